@@ -1,0 +1,1 @@
+"""Reading tables and networks as people save them."""

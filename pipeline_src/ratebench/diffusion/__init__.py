@@ -1,0 +1,1 @@
+"""Learning over networks: problems, strategies, the simulator and its theory."""

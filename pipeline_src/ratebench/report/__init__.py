@@ -1,0 +1,1 @@
+"""Claims, figures and the HTML page, all made from the tables alone."""

@@ -1,0 +1,1 @@
+"""Kernel regularized least squares on chunked kernel matrices."""

@@ -1,0 +1,1 @@
+"""Where cells run and where their results are kept."""
