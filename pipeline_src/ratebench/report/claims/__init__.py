@@ -1,0 +1,1 @@
+"""Verdicts on the claims of the papers, computed from the tables."""
