@@ -1,0 +1,110 @@
+"""Config sections that name a table or a network file."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, StrictInt, model_validator
+
+from ratebench.errors import InputError
+from ratebench.spec import Spec
+
+
+def as_list(raw: object) -> object:
+    """Let one value stand for a list of one."""
+    return raw if isinstance(raw, list | tuple) else [raw]
+
+
+Column = StrictInt | str
+"""A column's name, or its position: 0 is the first and -1 the last."""
+Columns = Annotated[tuple[Column, ...], BeforeValidator(as_list)]
+
+
+class Layout(Spec):
+    """How a file is written. Whatever is left out is worked out from the file."""
+
+    encoding: str | None = None
+    """The text encoding, such as cp1252, cp1250 or shift_jis."""
+    separator: str | None = None
+    """The character between cells, or `whitespace`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other of the two may then group thousands."""
+    header: bool | None = None
+    """Whether the first row of the table names its columns."""
+    skip_rows: int | None = Field(None, ge=0)
+    """The number of lines above the table."""
+    sheet: str | None = None
+    """The name of the sheet in a workbook."""
+
+    @model_validator(mode="after")
+    def _check_separator(self) -> Self:
+        if self.separator not in (None, "whitespace") and len(self.separator or "") != 1:
+            raise InputError(
+                'give one character, such as ";" or "\\t", or whitespace', ("separator",)
+            )
+        return self
+
+
+class TableOptions(Layout):
+    """Which columns of a table are used, and as what."""
+
+    target: Column | None = None
+    """The column to predict, by name or by position from 0. The last by default."""
+    ignore: Columns = ()
+    """Columns to leave out, such as an id."""
+    categorical: Columns = ()
+    """Columns whose values are categories even where they look like numbers."""
+    missing: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """Cells that mean no value, besides empty cells, NA, ? and the like."""
+
+
+class DataSpec(TableOptions):
+    """A table: a file of the user's, or a data set that needs no download."""
+
+    path: Path | None = None
+    """A CSV, TSV, whitespace-separated, Parquet, Excel or LIBSVM file."""
+    dataset: Literal["breast_cancer", "diabetes", "digits", "iris", "wine", "sine"] | None = None
+    """A data set that scikit-learn ships, or `sine`: sin³(πx) at evenly spaced x on [−5, 5]."""
+    rows: int | None = Field(None, ge=2, le=10_000_000)
+    """Use at most this many rows, drawn at random. For `sine`, the number of training points."""
+    standardize: bool = True
+    """Give each numeric feature mean 0 and variance 1 on the training rows."""
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.path is None) == (self.dataset is None):
+            raise InputError("give either path or dataset")
+        for key in Layout.model_fields if self.dataset else ():
+            if getattr(self, key) is not None:
+                raise InputError("this key describes a file; remove it or give path", (key,))
+        return self
+
+    def files(self) -> list[Path]:
+        return [self.path] if self.path else []
+
+
+class NetworkOptions(Layout):
+    """How a file becomes a graph."""
+
+    format: Literal["graphml", "gml", "edges", "adjacency", "coordinates"] | None = None
+    """What the file holds, where its name and content do not tell."""
+    radius: PositiveFloat | None = None
+    """For node coordinates: nodes this close or closer are linked."""
+    directed: bool = False
+    """Keep each link's direction, from source (or row) to target (or column)."""
+    largest_component: bool = False
+    """Keep the largest component of a disconnected graph instead of refusing it."""
+
+
+class NetworkFileSpec(NetworkOptions):
+    """A network read from a file."""
+
+    kind: Literal["file"]
+    path: Path
+    """A GraphML or GML file, an edge list, an adjacency matrix or node coordinates."""
+
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def options(self) -> dict:
+        """The keyword arguments of `read_network`."""
+        return self.model_dump(include=set(NetworkOptions.model_fields))

@@ -1,0 +1,1 @@
+"""The `rls` and `scaling` studies."""
