@@ -1,0 +1,1 @@
+"""Solvers of the kernel system, one to a module."""
