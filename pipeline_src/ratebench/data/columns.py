@@ -1,0 +1,148 @@
+"""Find columns by name or position, and give each its type: numbers or categories."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ratebench.data import numbers
+from ratebench.data.header import RawTable
+from ratebench.data.spec import Column, TableOptions
+from ratebench.errors import InputError, suggest
+
+_QUANTITY = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d]{1,5}")
+_FEW_CATEGORIES = 20
+
+
+def loose(text: str) -> str:
+    """What is left of a name when case, spacing and a final period are set aside."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip(" .")
+
+
+def find_column(names: Sequence[str], column: Column, key: str) -> str:
+    if isinstance(column, int) and -len(names) <= column < len(names):
+        return names[column]
+    if str(column) in names:
+        return str(column)
+    alike = [name for name in names if loose(name) == loose(str(column))]
+    if len(alike) == 1:
+        return alike[0]
+    if isinstance(column, int):
+        remedy = f"positions run from 0 to {len(names) - 1}"
+    else:
+        remedy = f"{suggest(column, names):.300}"
+    raise InputError(f"there is no column {column!r}; {remedy}", (key,))
+
+
+def typed_columns(
+    raw: RawTable,
+    names: Sequence[str],
+    options: TableOptions,
+    categorical: Collection[str],
+    numeric: Collection[str] = (),
+) -> pd.DataFrame:
+    """The named columns as float64 or as `str` objects, with NaN wherever a value is missing.
+
+    A column that is in neither `categorical` nor `numeric` is judged by its cells.
+    """
+    candidates = [name for name in names if name not in categorical]
+    mark = options.decimal or numbers.decimal_mark(
+        _cells_with_marks(raw, candidates), raw.separator
+    )
+    typed = {}
+    for name in names:
+        if name in categorical:
+            typed[name] = _categories(raw.frame[name], options.missing)
+        elif name in numeric or _is_numeric(raw.frame[name], options.missing):
+            typed[name] = _numbers(raw, name, mark, options.missing)
+        else:
+            typed[name] = _categories(raw.frame[name], options.missing)
+            _refuse_two_spellings(raw, name, typed[name])
+    return pd.DataFrame(typed, index=range(len(raw.frame)))
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iuf"
+
+
+def _cells_with_marks(raw: RawTable, names: Sequence[str]) -> list[str]:
+    columns = [raw.frame[name] for name in names if _is_text(raw.frame[name])]
+    if not any(column.str.contains(",", regex=False).any() for column in columns):
+        columns = columns if raw.separator == ";" else []
+    marked = [column[column.str.contains("[.,]")].unique()[:1000].tolist() for column in columns]
+    return [cell for cells in marked for cell in cells]
+
+
+def _is_numeric(column: pd.Series, missing: tuple[str, ...]) -> bool:
+    """Numeric if at least half of the values are, so that no typing error makes categories."""
+    if not _is_text(column):
+        return True
+    values = column[~column.isin([*numbers.MISSING_NUMBER, *missing])]
+    sample = values.iloc[:: len(values) // 200 + 1].tolist()
+    if 2 * sum(map(numbers.is_meant_as_number, sample)) >= len(sample):
+        return True
+    return len(set(sample)) > _FEW_CATEGORIES and all(map(_QUANTITY.fullmatch, sample))
+
+
+def _numbers(raw: RawTable, name: str, mark: str, missing: tuple[str, ...]) -> pd.Series:
+    column = raw.frame[name]
+    if _is_text(column):
+        present = ~column.isin([*numbers.MISSING_NUMBER, *missing]).to_numpy(bool)
+        values = np.full(len(column), np.nan)
+        values[present] = numbers.to_numbers(column[present], mark)
+    else:
+        values = column.to_numpy(float, na_value=np.nan, copy=True)
+        present = ~np.isnan(values)
+    if len(bad := np.flatnonzero(present & ~np.isfinite(values))):
+        absent = np.isin(values[bad], [numbers.to_number(marker, ".") for marker in missing])
+        if not absent.all():
+            raise _mistyped(raw, name, bad[~absent], mark)
+    values[np.isin(values, [numbers.to_number(marker, ".") for marker in missing])] = np.nan
+    return pd.Series(values)
+
+
+def _mistyped(raw: RawTable, name: str, positions: np.ndarray, mark: str) -> InputError:
+    cell = str(raw.frame[name].iloc[positions[0]])
+    others = f" (and {len(positions) - 1:,} more in this column)" if len(positions) > 1 else ""
+    if not np.isnan(numbers.to_number(cell, mark)):
+        problem, remedy = "is not finite", "correct it, or list it under missing"
+    elif numbers.is_number(cell):
+        problem = f"is not a number with the decimal mark '{mark}'"
+        remedy = "correct it, or set decimal"
+    else:
+        problem = "is not a number"
+        remedy = "correct it, list it under missing, or list the column under categorical or ignore"
+        if len(words := cell.split()) > 1 and all(map(numbers.is_number, words)):
+            remedy = "correct it, or set separator to whitespace"
+    return InputError(f"{raw.place(positions[0], name)}: {cell!r:.60} {problem}{others}; {remedy}")
+
+
+def _categories(column: pd.Series, missing: tuple[str, ...]) -> pd.Series:
+    codes, distinct = pd.factorize(column)
+    absent = numbers.MISSING | set(missing)
+    labels = [_label(numbers.spell(value)) for value in distinct.tolist()]
+    # factorize gives a missing number the code -1, which picks the last entry.
+    lookup = np.array([np.nan if label in absent else label for label in [*labels, ""]], object)
+    return pd.Series(lookup[codes], dtype=object)
+
+
+def _label(cell: str) -> str:
+    """One spelling for the same category, however its accents or a whole number are stored."""
+    whole = re.fullmatch(r"(-?\d+)\.0+", cell)
+    return whole[1] if whole else unicodedata.normalize("NFC", cell)
+
+
+def _refuse_two_spellings(raw: RawTable, name: str, labels: pd.Series) -> None:
+    counts = labels.value_counts()
+    seen: dict[str, str] = {}
+    # Free text and ids have many values, and letter case may carry meaning in short codes.
+    for label in counts.index if len(counts) <= 5 * _FEW_CATEGORIES else ():
+        usual = seen.setdefault(loose(label), label)
+        if usual != label and len(usual) > 2:
+            place = raw.place(int(np.argmax(labels == label)), name)
+            raise InputError(
+                f"{place}: {label!r:.60} is spelled {usual!r:.60} elsewhere; correct it, or list "
+                "the column under categorical to keep both"
+            )

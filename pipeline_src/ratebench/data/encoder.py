@@ -1,0 +1,130 @@
+"""From a table's columns to a matrix of numbers, with every statistic from the training rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratebench.data.files import check_shape
+from ratebench.errors import InputError
+
+MAX_CATEGORIES = 100
+
+
+@dataclass(frozen=True)
+class NumericColumn:
+    """x → (x − center) / scale, with `fill` where x is missing."""
+
+    name: str
+    fill: float
+    center: float
+    scale: float
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.name]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        return (column.fillna(self.fill).to_numpy(float)[:, None] - self.center) / self.scale
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """One indicator per category. A missing or unknown category sets none of them."""
+
+    name: str
+    categories: list[str]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"{self.name}={category}" for category in self.categories]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes = pd.Index(self.categories, dtype=object).get_indexer(column)
+        return codes[:, None] == np.arange(len(self.categories))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: list[NumericColumn | TextColumn]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.outputs]
+
+    def transform(self, features: pd.DataFrame) -> np.ndarray:
+        """(rows, encoded features), float64."""
+        check_shape(len(features), len(self.feature_names))
+        blocks = [column.encode(features[column.name]) for column in self.columns]
+        return np.hstack(blocks, dtype=float)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [vars(column) for column in self.columns]
+
+    @classmethod
+    def from_json(cls, columns: list[dict[str, Any]]) -> "Encoder":
+        return cls([(TextColumn if "categories" in c else NumericColumn)(**c) for c in columns])
+
+
+def fit_encoder(train: pd.DataFrame, standardize: bool) -> tuple[Encoder, list[str]]:
+    """The encoder of these training rows, and sentences that say what it does."""
+    columns: list[NumericColumn | TextColumn] = []
+    constant, identifiers, capped = [], [], []
+    for name, column in train.items():
+        counts = column.value_counts()
+        is_text = column.dtype == object
+        if len(counts) + (is_text and column.hasnans) <= 1:
+            constant.append(name)
+        elif not is_text:
+            columns.append(_fit_numeric(name, column, standardize))
+        elif len(counts) > max(20, counts.sum() / 2):
+            identifiers.append(name)
+        else:
+            commonest = counts.sort_index().sort_values(ascending=False, kind="stable")
+            columns.append(TextColumn(name, sorted(commonest.index[:MAX_CATEGORIES])))
+            capped += [name] if len(counts) > MAX_CATEGORIES else []
+    if not columns:
+        raise InputError("no feature is left: each is constant or an id on the training rows")
+    text = [f"{c.name} ({len(c.categories)})" for c in columns if isinstance(c, TextColumn)]
+    listed = {
+        "Text columns became one indicator per category": text,
+        f"Only the {MAX_CATEGORIES} commonest categories were kept in": capped,
+        "Left out as constant or empty on the training rows": constant,
+        "Left out as text that differs from row to row, like an id or a date": identifiers,
+    }
+    notes = [f"{what}: {listing(names)}." for what, names in listed.items() if names]
+    if standardize and len(text) < len(columns):
+        notes.append("Numeric features were standardised on the training rows.")
+    return Encoder(columns), notes
+
+
+def _fit_numeric(name: str, column: pd.Series, standardize: bool) -> NumericColumn:
+    fill = float(column.median())
+    if not standardize:
+        return NumericColumn(name, fill, 0.0, 1.0)
+    # Dividing by the largest value first keeps the squares of huge or tiny numbers in range.
+    size = float(column.abs().max())
+    values = column.fillna(fill).to_numpy(float) / size
+    return NumericColumn(name, fill, size * float(values.mean()), size * float(values.std()))
+
+
+def describe_gaps(encoder: Encoder, features: pd.DataFrame) -> list[str]:
+    """Sentences on the cells of these rows that the encoder has to make up for."""
+    filled, unknown = [], []
+    for column in encoder.columns:
+        values = features[column.name]
+        if isinstance(column, NumericColumn) and values.hasnans:
+            filled.append(f"{column.name} ({values.isna().sum():,})")
+        elif isinstance(column, TextColumn) and (count := (~values.isin(column.categories)).sum()):
+            unknown.append(f"{column.name} ({count:,})")
+    listed = {
+        "Missing numbers were filled with the training rows' median": filled,
+        "Categories that are missing or unknown from training set no indicator": unknown,
+    }
+    return [f"{what}: {listing(names)}." for what, names in listed.items() if names]
+
+
+def listing(names: list[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,106 @@
+"""Square matrices from files: adjacency matrices and combination matrices."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratebench.data import numbers
+from ratebench.data.files import MAX_NETWORK_BYTES, naming, read_bytes
+from ratebench.data.rows import Row, Rows, split
+from ratebench.data.spec import Layout
+from ratebench.errors import InputError
+from ratebench.spec import parse
+
+
+def read_matrix(
+    path: str | os.PathLike[str], **options: Any
+) -> tuple[np.ndarray, list[str] | None]:
+    """An (N, N) matrix, and its nodes' names if it has a header row or a first column of them.
+
+    Entries may be fractions such as 1/3. The options are those of `Layout`.
+    """
+    layout, file = parse(Layout, options), Path(path).expanduser()
+    with naming(file):
+        return to_matrix(split(read_bytes(file, MAX_NETWORK_BYTES), layout), layout)
+
+
+def _is_entry(cell: str) -> bool:
+    return all(map(numbers.is_number, cell.split("/", 1)))
+
+
+def _trim(rows: list[Row]) -> list[Row]:
+    """The rows without blank columns on either side, and without the titles above them."""
+    last = rows[-1].cells
+    left = next(i for i, cell in enumerate(last) if cell)
+    if any(any(row.cells[:left]) for row in rows[len(rows) // 2 :]):
+        left = 0
+    rows = [
+        Row(line, cells[left : len(cells) - next(i for i, c in enumerate(reversed(cells)) if c)])
+        for line, cells in rows
+    ]
+    width = len(rows[-1].cells)
+    for start, (_, cells) in enumerate(rows):
+        is_header = len(cells) >= width - 1 and len(rows) - start <= len(cells) + 1
+        if is_header or (cells and all(map(_is_entry, cells))):
+            return rows[start:]
+    return rows
+
+
+def _dissect(found: Rows, layout: Layout) -> tuple[list[Row], list[str] | None, list[str] | None]:
+    """The rows of entries, the names above them and the names to their left."""
+    rows = _trim(found.rows)
+    first, width = rows[0].cells, len(rows[-1].cells)
+    header = layout.header
+    if header is None:
+        has_words = 2 * sum(map(_is_entry, first[-width + 1 :])) < width - 1
+        has_corner = len(first) == width - 1 or not _is_entry(first[0])
+        labels_match = first[-width + 1 :] == [row.cells[0] for row in rows[1:] if row.cells]
+        all_differ = len(set(first)) == len(first)
+        header = has_words or (has_corner and labels_match) or (len(rows) > width and all_differ)
+    rows = rows[header:]
+    labelled = width == len(rows) + 1 and (
+        header or not any(_is_entry(row.cells[0]) for row in rows if row.cells)
+    )
+    return (
+        [Row(line, cells[labelled:]) for line, cells in rows],
+        first[-len(rows) :] if header else None,
+        [row.cells[0] for row in rows] if labelled else None,
+    )
+
+
+def is_square(found: Rows, layout: Layout) -> bool:
+    rows = _dissect(found, layout)[0]
+    return len(rows) > 1 and len(rows[-1].cells) == len(rows) == len(rows[len(rows) // 2].cells)
+
+
+def to_matrix(found: Rows, layout: Layout) -> tuple[np.ndarray, list[str] | None]:
+    rows, above, beside = _dissect(found, layout)
+    if not rows:
+        raise InputError("it has names but no rows of numbers", ("path",))
+    for line, cells in rows:
+        if len(cells) != len(rows):
+            problem = f"line {line} has {len(cells)} entries but the matrix has {len(rows)} rows"
+            raise InputError(f"{problem}; it must be square, with 0 for no link", ("path",))
+    codes, distinct = pd.factorize(np.array([row.cells for row in rows], object).ravel())
+    mark = layout.decimal or numbers.decimal_mark(distinct, found.separator)
+    matrix = np.array([_entry(cell, mark) for cell in distinct])[codes].reshape(len(rows), -1)
+    for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
+        place = f"line {rows[i].line}, entry {j + 1}"
+        problem = f"{place}: {rows[i].cells[j]!r:.60} is not a finite number"
+        raise InputError(f"{problem}; correct it, with 0 for no link", ("path",))
+    names = beside or above
+    if names and (len(set(names)) != len(rows) or set(above or names) != set(names)):
+        problem = "rows and columns must name the same nodes, each once"
+        raise InputError(f"{problem}; correct the names, or set header to false", ("path",))
+    if above and beside:
+        matrix = matrix[:, pd.Index(above).get_indexer(beside)]
+    return matrix, names
+
+
+def _entry(cell: str, mark: str) -> float:
+    numerator, slash, denominator = cell.partition("/")
+    divisor = numbers.to_number(denominator, mark) if slash else 1.0
+    return numbers.to_number(numerator, mark) / divisor if divisor else np.nan

@@ -1,0 +1,160 @@
+"""Split a text file or a workbook into rows of cells."""
+
+import csv
+import io
+import re
+import zipfile
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import clevercsv
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from ratebench.data.files import MAX_TABLE_BYTES, check_bytes, decode
+from ratebench.data.numbers import is_number, spell
+from ratebench.data.spec import Layout
+from ratebench.errors import InputError, suggest
+
+WHITESPACE = "whitespace"
+_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_COMMENT = re.compile(r"\s*(```|[#%]+( |$)|##|%%)")
+
+
+class Row(NamedTuple):
+    line: int
+    """Counted from 1, as an editor or a spreadsheet shows it."""
+    cells: list[str]
+
+
+@dataclass
+class Rows:
+    """The rows that hold anything, with the spaces around each cell removed."""
+
+    rows: list[Row]
+    separator: str | None = None
+    comments: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((_ZIP, _XLS))
+
+
+def split(content: bytes, layout: Layout) -> Rows:
+    if is_workbook(content):
+        return split_workbook(content, layout)
+    return split_text(decode(content, layout.encoding), layout)
+
+
+def split_text(text: str, layout: Layout) -> Rows:
+    lines = text.replace("\0", "").split("\n")
+    skipped = min(layout.skip_rows or 0, len(lines))
+    lines[:skipped] = [""] * skipped
+    separator = layout.separator
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
+        separator, lines[0] = separator or declared[1], ""
+    comments = {i: line for i, line in enumerate(lines) if _COMMENT.match(line)}
+    for i in comments:
+        lines[i] = ""
+    separator = separator or _separator(lines, layout.decimal)
+    rows = _parse(lines, separator)
+    if not rows:
+        raise InputError("the file holds no rows", ("path",))
+    # NumPy writes column names as a comment above the data, so those comments are kept.
+    above = [
+        Row(i + 1, re.split(r"\s+" if separator == WHITESPACE else re.escape(separator), words))
+        for i, line in comments.items()
+        if i < rows[0].line and (words := line.strip("#% \t")) and not words.startswith("```")
+    ]
+    notes = [f"Lines that start with # or % were skipped as comments: {len(comments)}."]
+    return Rows(rows, separator, above, notes if comments else [])
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    sample = [line[:5000] for line in lines[:200] if line.strip()][:40]
+    body = sample[len(sample) // 2 :]
+    candidates = [";", "\t", "|"] + ([","] if decimal != "," or '"' in "".join(body) else [])
+    # A space or a comma that is only part of a title or of some text separates nothing.
+    candidates = [c for c in candidates if 2 * sum(c in line for line in body) > len(body)]
+    if len(candidates) > 1:
+        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
+        if dialect is None or dialect.delimiter not in candidates:
+            choices = " or ".join(map(repr, candidates))
+            raise InputError(
+                f"cells could be separated by {choices}; set separator", ("separator",)
+            )
+        candidates = [dialect.delimiter]
+    if not candidates or (candidates == ["\t"] and _tabs_are_padding(body)):
+        return WHITESPACE
+    return candidates[0]
+
+
+def _tabs_are_padding(lines: list[str]) -> bool:
+    """Whether tabs and spaces are mixed at will, so that a tab does not end exactly one cell."""
+    if len({len(line.split()) for line in lines}) > 1:
+        return False
+    uneven = len({line.rstrip().count("\t") for line in lines}) > 1
+    cells = [cell.strip() for cell in lines[-1].split("\t")]
+    return uneven or any(
+        " " in cell and not is_number(cell) and all(map(is_number, cell.split())) for cell in cells
+    )
+
+
+def _parse(lines: list[str], separator: str) -> list[Row]:
+    if separator == WHITESPACE:
+        lines, separator = [line.replace("\t", " ").strip() for line in lines], " "
+    reader = csv.reader(
+        (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append(Row(line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = f"line {line} has a quotation mark that does not close its cell ({error})"
+        raise InputError(f"{problem}; correct it", ("path",)) from None
+    return rows
+
+
+def split_workbook(content: bytes, layout: Layout) -> Rows:
+    try:
+        if content.startswith(_ZIP):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            check_bytes(sum(part.file_size for part in parts), MAX_TABLE_BYTES)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if layout.sheet is not None and layout.sheet not in book.sheet_names:
+            remedy = suggest(layout.sheet, book.sheet_names)
+            raise InputError(f"it has no sheet '{layout.sheet}'; {remedy}", ("sheet",))
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = {
+            name: _sheet_rows(book, name, layout.skip_rows or 0)
+            for name in (shown if layout.sheet is None else [layout.sheet])
+        }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        problem = f"it is not a workbook that can be opened ({error})"
+        raise InputError(f"{problem}; unpack it or save it again", ("path",)) from None
+    filled = [name for name, rows in sheets.items() if rows]
+    tables = [name for name in filled if _holds_numbers(sheets[name])] or filled
+    if not tables:
+        raise InputError("the workbook holds no rows", ("path",))
+    if len(tables) > 1:
+        raise InputError(f"the sheets {', '.join(tables)} all hold data; set sheet", ("sheet",))
+    return Rows(sheets[tables[0]], notes=[f"The sheet '{tables[0]}' was read."])
+
+
+def _sheet_rows(book: CalamineWorkbook, name: str, skip: int) -> list[Row]:
+    values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = (Row(line, [_cell(value) for value in row]) for line, row in enumerate(values, 1))
+    return [row for row in rows if row.line > skip and any(row.cells)]
+
+
+def _cell(value: object) -> str:
+    text = spell(value)
+    # A typed 1.234 gets a fourth decimal, so that its point can never be taken to group thousands.
+    return text + "0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
+
+
+def _holds_numbers(rows: list[Row]) -> bool:
+    return sum(len(row.cells) > 1 and any(map(is_number, row.cells)) for row in rows[:100]) > 1
