@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see, each as one message with no traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +15,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{'.'.join(self.key)}: {self.problem}" if self.key else self.problem
+
+
+class RunError(RuntimeError):
+    """The input is sound, but a cell, the cluster or the disk failed."""
 
 
 @contextmanager

@@ -21,7 +21,12 @@ def file_digest(path: Path) -> str:
 @cache
 def source_digest(*patterns: str) -> str:
     """A key for the package's files that match glob patterns, such as `rls/solvers/*.py`."""
-    matches = [sorted(PACKAGE.glob(pattern)) for pattern in patterns]
+    matches = [sorted(filter(_is_source, PACKAGE.glob(pattern))) for pattern in patterns]
     if not all(matches):
         raise FileNotFoundError(f"a pattern in {patterns} matches no source file")
     return digest([file_digest(path) for paths in matches for path in paths])
+
+
+def _is_source(path: Path) -> bool:
+    """Not a folder, compiled code or an editor's hidden file."""
+    return path.is_file() and path.parent.name != "__pycache__" and not path.name.startswith(".")

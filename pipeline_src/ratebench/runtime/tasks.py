@@ -1,16 +1,124 @@
 """Run tasks and store each result as it arrives."""
 
-from collections.abc import Sequence
+import logging
+import math
+import time
+import traceback
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
-from ratebench.runtime.cells import Failure, Store, Task
+from distributed import Client, KilledWorker, LocalCluster, as_completed, default_client
+
+from ratebench.errors import RunError
+from ratebench.runtime.cells import Failure, MemoryStore, Record, Store, Task
+from ratebench.runtime.progress import progress_bar
+from ratebench.runtime.provenance import installation, require_same_installation
+
+# Enough that workers seldom wait for the next task, and few enough that results never pile up.
+_TASKS_IN_FLIGHT_PER_THREAD = 1.5
+_FAILURES_NAMED = 10
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Outcome:
+    """One object, which Dask sends whole; it would send a bare dict array by array."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    seconds: float = 0.0
+    details: str = ""
 
 
 def run_tasks(tasks: Sequence[Task], store: Store, description: str) -> None:
-    """Run the tasks; raise after all have run if any cell failed."""
-    failures = []
-    for task in tasks:
-        results = task.function(*task.arguments)
-        failures += [result for result in results.values() if isinstance(result, Failure)]
-        store.put({k: v for k, v in results.items() if not isinstance(v, Failure)})
+    """Run the tasks in order, on the active client or else here. Raise last if any cell failed."""
+    if not tasks:
+        return
+    cells, failures, computing = sum(task.cells for task in tasks), [], 0.0
+    start = time.perf_counter()
+    with progress_bar(description, cells, shown=not isinstance(store, MemoryStore)) as advance:
+        for task, outcome in _outcomes(tasks):
+            store.put(outcome.records)
+            advance(task.cells)
+            failures += outcome.failures
+            computing += outcome.seconds
+            if outcome.details:
+                logger.debug("%s raised:\n%s", task.label, outcome.details)
+    elapsed = time.perf_counter() - start
+    logger.debug("ran %d cells in %.2f s; their tasks took %.2f s", cells, elapsed, computing)
     if failures:
-        raise RuntimeError(f"{description}: {failures[0].cell} raised {failures[0].error}")
+        raise RunError(_describe(failures))
+
+
+def _outcomes(tasks: Sequence[Task]) -> Iterator[tuple[Task, _Outcome]]:
+    try:
+        client = default_client()
+    except ValueError:
+        return ((task, _execute(task)) for task in tasks)
+    return _outcomes_from_workers(client, tasks)
+
+
+def _outcomes_from_workers(
+    client: Client, tasks: Sequence[Task]
+) -> Iterator[tuple[Task, _Outcome]]:
+    # Workers may join a cluster at any time, so each task brings what they must match.
+    expected = None if isinstance(client.cluster, LocalCluster) else installation()
+    waiting, finished = enumerate(tasks), as_completed()
+    running: dict[str, Task] = {}
+
+    def top_up() -> None:
+        wanted = math.ceil(_TASKS_IN_FLIGHT_PER_THREAD * max(1, sum(client.nthreads().values())))
+        for position, task in islice(waiting, max(0, wanted - len(running))):
+            key = f"cells-{uuid.uuid4().hex}"
+            future = client.submit(_Call(task, expected), key=key, priority=-position)
+            running[key] = task
+            finished.add(future)
+
+    top_up()
+    for future in finished:
+        task = running.pop(future.key)
+        top_up()
+        try:
+            outcome = future.result()
+        except KilledWorker:
+            cause = "the death of every worker that tried it, most likely for lack of memory"
+            outcome = _Outcome(failures=[Failure(task.label, cause)])
+        future.release()
+        yield task, outcome
+
+
+@dataclass
+class _Call:
+    """Hides a task's arguments from Dask, which would search and rewrite them."""
+
+    task: Task
+    expected: dict[str, str] | None
+
+    def __call__(self) -> _Outcome:
+        if self.expected is not None:
+            require_same_installation(self.expected, installation(), "a worker")
+        return _execute(self.task)
+
+
+def _execute(task: Task) -> _Outcome:
+    start = time.perf_counter()
+    try:
+        results = task.function(*task.arguments)
+    except Exception as error:
+        failure = Failure(task.label, f"{type(error).__name__}: {error}")
+        return _Outcome(failures=[failure], details=traceback.format_exc())
+    return _Outcome(
+        {key: result for key, result in results.items() if not isinstance(result, Failure)},
+        [result for result in results.values() if isinstance(result, Failure)],
+        time.perf_counter() - start,
+    )
+
+
+def _describe(failures: list[Failure]) -> str:
+    lines = sorted({f"  {failure.cell} raised {failure.error}" for failure in failures})
+    if len(lines) > _FAILURES_NAMED:
+        lines[_FAILURES_NAMED:] = [f"  and {len(lines) - _FAILURES_NAMED} more"]
+    return "\n".join(["some cells failed; the results of all others are kept", *lines])

@@ -1,0 +1,1 @@
+"""The command line, and all the Python that knows of Snakemake."""

@@ -1,0 +1,125 @@
+"""The `ratebench` command."""
+
+import argparse
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ratebench.errors import InputError, RunError
+from ratebench.runtime.files import write_atomically
+from ratebench.runtime.keys import PACKAGE
+
+STARTER = Path(__file__).with_name("starter.yaml")
+DEFAULT_CONFIGS = (Path("config.yaml"), Path("config/config.yaml"))
+
+
+def main(argv: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if argv is None else argv
+    parser = _parser()
+    # Only `run` has options that are not ours, and its FILE comes before them.
+    ours = len(arguments)
+    if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
+        ours = 2 if arguments[1:] and not arguments[1].startswith("-") else 1
+    given = parser.parse_args(arguments[:ours])
+    try:
+        _dispatch(given, arguments[ours:])
+    except (InputError, RunError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ratebench",
+        description="Run distributed learning methods and set what they did beside theory.",
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("ratebench"))
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add(name: str, purpose: str, **options: Any) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, **options)
+
+    default = f"default: {' or '.join(map(str, DEFAULT_CONFIGS))}"
+    add("init", "write a starter config").add_argument("directory", type=Path, metavar="DIR")
+    add(
+        "run",
+        "run the studies and write the report",
+        usage="ratebench run [FILE] [Snakemake's options]",
+        epilog="It uses all cores unless told otherwise. Other options go to Snakemake, such as "
+        f"--dry-run, --cores 4 and --profile NAME ({', '.join(shipped_profiles())}).",
+    ).add_argument("file", type=Path, nargs="?", metavar="FILE", help=default)
+    add("check", "validate a config and estimate its cost").add_argument(
+        "file", type=Path, nargs="?", metavar="FILE", help=default
+    )
+    add("clean", "remove the stored cells that none of the configs uses").add_argument(
+        "files", type=Path, nargs="*", metavar="FILE", help=default
+    )
+    return parser
+
+
+def _dispatch(given: argparse.Namespace, options: list[str]) -> None:
+    if given.command == "init":
+        return init(given.directory)
+    if given.command == "run":
+        return run(given.file, options)
+
+    from ratebench.cli.inventory import check, clean
+
+    if given.command == "check":
+        return check(given.file or _default_config())
+    return clean(given.files or [_default_config()])
+
+
+def init(directory: Path) -> None:
+    config = directory / DEFAULT_CONFIGS[0]
+    if config.exists():
+        raise InputError(f"{config} exists already; choose another folder, or remove it")
+    with write_atomically(config) as file:
+        file.write(STARTER.read_bytes())
+    print(f"Wrote {config}. Edit it, then enter `ratebench run` in {directory}.")
+
+
+def run(file: Path | None, options: list[str]) -> None:
+    import snakemake.cli
+
+    from ratebench.cli.plan import snapshot
+    from ratebench.config import parse_config
+    from ratebench.config_file import read_config
+
+    def located(previous: str, option: str) -> str:
+        name = option.removeprefix("--profile=")
+        is_profile = previous == "--profile" or name != option
+        if is_profile and name in shipped_profiles() and not snakemake.cli.get_profile_dir(name):
+            return option.removesuffix(name) + str(workflow_directory() / "profiles" / name)
+        return option
+
+    options = list(map(located, ["", *options], options))
+    arguments = ["--snakefile", str(workflow_directory() / "Snakefile")]
+    _, parsed = snakemake.cli.parse_args(arguments + options)
+    if file and parsed.configfile:
+        raise InputError("give either FILE or --configfile")
+    if not parsed.configfile:
+        settings = read_config(file or _default_config(Path(parsed.directory or "")))
+        if not parsed.config:
+            parse_config(settings)
+        arguments = ["--configfile", str(snapshot(settings)), *arguments]
+    if parsed.cores is None and parsed.jobs is None:
+        arguments += ["--cores", "all"]
+    snakemake.cli.main(arguments + options)
+
+
+def workflow_directory() -> Path:
+    """A wheel holds the workflow inside the package, and a checkout at its top."""
+    packaged = PACKAGE / "workflow"
+    return packaged if packaged.exists() else PACKAGE.parent.parent / "workflow"
+
+
+def shipped_profiles() -> list[str]:
+    return sorted(path.name for path in (workflow_directory() / "profiles").iterdir())
+
+
+def _default_config(directory: Path = Path()) -> Path:
+    paths = [directory / name for name in DEFAULT_CONFIGS]
+    return next((path for path in paths if path.exists()), paths[0])

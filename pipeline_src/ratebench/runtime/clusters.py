@@ -1,0 +1,182 @@
+"""Open the cluster that the config describes, as the active Dask client."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+import dask
+from dask.system import cpu_count
+from distributed import Client, LocalCluster, Security
+from distributed.system import MEMORY_LIMIT
+
+from ratebench.errors import RunError
+from ratebench.runtime.cells import Estimate
+from ratebench.runtime.cluster_spec import Existing, Local, Queue
+from ratebench.runtime.queues import LOOPBACK_ANY_PORT, queue_cluster, submit_workers
+from ratebench.runtime.workers import await_workers, failing_without_workers
+
+TEARDOWN_SECONDS = 8.0
+
+_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM")
+_DASK_SETTINGS = {
+    # BLAS reads these once, as it loads, so a worker must have them before it starts.
+    "distributed.nanny.pre-spawn-environ": {
+        f"{prefix}_THREADS": "1" for prefix in _THREAD_VARIABLES
+    },
+    "distributed.scheduler.work-stealing-interval": "100ms",
+    "distributed.worker.profile.enabled": False,
+    # Compiling a kernel holds the interpreter for longer than Dask expects.
+    "distributed.admin.tick.limit": "10 minutes",
+}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What one study may use."""
+
+    cluster: Local | Existing | Queue
+    cores: int
+    """On this host."""
+    estimate: Estimate
+    logs: Path
+    """A folder that every node sees."""
+
+    @property
+    def workers(self) -> int:
+        """The most workers that can be started with a core each."""
+        if isinstance(self.cluster, Queue):
+            return self.cluster.jobs * self.cluster.cores
+        return min(self.cores, cpu_count())
+
+
+_allocation: ContextVar[Allocation] = ContextVar("allocation")
+
+
+@contextmanager
+def timing_on(allocation: Allocation) -> Iterator[None]:
+    """Make `measurable_workers` and `open_workers` use this allocation, not the whole host."""
+    token = _allocation.set(allocation)
+    try:
+        yield
+    finally:
+        _allocation.reset(token)
+
+
+def measurable_workers() -> int:
+    allocation = _allocation.get(None)
+    return allocation.workers if allocation else cpu_count()
+
+
+@contextmanager
+def open_workers(count: int) -> Iterator[Client]:
+    """Exactly `count` new single-threaded workers, on nodes of their own if a queue has them.
+
+    An existing scheduler's workers are not ours to stop, so this host stands in for it.
+    """
+    allocation = _allocation.get(None)
+    with _configured_stack() as stack:
+        if allocation and isinstance(allocation.cluster, Queue):
+            yield _start_queue(stack, allocation, allocation.cluster, count, timing=True)
+        else:
+            yield _start_local(stack, count)
+
+
+@contextmanager
+def open_cluster(allocation: Allocation) -> Iterator[Client]:
+    with _configured_stack() as stack:
+        match allocation.cluster:
+            case Local():
+                yield _start_local(stack, allocation.workers)
+            case Existing() as spec:
+                yield _connect(stack, spec)
+            case Queue() as spec:
+                yield _start_queue(stack, allocation, spec, allocation.workers, timing=False)
+
+
+def _start_local(stack: ExitStack, workers: int) -> Client:
+    cluster = LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=MEMORY_LIMIT // workers,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=LOOPBACK_ANY_PORT,
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.ERROR,
+    )
+    stack.callback(_close, cluster.close)
+    return _activate(stack, Client(cluster, direct_to_workers=True))
+
+
+def _start_queue(
+    stack: ExitStack, allocation: Allocation, spec: Queue, workers: int, timing: bool
+) -> Client:
+    allocation.logs.mkdir(parents=True, exist_ok=True)
+    cluster = queue_cluster(spec, allocation.estimate, allocation.logs, exclusive=timing)
+    stack.callback(_close, cluster.close)
+    client = _activate(stack, Client(cluster))
+    submit_workers(cluster, workers, spec.cores)
+    remedy = (
+        "If the jobs were still queued, raise `cluster.timeout`. If they ran, set "
+        "`cluster.interface` to a network that all nodes share, such as ib0. "
+        f"Their logs are in {allocation.logs}"
+    )
+    await_workers(client, workers if timing else 1, workers, spec.timeout, remedy)
+    remedy = "If the jobs ran out of time or memory, raise `cluster.minutes` or `cluster.memory_gb`"
+    stack.enter_context(failing_without_workers(client, spec.timeout, remedy))
+    return client
+
+
+def _connect(stack: ExitStack, spec: Existing) -> Client:
+    security = spec.tls and Security(
+        require_encryption=True,
+        tls_ca_file=str(spec.tls.ca_file),
+        tls_client_cert=str(spec.tls.cert),
+        tls_client_key=spec.tls.key and str(spec.tls.key),
+    )
+    file = spec.scheduler_file and str(spec.scheduler_file)
+    try:
+        client = Client(spec.address, scheduler_file=file, security=security, timeout=spec.timeout)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise RunError(
+            f"cannot reach the scheduler at {spec.address or file}: {error}. "
+            "Check that it runs, and that `cluster.address` and `cluster.tls` match it"
+        ) from error
+    _activate(stack, client)
+    remedy = "Start workers, check their `--interface`, or raise `cluster.timeout`"
+    await_workers(client, 1, 1, spec.timeout, remedy)
+    stack.enter_context(failing_without_workers(client, spec.timeout, remedy))
+    return client
+
+
+def _activate(stack: ExitStack, client: Client) -> Client:
+    stack.callback(_close, client.close)
+    return client
+
+
+@contextmanager
+def _configured_stack() -> Iterator[ExitStack]:
+    with dask.config.set(_DASK_SETTINGS), ExitStack() as stack:
+        yield stack
+
+
+def _close(close: Callable[[], object]) -> None:
+    """Results are stored by now, so a teardown that fails or hangs is only worth a warning."""
+
+    def attempt() -> None:
+        try:
+            close()
+        except Exception as error:
+            logger.warning("the cluster did not shut down cleanly (%r); results are kept", error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(TEARDOWN_SECONDS)
+    if thread.is_alive():
+        logger.warning("the cluster did not shut down in time; results are kept")

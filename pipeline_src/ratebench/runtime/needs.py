@@ -1,0 +1,26 @@
+"""From a study's estimate to what it asks of a batch system."""
+
+import math
+
+from ratebench.runtime.cells import Estimate
+
+PROCESS_BYTES = 500 * 10**6
+"""A Python process that has loaded the numerical libraries and compiled a kernel."""
+
+# Dask spills at 60% of a worker's memory and stops at 80%, and a job out of time is killed.
+_MEMORY_MARGIN = 2
+_TIME_MARGIN = 4
+_START_MINUTES = 10
+
+
+def memory_bytes(estimate: Estimate, workers: int) -> int:
+    """What `workers` workers are predicted to hold together."""
+    return estimate.shared_bytes + workers * (estimate.worker_bytes + PROCESS_BYTES)
+
+
+def requested_bytes(estimate: Estimate, workers: int) -> int:
+    return _MEMORY_MARGIN * memory_bytes(estimate, workers)
+
+
+def requested_minutes(estimate: Estimate, workers: int) -> int:
+    return _START_MINUTES + math.ceil(_TIME_MARGIN * estimate.cpu_seconds / workers / 60)

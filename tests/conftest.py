@@ -1,0 +1,37 @@
+"""Fixtures for every area."""
+
+from pathlib import Path
+
+import pytest
+from distributed import Client
+from hypothesis import HealthCheck, settings
+from ratebench.runtime.clusters import open_workers
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def _shared_cluster():
+    with open_workers(2) as first_client:
+        cluster = first_client.cluster
+        first_client.close()
+        yield cluster
+
+
+@pytest.fixture
+def client(_shared_cluster):
+    """Two real workers, started once, and active only in the tests that ask for them."""
+    with Client(_shared_cluster, direct_to_workers=True) as client:
+        yield client
