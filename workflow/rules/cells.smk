@@ -1,0 +1,50 @@
+# Cells go to a store that is not a declared output, so Snakemake never deletes finished work.
+# The markers are temporary: whenever a table is to be made, its cells are verified first.
+
+
+rule compute_cells:
+    """Fan a study's missing cells out over a Dask cluster."""
+    input:
+        study_files,
+    output:
+        temp(plan.store / "{study}.computed"),
+    log:
+        plan.logs / "studies" / "{study}" / "compute.log",
+    threads: plan.threads
+    resources:
+        cpus=plan.cores,
+        cpus_per_task=plan.cores,
+        mem_mb=plan.compute_mb,
+        runtime=plan.compute_minutes,
+        exclusive=0,
+    params:
+        job=plan.command,
+        fingerprint=plan.study_fingerprint,
+    shell:
+        "{params.job} compute --study {wildcards.study:q} --cores {resources.cpus}"
+        " --output {output:q} --log {log:q}"
+
+
+rule measure_scaling:
+    """Time the solvers, with nothing else running."""
+    input:
+        study_files,
+    output:
+        temp(plan.store / "{study}.measured"),
+    log:
+        plan.logs / "studies" / "{study}" / "measure.log",
+    threads: plan.threads
+    resources:
+        cpus=plan.cores,
+        cpus_per_task=-1,  # no count: Slurm then gives an exclusive job every core of its node
+        mem_mb=plan.compute_mb,
+        runtime=plan.compute_minutes,
+        exclusive=1,
+        slurm_extra="--exclusive",
+    params:
+        job=plan.command,
+        fingerprint=plan.study_fingerprint,
+        cores=plan.timing_cores,
+    shell:
+        "{params.job} compute --study {wildcards.study:q} {params.cores}"
+        " --output {output:q} --log {log:q}"

@@ -1,0 +1,20 @@
+rule render_report:
+    """Draw the tables and the verdicts into one self-contained page."""
+    input:
+        STUDY_TABLES,
+        claims=plan.tables / "claims.csv",
+    output:
+        report(plan.config.report, category="Findings", labels={"file": "report"}),
+    log:
+        plan.logs / "report.log",
+    threads: 1
+    resources:
+        cpus=1,
+        mem_mb=plan.tables_mb,
+        runtime=plan.tables_minutes,
+        exclusive=0,
+    params:
+        job=plan.command,
+        fingerprint=plan.report_fingerprint,
+    shell:
+        "{params.job} render --input {input.claims:q} --output {output:q} --log {log:q}"
