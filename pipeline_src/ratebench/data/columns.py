@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -95,12 +96,10 @@ def _numbers(raw: RawTable, name: str, mark: str, missing: tuple[str, ...]) -> p
     else:
         values = column.to_numpy(float, na_value=np.nan, copy=True)
         present = ~np.isnan(values)
-    if len(bad := np.flatnonzero(present & ~np.isfinite(values))):
-        absent = np.isin(values[bad], [numbers.to_number(marker, ".") for marker in missing])
-        if not absent.all():
-            raise _mistyped(raw, name, bad[~absent], mark)
-    values[np.isin(values, [numbers.to_number(marker, ".") for marker in missing])] = np.nan
-    return pd.Series(values)
+    markers = np.isin(values, [numbers.to_number(marker, ".") for marker in missing])
+    if len(bad := np.flatnonzero(present & ~markers & ~np.isfinite(values))):
+        raise _mistyped(raw, name, bad, mark)
+    return pd.Series(np.where(markers, np.nan, values))
 
 
 def _mistyped(raw: RawTable, name: str, positions: np.ndarray, mark: str) -> InputError:
@@ -134,15 +133,21 @@ def _label(cell: str) -> str:
     return whole[1] if whole else unicodedata.normalize("NFC", cell)
 
 
-def _refuse_two_spellings(raw: RawTable, name: str, labels: pd.Series) -> None:
-    counts = labels.value_counts()
+def two_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
+    """A label and a commoner one that differ only as `loose` allows. Short codes may do so."""
     seen: dict[str, str] = {}
-    # Free text and ids have many values, and letter case may carry meaning in short codes.
-    for label in counts.index if len(counts) <= 5 * _FEW_CATEGORIES else ():
+    for label, _ in Counter(labels).most_common():
         usual = seen.setdefault(loose(label), label)
-        if usual != label and len(usual) > 2:
-            place = raw.place(int(np.argmax(labels == label)), name)
-            raise InputError(
-                f"{place}: {label!r:.60} is spelled {usual!r:.60} elsewhere; correct it, or list "
-                "the column under categorical to keep both"
-            )
+        if len(usual) > 2 and _label(usual) != _label(label):
+            return label, usual
+    return None
+
+
+def _refuse_two_spellings(raw: RawTable, name: str, labels: pd.Series) -> None:
+    # A column with more values is free text or an id, where near misses mean nothing.
+    if labels.nunique() <= 5 * _FEW_CATEGORIES and (clash := two_spellings(labels.dropna())):
+        raise InputError(
+            f"{raw.place(int(np.argmax(labels == clash[0])), name)}: {clash[0]!r:.60} is spelled "
+            f"{clash[1]!r:.60} elsewhere; correct it, or list the column under categorical to "
+            "keep both"
+        )

@@ -28,6 +28,9 @@ class NumericColumn:
     def encode(self, column: pd.Series) -> np.ndarray:
         return (column.fillna(self.fill).to_numpy(float)[:, None] - self.center) / self.scale
 
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded * self.scale + self.center
+
 
 @dataclass(frozen=True)
 class TextColumn:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from ratebench.errors import InputError, suggest
 
@@ -60,17 +60,21 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def decode(content: bytes, encoding: str | None) -> str:
-    """UTF-8, UTF-16 or Windows-1252 unless `encoding` is given, with every line end as \\n."""
-    match = charset_normalizer.from_bytes(
+    """The text, with every line end as \\n.
+
+    Without `encoding`, a byte-order mark decides; a file that has none is UTF-8 or Windows-1252.
+    """
+    decoded = UnicodeDammit(
         content,
-        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
-        threshold=10,  # Tables look like noise to a test that is meant for prose.
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
+        known_definite_encodings=[encoding] if encoding else [],
+        user_encodings=["utf-8", "cp1252"],
+    )
+    used = decoded.original_encoding or ""
+    expected = used == encoding if encoding else used.startswith(("utf-", "cp1252", "ascii"))
+    if not expected or decoded.contains_replacement_characters:
         raise InputError(
             f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; unpack it if it is "
             "compressed, or set encoding, for example to cp1250 or shift_jis",
             ("encoding",),
         )
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")

@@ -8,10 +8,10 @@ import networkx as nx
 import numpy as np
 from scipy.spatial import KDTree
 
-from ratebench.data.columns import loose, typed_columns
+from ratebench.data.columns import loose, two_spellings, typed_columns
 from ratebench.data.header import RawTable, locate
 from ratebench.data.matrices import is_square, to_matrix
-from ratebench.data.numbers import MISSING_NUMBER, is_number
+from ratebench.data.numbers import MISSING_NUMBER, is_number, to_number
 from ratebench.data.rows import Rows
 from ratebench.data.spec import NetworkOptions, TableOptions
 from ratebench.errors import InputError
@@ -28,7 +28,6 @@ _TARGET = re.compile(
 )
 _LATITUDE, _LONGITUDE = re.compile("lat(itude)?"), re.compile("lon(g|gitude)?|lng")
 _NODE = re.compile(r"(node|sensor|station|site)? ?(id|name|label)?")
-_WHOLE = re.compile(r"[-+]?[0-9]+(\.0*)?|[0-9]\.[0-9]+e\+[0-9]{2}")
 
 
 def check_size(nodes: int, edges: int) -> None:
@@ -40,13 +39,18 @@ def check_size(nodes: int, edges: int) -> None:
 
 
 def guess_format(found: Rows, options: NetworkOptions) -> str:
-    if not is_square(found, options) or _link_columns(found.rows[0].cells):
+    first, left = found.rows[0].cells, {row.cells[0] for row in found.rows[1:]}
+    if _link_columns(first):
+        return "edges"
+    if not first[0] and len(left.intersection(first) - {""}) > 1:
+        return "adjacency"
+    if not is_square(found, options):
         return "edges"
     if len(found.rows[-1].cells) > 4:
         return "adjacency"
     # A list of two or three links is square too; its entries are node ids, not weights.
     try:
-        matrix, names = to_matrix(found, options)
+        matrix = to_matrix(found, options)[0]
     except InputError:
         return "edges"
     hollow = not matrix.diagonal().any() and (matrix == matrix.T).all()
@@ -68,10 +72,9 @@ def from_adjacency(found: Rows, options: NetworkOptions) -> nx.DiGraph:
 
 def node_ids(cells: Sequence[str]) -> list:
     """Whole numbers if every id is one, else text."""
-    distinct = set(cells)
-    if all(_WHOLE.fullmatch(cell) and float(cell).is_integer() for cell in distinct):
-        whole = {c: int(c) if c.lstrip("+-").isdigit() else int(float(c)) for c in distinct}
-        return [whole[cell] for cell in cells]
+    values = {cell: to_number(cell, ".") for cell in set(cells)}
+    if all(value.is_integer() and abs(value) < 2**53 for value in values.values()):
+        return [int(values[cell]) for cell in cells]
     return [unicodedata.normalize("NFC", cell) for cell in cells]
 
 
@@ -112,7 +115,8 @@ def from_edges(found: Rows, options: NetworkOptions) -> nx.DiGraph:
     check_size(len(set(cells)), len(ends))
     numeric = {cell for cell in set(cells) if is_number(cell)}
     nodes = node_ids(cells)
-    fractional = len(numeric) == len(set(cells)) and isinstance(nodes[0], str)
+    fractional = len(numeric) == len(set(cells)) and any("." in cell for cell in numeric)
+    fractional = fractional and isinstance(nodes[0], str)
     if options.format is None and not named:
         if fractional or _matching(names, _LATITUDE) or _matching(names, re.compile("x")):
             raise InputError("these look like node coordinates; set radius", ("radius",))
@@ -127,6 +131,9 @@ def from_edges(found: Rows, options: NetworkOptions) -> nx.DiGraph:
                 raise InputError(f"{place}: a link needs a node at each end; correct the line")
             problem = f"{place}: {cell!r:.60} is not a number, as the other nodes are"
             raise InputError(f"{problem}; correct it, or set format to edges to keep it")
+    if options.format is None and (clash := two_spellings(cells)):
+        problem = f"the nodes {clash[0]!r:.60} and {clash[1]!r:.60} are spelled almost alike"
+        raise InputError(f"{problem}; correct one, or set format to edges to keep both")
     graph = nx.DiGraph()
     # Numbered nodes go in numeric order, which is the order that a list of variances follows.
     graph.add_nodes_from(sorted(set(nodes)) if isinstance(nodes[0], int) else nodes)

@@ -189,6 +189,9 @@ def _frame(data: list[Row], names: list[str] | None, body: _Body) -> pd.DataFram
     grid = np.array([row.cells for row in data], dtype=object)
     titles = (names + [""] * width)[:width] if names else [""] * width
     kept = [i for i in range(width) if titles[i] or any(grid[:, i])]
+    if names is None:
+        # Without names, columns are known by position, so an empty one must keep its place.
+        kept = list(range(kept[-1] + 1))
     frame = pd.DataFrame(grid[:, kept], index=[row.line for row in data], dtype="string[pyarrow]")
     frame.columns = unique_names([titles[i] for i in kept])
     return frame

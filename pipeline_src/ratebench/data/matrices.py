@@ -59,7 +59,7 @@ def _dissect(found: Rows, layout: Layout) -> tuple[list[Row], list[str] | None, 
         has_corner = len(first) == width - 1 or not _is_entry(first[0])
         labels_match = first[-width + 1 :] == [row.cells[0] for row in rows[1:] if row.cells]
         all_differ = len(set(first)) == len(first)
-        header = has_words or (has_corner and labels_match) or (len(rows) > width and all_differ)
+        header = has_words or (all_differ and ((has_corner and labels_match) or len(rows) > width))
     rows = rows[header:]
     labelled = width == len(rows) + 1 and (
         header or not any(_is_entry(row.cells[0]) for row in rows if row.cells)

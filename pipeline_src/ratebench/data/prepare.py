@@ -42,6 +42,10 @@ class Prepared:
     def feature_names(self) -> list[str]:
         return self.encoder.feature_names
 
+    def in_labels(self, y: np.ndarray) -> np.ndarray:
+        """Targets as the table has them: class indices become labels again."""
+        return y if self.classes is None else self.classes[y]
+
 
 def prepare(
     spec: DataSpec,

@@ -72,7 +72,7 @@ def split_text(text: str, layout: Layout) -> Rows:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     sample = [line[:5000] for line in lines[:200] if line.strip()][:40]
-    body = sample[len(sample) // 2 :]
+    body = sample[-max(len(sample) // 2, 2) :]
     candidates = [";", "\t", "|"] + ([","] if decimal != "," or '"' in "".join(body) else [])
     # A space or a comma that is only part of a title or of some text separates nothing.
     candidates = [c for c in candidates if 2 * sum(c in line for line in body) > len(body)]
@@ -94,7 +94,7 @@ def _tabs_are_padding(lines: list[str]) -> bool:
     if len({len(line.split()) for line in lines}) > 1:
         return False
     uneven = len({line.rstrip().count("\t") for line in lines}) > 1
-    cells = [cell.strip() for cell in lines[-1].split("\t")]
+    cells = [cell.strip() for line in lines for cell in line.split("\t")]
     return uneven or any(
         " " in cell and not is_number(cell) and all(map(is_number, cell.split())) for cell in cells
     )
@@ -145,8 +145,9 @@ def split_workbook(content: bytes, layout: Layout) -> Rows:
 
 
 def _sheet_rows(book: CalamineWorkbook, name: str, skip: int) -> list[Row]:
-    values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    rows = (Row(line, [_cell(value) for value in row]) for line, row in enumerate(values, 1))
+    sheet = book.get_sheet_by_name(name)
+    lines = enumerate(sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1)
+    rows = (Row(line, [_cell(value) for value in row]) for line, row in lines)
     return [row for row in rows if row.line > skip and any(row.cells)]
 
 

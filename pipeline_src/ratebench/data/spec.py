@@ -1,9 +1,17 @@
 """Config sections that name a table or a network file."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, StrictInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from ratebench.errors import InputError
 from ratebench.spec import Spec
@@ -25,7 +33,7 @@ class Layout(Spec):
     encoding: str | None = None
     """The text encoding, such as cp1252, cp1250 or shift_jis."""
     separator: str | None = None
-    """The character between cells, or `whitespace`."""
+    """The character between cells, or `tab`, or `whitespace`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other of the two may then group thousands."""
     header: bool | None = None
@@ -35,13 +43,21 @@ class Layout(Spec):
     sheet: str | None = None
     """The name of the sheet in a workbook."""
 
-    @model_validator(mode="after")
-    def _check_separator(self) -> Self:
-        if self.separator not in (None, "whitespace") and len(self.separator or "") != 1:
-            raise InputError(
-                'give one character, such as ";" or "\\t", or whitespace', ("separator",)
-            )
-        return self
+    @field_validator("encoding")
+    @classmethod
+    def _name_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise InputError("unknown encoding; give a name such as utf-8 or cp1252") from None
+
+    @field_validator("separator")
+    @classmethod
+    def _check_separator(cls, separator: str | None) -> str | None:
+        separator = "\t" if separator in ("\\t", "tab") else separator
+        if separator not in (None, "whitespace") and (len(separator) != 1 or separator in '"\r\n'):
+            raise InputError('give one character, such as ";", or tab, or whitespace')
+        return "whitespace" if separator == " " else separator
 
 
 class TableOptions(Layout):

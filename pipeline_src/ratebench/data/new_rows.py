@@ -1,0 +1,70 @@
+"""Encode rows that arrive after training exactly as the training rows were."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratebench.data.columns import find_column, typed_columns
+from ratebench.data.encoder import Encoder, TextColumn, describe_gaps
+from ratebench.data.files import naming
+from ratebench.data.formats import from_frame, read_raw
+from ratebench.data.header import RawTable
+from ratebench.data.spec import Layout, TableOptions
+from ratebench.errors import InputError
+from ratebench.spec import parse
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What must be remembered of a training table."""
+
+    encoder: Encoder
+    columns: list[str]
+    """The names of all its columns, in order."""
+    target: str
+    missing: list[str]
+    """The user's own markers of a missing value."""
+
+
+def encode_new_rows(
+    rows: str | os.PathLike[str] | pd.DataFrame | np.ndarray, schema: Schema, layout: dict[str, Any]
+) -> tuple[np.ndarray, list[str]]:
+    """(rows, encoded features), and sentences on any values that had to be made up for."""
+    options = parse(TableOptions, parse(Layout, layout).model_dump() | {"missing": schema.missing})
+    if isinstance(rows, str | os.PathLike):
+        with naming(file := Path(rows).expanduser()):
+            return _encode(read_raw(file, options), schema, options)
+    frame = pd.DataFrame(rows).infer_objects()
+    if frame.empty:
+        raise InputError("there are no rows to predict")
+    named = not isinstance(frame.columns, pd.RangeIndex)
+    return _encode(replace(from_frame(frame), named=named), schema, options)
+
+
+def _encode(raw: RawTable, schema: Schema, options: TableOptions) -> tuple[np.ndarray, list[str]]:
+    needed = [column.name for column in schema.encoder.columns]
+    if raw.sparse:
+        frame = raw.frame.reindex(columns=needed, fill_value=0.0)
+    elif raw.named:
+        found = [find_column(list(raw.frame.columns), name, "rows") for name in needed]
+        frame = raw.frame[found].set_axis(needed, axis=1)
+    else:
+        frame = raw.frame.set_axis(_names_by_position(raw.frame.shape[1], schema), axis=1)
+    text = {column.name for column in schema.encoder.columns if isinstance(column, TextColumn)}
+    features = typed_columns(replace(raw, frame=frame), needed, options, text, numeric=needed)
+    return schema.encoder.transform(features), describe_gaps(schema.encoder, features)
+
+
+def _names_by_position(width: int, schema: Schema) -> list[str]:
+    if width == len(schema.columns):
+        return schema.columns
+    if width == len(schema.columns) - 1:
+        return [name for name in schema.columns if name != schema.target]
+    raise InputError(
+        f"the rows have {width} unnamed columns, but the training table had "
+        f"{len(schema.columns)} with its target; give the same columns, or name them"
+    )

@@ -1,0 +1,240 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ratebench import InputError, read_table
+from ratebench.data import formats
+from ratebench.data.files import decode
+
+CLEAN = """\
+site,temp °C,income,risk
+Zürich,21.5,52000.5,-1.25
+Genève,-3.25,1234567,0.5
+Zürich,,48000,3
+Bern,18,999,2.125
+"""
+FEATURES = pd.DataFrame(
+    {
+        "site": pd.Series(["Zürich", "Genève", "Zürich", "Bern"], dtype=object),
+        "temp °C": [21.5, -3.25, np.nan, 18],
+        "income": [52000.5, 1234567, 48000, 999],
+    }
+)
+RISK = [-1.25, 0.5, 3, 2.125]
+FRAME = FEATURES.assign(risk=RISK)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+BODY = CLEAN.split("\n", 1)[1]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, *arguments, **options):
+        path = tmp_path / "my table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, *arguments, **options)
+
+    return write_and_read
+
+
+def assert_clean(table):
+    pd.testing.assert_frame_equal(table.features, FEATURES, check_exact=True)
+    assert table.y.tolist() == RISK
+
+
+SAME = {
+    "clean": CLEAN,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "mac line ends": CLEAN.replace("\n", "\r"),
+    "no final line end": CLEAN.strip(),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "big-endian utf-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "separate accents": CLEAN.replace("ü", "u\u0308", 1),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "spaces and quotes": CLEAN.replace("temp °C", '"temp °C"')
+    .replace(",,", ",NA,")
+    .replace(",", "  "),
+    "decimal commas": GERMAN,
+    "decimal commas and tabs": GERMAN.replace(";", "\t").encode("utf-16"),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "thousands points": GERMAN.replace("1234567", "1.234.567").replace("48000", "48.000"),
+    "thousands spaces": GERMAN.replace("52000", "52\u00a0000"),
+    "thousands commas": CLEAN.replace("48000", '"48,000"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "title": "Trial results, spring 2024\n\n" + CLEAN,
+    "padded title": "Trial results,,,\n,,,\n" + CLEAN,
+    "export details": "Exported by,Lab 4,,\nRows,4,,\n\n" + CLEAN,
+    "group names": "Where,Measured,Measured,Measured\n" + CLEAN,
+    "comments": "# made by a script\n" + CLEAN + "# the end\n",
+    "commented header": "# " + CLEAN,
+    "excel's separator line": "sep=;\n" + GERMAN,
+    "empty rows": CLEAN.replace("\nBern", "\n\n  \n,,,\nBern") + ",,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": CLEAN.split("\n")[0] + "\n" + BODY.replace("\n", ",\n"),
+    "pandas' index": FRAME.to_csv(),
+    **{f"missing as {m}": CLEAN.replace(",,", f",{m},") for m in ("NA", "?", " n/a ", "#DIV/0!")},
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
+    assert_clean(read(SAME[name]))
+
+
+REFUSED = {
+    "typing error": (CLEAN.replace("48000", "48O00"), r"line 4 \(data row 3\), column 'income'"),
+    "infinity": (CLEAN.replace("48000", "inf"), "column 'income'.*not finite"),
+    "two decimal marks": (CLEAN.replace("21.5", '"21,5"'), "'21,5'.*set decimal"),
+    "thousands or decimals": ("a;b\n1,234;1\n5,678;2\n", "'1,234'.*set decimal"),
+    "currency": ("a,b\n$5,1\n$7,2\n", r"column 'a': '\$5'"),
+    "percentages": ("a,b\n5%,1\n7%,2\n", "column 'a': '5%'"),
+    "two spellings": (CLEAN.replace("Bern", "ZÜRICH"), "'ZÜRICH' is spelled 'Zürich'"),
+    "short row": (CLEAN.replace("Genève,", ""), "line 3 has 3 cells"),
+    "long row": (CLEAN.replace("Genève", "Genève,CH"), "line 3 has 5 cells"),
+    "short first row": ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "line 1 has 2 cells"),
+    "unquoted decimal commas": ("a,b\n1,5,2,5\n3,5,4,5\n6,5,7,5\n", "line 1 has 2 cells"),
+    "spaces and decimal commas": ("1,5 2,5 3,5\n2,5 1,5 7,1\n", "set separator"),
+    "open quote": (CLEAN.replace("Genève", '"Genève'), "line 3 has a quotation mark"),
+    "totals": (CLEAN + "Total,36.25,1335566.5,4.375\n", "line 6.*summary"),
+    "units": (CLEAN.replace("risk\n", "risk\n,deg,CHF,points\n"), "lines 1 and 2.*skip_rows"),
+    "typing error in the first row": (BODY.replace("21.5", "2l.5"), "'2l.5'.*set header"),
+    "years as names": ("2020,2021,2022\n1.5,2.5,3.5\n4.5,5.5,6.5\n", "set header"),
+    "header only": ("a,b,c\n", "no rows"),
+    "empty": ("", "empty"),
+    "one column": ("a\n1\n2\n", "two columns"),
+    "compressed": (gzip.compress(CLEAN.encode() * 9, mtime=0), "unpack"),
+    "damaged workbook": (b"PK\x03\x04 and no more", "not a workbook"),
+    "damaged parquet": (b"PAR1 and no more", "damaged Parquet"),
+    "damaged libsvm": ("1 1:2 2:3\n0 1:x\n1 2:5\n", "line 2 is not a LIBSVM row"),
+    "huge libsvm index": ("1 1:2 999999999:3\n0 1:4\n", "exceed the limit"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_an_ambiguous_or_faulty_file_is_refused_with_its_cause(read, name):
+    content, message = REFUSED[name]
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("a;b\n1,234;1\n5,678;2\n", decimal=",").X.tolist() == [[1.234], [5.678]]
+    assert read("a;b\n1,234;1\n5,678;2\n", decimal=".").X.tolist() == [[1234], [5678]]
+    assert read("1,5 2,5\n3,5 4,5\n", separator="whitespace").y.tolist() == [2.5, 4.5]
+    assert read(REFUSED["years as names"][0], header=True).feature_names == ["2020", "2021"]
+    assert read("doors,y\n2,0\n4,1\n5more,1\n", categorical="doors").X[2, 0] == "5more"
+    assert read("город,y\nОмск,1\nТула,2\n".encode("cp1251"), encoding="cp1251").X[0, 0] == "Омск"
+    assert_clean(read(CLEAN.replace(",,", ",-999.0,"), missing=-999))
+    assert_clean(read("a,b,c,d\n" + CLEAN, skip_rows=1))
+    with pytest.raises(InputError, match="not text in utf-8"):
+        read(CLEAN.encode("cp1252"), encoding="UTF8")
+    with pytest.raises(InputError, match="did you mean 'separator'"):
+        read(CLEAN, seperator=";")
+
+
+def test_the_target_is_a_name_or_a_position(read):
+    for target in ("income", "INCOME", 2, -2, np.int64(2)):
+        table = read(CLEAN, target)
+        assert table.y.tolist() == FEATURES.income.tolist()
+        assert table.feature_names == ["site", "temp °C", "risk"]
+    assert read(CLEAN, ignore=["risk", 0]).feature_names == ["temp °C"]
+    with pytest.raises(InputError, match=r"target.*did you mean 'income'"):
+        read(CLEAN, "incom")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2.5,3\n4,5,6",
+        "1 \t2.5 \t3 \n4 \t5 \t6 \n\n",
+        "1 2.5\t3\n4\t5\t\t6\n",
+        "  1.0e+00   2.5e+00   3.0e+00\n  4.0e+00   5.0e+00   6.0e+00\n",
+        "Measurements\n\n1;2,5;3\n4;5;6\n",
+    ],
+)
+def test_a_table_without_a_header_keeps_its_first_row(read, text):
+    table = read(text)
+    assert table.X.dtype == float
+    assert (table.X.tolist(), table.y.tolist()) == ([[1, 2.5], [4, 5]], [3, 6])
+
+
+def test_rows_with_gaps_are_kept_wherever_they_stand(read):
+    assert len(read("1,,,\n?,2,3,4\n5,6,7,8\n9,1,2,\nNA,NA,NA,NA\n").y) == 5
+    assert read("a,b,y\nred,?,no\nblue,big,yes\nred,small,no\n").feature_names == ["a", "b"]
+    assert len(read("red,big,no\nblue,big,yes\nred,small,no\n").y) == 3
+
+
+def test_a_late_typing_error_in_a_long_column_is_found(read):
+    rows = [f"{i}.5,{i}" for i in range(5000)]
+    rows[4321] = "12..5,3"
+    with pytest.raises(InputError, match=r"line 4323 .*column 'a': '12..5'"):
+        read("\n".join(["a,y", *rows]))
+
+
+def test_libsvm(read):
+    table = read("+1 1:0.5 3:-2 \n-1 2:4 # a remark\n+1\n")
+    assert table.X.tolist() == [[0.5, 0, -2], [0, 4, 0], [0, 0, 0]]
+    assert table.y.tolist() == [1, -1, 1]
+    assert read("1 0:7 1:8\n0 1:9\n").X.tolist() == [[7, 8], [0, 9]]
+
+
+def test_parquet(read):
+    assert_clean(read(FRAME.set_axis([7, 3, 9, 1]).to_parquet()))
+
+
+def test_workbooks(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Notes": ["See the next sheet"]}).to_excel(
+            book, sheet_name="About", index=False
+        )
+        FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"]["B1"] = "Trial results"
+    assert_clean(read_table(path))
+    with pd.ExcelWriter(path, mode="a") as book:
+        FRAME.assign(risk=[1, 2, "3o", 4]).to_excel(book, sheet_name="Old", index=False, startrow=1)
+    with pytest.raises(InputError, match="Data, Old all hold data; set sheet"):
+        read_table(path)
+    assert_clean(read_table(path, sheet="Data"))
+    with pytest.raises(InputError, match=r"line 5 .*column 'risk'"):
+        read_table(path, sheet="Old")
+
+
+def test_paths_and_limits(read, tmp_path, monkeypatch):
+    read(CLEAN)
+    with pytest.raises(InputError, match="no such file; did you mean 'my table'"):
+        read_table(tmp_path / "my tabel")
+    with pytest.raises(InputError, match="folder"):
+        read_table(tmp_path)
+    monkeypatch.setattr(formats, "MAX_TABLE_BYTES", 10)
+    with pytest.raises(InputError, match="the limit is"):
+        read(CLEAN)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\0\ufeff")))
+def test_utf8_is_never_taken_for_another_encoding(text):
+    assert decode(f"a,{text}".encode(), None) == f"a,{text}"
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    shape=st.tuples(st.integers(2, 12), st.integers(2, 6)),
+    dialect=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", "|."]),
+    header=st.booleans(),
+)
+def test_numbers_come_back_bit_for_bit(tmp_path_factory, seed, shape, dialect, header):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=shape) * 10.0 ** rng.integers(-8, 9, shape)
+    path = tmp_path_factory.getbasetemp() / "numbers"
+    frame = pd.DataFrame(values).add_prefix("x")
+    frame.to_csv(path, sep=dialect[0], decimal=dialect[1], header=header, index=False)
+    table = read_table(path)
+    assert np.array_equal(np.column_stack([table.X, table.y]), values)
