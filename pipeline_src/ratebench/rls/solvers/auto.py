@@ -1,0 +1,98 @@
+"""Run the solver that was asked for, or choose an exact one; say so when a solve falls short."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scipy.linalg import LinAlgError, LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
+
+from ratebench.rls.solvers import cg, cholesky, least_squares, nystrom, preconditioner
+from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
+from ratebench.rls.tiles import default_chunk_size
+from ratebench.rls.workers import Workers
+
+SOLVERS = ("auto", "cholesky", "cg", "nystrom")
+DIRECT_LIMIT = 3000
+"""Up to this many rows, `auto` factorises."""
+USUAL_ITERATIONS = 25
+
+
+def solve_each(
+    system: System, alphas: Sequence[float], options: Options, workers: Workers
+) -> list[Solution]:
+    """A solution of the system at each α."""
+    if options.solver == "nystrom":
+        return nystrom.solve_each(system, alphas, options, workers)
+    return [_solve_exactly(replace(system, alpha=alpha), options, workers) for alpha in alphas]
+
+
+def bytes_needed(solver: str, n: int, rank: int | None = None, workers: int = 1) -> int:
+    """What a solver needs for one target, beside the data. cg can use more, and manage on less."""
+    if solver == "nystrom":
+        centres = rank or nystrom.DEFAULT_CENTRES
+        return nystrom.bytes_needed(n, centres, default_chunk_size(n), workers)
+    if solver == "cholesky" or (solver == "auto" and n <= DIRECT_LIMIT):
+        return cholesky.bytes_needed(n, default_chunk_size(n))
+    return preconditioner.bytes_needed(n, min(rank or preconditioner.usual_rank(n), n), 1)
+
+
+def _solve_exactly(system: System, options: Options, workers: Workers) -> Solution:
+    needed = cholesky.bytes_needed(system.n, system.chunk_size)
+    if options.solver == "cholesky":
+        remedy = "use solver='auto' or 'nystrom', or add workers or memory"
+        options.require(needed, f"cholesky on {system.n:,} rows", remedy)
+        return _factorise(system, options, workers)
+    if needed > options.memory:
+        return cg.solve(system, options, workers)
+
+    direct_cost = system.n**3 / 3
+    negligible = system.alpha <= EPSILON * system.trace
+    if options.solver == "auto" and (
+        system.n <= DIRECT_LIMIT or negligible or direct_cost < _usual_cg_cost(system)
+    ):
+        return _factorise(system, options, workers)
+    rival_cost = direct_cost if options.solver == "auto" else math.inf
+    solution = cg.solve(system, options, workers, rival_cost)
+    if solution.residual > options.tol and (options.solver == "auto" or negligible):
+        return _factorise(system, options, workers)
+    return solution
+
+
+def _usual_cg_cost(system: System) -> float:
+    n, targets = system.targets.shape
+    entry_cost = system.kernel.entry_cost(system.rows.shape[1])
+    step = n**2 / 2 * (min(entry_cost, 100) + 4 * targets)
+    return 2 * n * preconditioner.usual_rank(n) ** 2 + USUAL_ITERATIONS * step
+
+
+def _factorise(system: System, options: Options, workers: Workers) -> Solution:
+    try:
+        return cholesky.solve(system, workers)
+    except LinAlgError:
+        pass  # Leaving the handler frees the failed factor before the next is made.
+    return least_squares.solve(system, options, workers)
+
+
+def warn_if_short(solution: Solution, alpha: float, tol: float) -> None:
+    if solution.singular:
+        message = (
+            f"The kernel system is singular or not positive definite at alpha={alpha:g}. "
+            f"Returned the least-squares solution, {solution.singular}. Raise alpha to avoid this."
+        )
+        warnings.warn(message, LinAlgWarning, stacklevel=4)
+    elif not solution.residual <= tol:
+        if solution.solver == "cg":
+            cause = (
+                f"cg did not converge in {solution.iterations} iterations at rank {solution.rank}"
+            )
+            remedy = "Raise alpha, rank, max_iter or memory_limit, or use solver='cholesky'."
+        else:
+            cause = f"The system is too ill-conditioned for {solution.solver} to converge"
+            remedy = "Raise alpha or tol, or standardise the features."
+        message = (
+            f"{cause}: the relative residual at alpha={alpha:g} is {solution.residual:.2e}, "
+            f"above tol={tol:g}. {remedy}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
