@@ -9,6 +9,7 @@ _HOMES = {
     "KernelRLS": "ratebench.rls.estimators",
     "KernelRLSCV": "ratebench.rls.estimators",
     "KernelRLSClassifier": "ratebench.rls.estimators",
+    "load_model": "ratebench.rls.studies.model",
     "read_network": "ratebench.data.networks",
     "read_table": "ratebench.data.tables",
     "simulate": "ratebench.diffusion.study",

@@ -35,7 +35,7 @@ class Kernel(Spec):
 
     kind: Literal["rbf", "laplacian", "matern", "polynomial", "linear"] = "rbf"
     gamma: Gammas | None = None
-    """One value, or candidates. By default, the median-distance value times ¼, 1 and 4."""
+    """One value, or candidates. By default, a search that starts at the median-distance value."""
     degree: int = Field(3, ge=1)
     """The polynomial kernel's degree."""
     coef0: NonNegativeFloat = 1.0

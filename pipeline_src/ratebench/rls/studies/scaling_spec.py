@@ -36,4 +36,4 @@ class Study(Spec):
     centers: int = Field(500, ge=1, le=20_000)
     """The number of centres of the `nystrom` solver."""
     chunk_size: int | None = Field(None, ge=16)
-    """Rows per tile in strong and weak scaling. An eighth of `speedup_size` by default."""
+    """Rows per tile of the kernel matrix. Chosen from the size by default."""
