@@ -16,7 +16,13 @@ from distributed.system import MEMORY_LIMIT
 from ratebench.errors import RunError
 from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import Existing, Local, Queue
-from ratebench.runtime.queues import LOOPBACK_ANY_PORT, queue_cluster, submit_workers
+from ratebench.runtime.queues import (
+    LOOPBACK_ANY_PORT,
+    job_options,
+    queue_cluster,
+    submit_workers,
+    temporary_keys,
+)
 from ratebench.runtime.workers import await_workers, failing_without_workers
 
 TEARDOWN_SECONDS = 8.0
@@ -108,7 +114,6 @@ def _start_local(stack: ExitStack, workers: int) -> Client:
         scheduler_port=0,
         dashboard_address=LOOPBACK_ANY_PORT,
         scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.ERROR,
     )
     stack.callback(_close, cluster.close)
     return _activate(stack, Client(cluster, direct_to_workers=True))
@@ -118,10 +123,12 @@ def _start_queue(
     stack: ExitStack, allocation: Allocation, spec: Queue, workers: int, timing: bool
 ) -> Client:
     allocation.logs.mkdir(parents=True, exist_ok=True)
-    cluster = queue_cluster(spec, allocation.estimate, allocation.logs, exclusive=timing)
+    keys = stack.enter_context(temporary_keys(allocation.logs)) if spec.tls else None
+    options = job_options(spec, allocation.estimate, allocation.logs, timing)
+    cluster = queue_cluster(spec, options, keys)
     stack.callback(_close, cluster.close)
     client = _activate(stack, Client(cluster))
-    submit_workers(cluster, workers, spec.cores)
+    submit_workers(cluster, spec, workers)
     remedy = (
         "If the jobs were still queued, raise `cluster.timeout`. If they ran, set "
         "`cluster.interface` to a network that all nodes share, such as ib0. "

@@ -3,14 +3,18 @@
 import math
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dask_jobqueue
 import psutil
 from dask_jobqueue.core import JobQueueCluster
+from distributed import Security
 
-from ratebench.errors import InputError, suggest
+from ratebench.errors import InputError, RunError, suggest
 from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import Queue
 from ratebench.runtime.needs import requested_bytes, requested_minutes
@@ -26,53 +30,68 @@ _CLUSTERS = {
 }
 _EXCLUSIVE = {
     "slurm": "--exclusive",
-    "pbs": "-l place=excl",
+    "pbs": "-l place=exclhost",
     "sge": "-l exclusive=true",
     "lsf": "-x",
 }
 
 
-def queue_cluster(spec: Queue, estimate: Estimate, logs: Path, exclusive: bool) -> JobQueueCluster:
+@contextmanager
+def temporary_keys(shared_folder: Path) -> Iterator[Security]:
+    """TLS keys for one cluster, in a folder that only their owner can read."""
+    made = Security.temporary()
+    with TemporaryDirectory(prefix=".keys-", dir=shared_folder.absolute()) as folder:
+        cert, key = Path(folder, "cert.pem"), Path(folder, "key.pem")
+        cert.write_text(made.tls_worker_cert)
+        key.write_text(made.tls_worker_key)
+        yield _security(str(cert), str(key))
+
+
+def queue_cluster(spec: Queue, options: dict[str, Any], keys: Security | None) -> JobQueueCluster:
     """A scheduler in this process, with no job submitted yet."""
-    interfaces = psutil.net_if_addrs()
-    if spec.interface and spec.interface not in interfaces:
-        problem = f"this host has no interface '{spec.interface}'"
-        raise InputError(
-            f"{problem}; {suggest(spec.interface, interfaces)}", ("cluster", "interface")
-        )
+    if spec.interface and spec.interface not in (interfaces := psutil.net_if_addrs()):
+        problem = f"this host has no '{spec.interface}'; {suggest(spec.interface, interfaces)}"
+        raise InputError(problem, ("cluster", "interface"))
     return _CLUSTERS[spec.kind](
-        **job_options(spec, estimate, logs, exclusive),
+        **options,
         interface=spec.interface,
-        security=spec.tls or None,
-        # The workers' keys wait here, readable by their owner alone, until the cluster closes.
-        shared_temp_directory=str(logs.absolute()),
+        security=keys,
         scheduler_options={"dashboard": False, "dashboard_address": LOOPBACK_ANY_PORT},
     )
 
 
-def submit_workers(cluster: JobQueueCluster, workers: int, per_job: int) -> None:
+def submit_workers(cluster: JobQueueCluster, spec: Queue, workers: int) -> None:
     """Submit full jobs, and one with fewer workers for any remainder."""
-    options = cluster.new_spec["options"]
-    # dask-jobqueue joins a worker's arguments with spaces, and the keys' paths are among them.
-    if security := options["security"]:
-        for name in ("tls_ca_file", "tls_worker_cert", "tls_worker_key"):
-            setattr(security, name, shlex.quote(getattr(security, name)))
-    for first in range(0, workers, per_job):
-        count = min(per_job, workers - first)
+    options = dict(cluster.new_spec["options"])
+    if keys := options["security"]:
+        # dask-jobqueue joins a worker's arguments with spaces, these paths among them.
+        options["security"] = _security(*map(shlex.quote, (keys.tls_ca_file, keys.tls_worker_key)))
+    for first in range(0, workers, spec.cores):
+        count = min(spec.cores, workers - first)
         job = {"cls": cluster.job_cls, "options": options | {"cores": count, "processes": count}}
         cluster.worker_spec[f"ratebench-{first}"] = job
-    cluster.scale(jobs=len(cluster.worker_spec))
+
+    async def submit() -> None:
+        await cluster  # unlike `scale`, this passes a refusal on
+
+    try:
+        cluster.sync(submit)
+    except RuntimeError as error:
+        reason = str(error).rpartition("stderr:")[2].strip()
+        raise RunError(
+            f"{spec.kind} refused a job for workers; check `cluster`:\n{reason}"
+        ) from error
 
 
-def job_options(spec: Queue, estimate: Estimate, logs: Path, exclusive: bool) -> dict[str, Any]:
+def job_options(spec: Queue, estimate: Estimate, logs: Path, timing: bool) -> dict[str, Any]:
     """The arguments of a dask-jobqueue job."""
     # A timing study also runs whole on one worker.
-    jobs, workers = (1, 1) if exclusive else (spec.jobs, spec.jobs * spec.cores)
+    jobs, workers = (1, 1) if timing else (spec.jobs, spec.jobs * spec.cores)
     estimated_gb = requested_bytes(estimate, jobs * spec.cores) / jobs / 1e9
     megabytes = math.ceil(1000 * (spec.memory_gb or estimated_gb))
     hours, minutes = divmod(spec.minutes or requested_minutes(estimate, workers), 60)
-    directives = [_EXCLUSIVE[spec.kind]] * exclusive + spec.directives
-    options: dict[str, Any] = {
+    exclusive = [_EXCLUSIVE[spec.kind]] if timing else []
+    return {
         "job_name": "ratebench",
         "cores": spec.cores,
         "processes": spec.cores,
@@ -80,27 +99,37 @@ def job_options(spec: Queue, estimate: Estimate, logs: Path, exclusive: bool) ->
         "walltime": f"{hours:02}:{minutes:02}" + ("" if spec.kind == "lsf" else ":00"),
         "queue": spec.partition,
         "account" if spec.kind in ("slurm", "pbs") else "project": spec.account,
-        "python": shlex.quote(sys.executable),
-        "worker_extra_args": ["--no-dashboard", "--dashboard-address", LOOPBACK_ANY_PORT],
+        "job_directives_skip": ["#BSUB -M "],  # its unit is a guess
+        "job_extra_directives": _directives(spec, megabytes) + exclusive + spec.directives,
         "job_script_prologue": [
             f"cd {shlex.quote(str(Path.cwd()))}",
-            # Not a header directive, since each system has its own way of quoting a path there.
+            # Not a directive, since each system has its own way of quoting a path there.
             f'exec > {shlex.quote(str(logs.absolute()))}/"worker-$(hostname)-$$.log" 2>&1',
         ],
+        "python": f"{shlex.quote(sys.executable)} -P",
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", LOOPBACK_ANY_PORT],
     }
+
+
+def _directives(spec: Queue, megabytes: int) -> list[str]:
+    """What dask-jobqueue leaves out of the header."""
+    directives = ["-o /dev/null"]  # the script keeps its own log
+    if spec.kind == "pbs":
+        directives += ["-j oe", "-V"]
     if spec.kind == "sge":
-        # dask-jobqueue asks SGE for neither cores nor memory. SGE counts memory per slot.
-        options["resource_spec"] = f"h_vmem={math.ceil(megabytes / spec.cores)}M"
-        if spec.cores > 1 and not any(line.startswith("-pe ") for line in directives):
+        directives += ["-S /bin/bash", "-V", f"-l mem_free={math.ceil(megabytes / spec.cores)}M"]
+        if spec.cores > 1 and not any(line.startswith("-pe ") for line in spec.directives):
             directives.append(f"-pe smp {spec.cores}")
-    return options | {"job_extra_directives": _quiet(spec.kind) + directives}
+    if spec.kind == "lsf":
+        directives += [f"-M {megabytes}MB", f'-R "rusage[mem={megabytes}MB/job]"']
+    return directives
 
 
-def _quiet(kind: str) -> list[str]:
-    """Directives that keep a batch system's own, empty, output files out of the user's folder."""
-    return {
-        "slurm": ["-o /dev/null"],
-        "pbs": ["-j oe", "-o /dev/null"],
-        "sge": ["-S /bin/bash", "-o /dev/null"],
-        "lsf": ["-o /dev/null"],
-    }[kind]
+def _security(cert: str, key: str) -> Security:
+    """One self-signed certificate serves every role, and as their authority."""
+    files = {
+        f"tls_{role}_{part}": path
+        for role in ("client", "scheduler", "worker")
+        for part, path in (("cert", cert), ("key", key))
+    }
+    return Security(require_encryption=True, tls_ca_file=cert, **files)

@@ -1,4 +1,4 @@
-# IBM Spectrum LSF 10. Name the queue and the project in the environment:
+# IBM Spectrum LSF 10.1.0.9 or later. Name the queue and the project in the environment:
 #   export RATEBENCH_SUBMIT="-q NAME -P NAME"
 executor: cluster-generic
 jobs: 50

@@ -11,5 +11,5 @@ cluster-generic-submit-cmd: >-
   qsub -V -N ratebench -j oe -o .snakemake/log/
   -l select=1:ncpus={resources.cpus}:mem={resources.mem_mb}mb
   -l walltime={resources.runtime}:00
-  $([ {resources.exclusive} = 0 ] || echo -l place=excl)
+  $([ {resources.exclusive} = 0 ] || echo -l place=exclhost)
   $RATEBENCH_SUBMIT

@@ -1,0 +1,134 @@
+"""Real Dask processes, all on loopback."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import psutil
+import pytest
+from distributed import LocalCluster, Security
+from ratebench.errors import RunError
+from ratebench.runtime import clusters
+from ratebench.runtime.cells import Estimate, MemoryStore, Task
+from ratebench.runtime.cluster_spec import Existing, Local, Tls
+from ratebench.runtime.clusters import Allocation, measurable_workers, open_cluster, timing_on
+from ratebench.runtime.tasks import run_tasks
+from threadpoolctl import threadpool_info
+
+ESTIMATE = Estimate(cells=1, cpu_seconds=1, shared_bytes=0, worker_bytes=0)
+
+
+def test_workers_times_blas_threads_is_the_cores(client):
+    def blas_threads():
+        import scipy.linalg  # noqa: F401 (loads a second BLAS)
+
+        return {library["num_threads"] for library in threadpool_info()}
+
+    assert list(client.run(blas_threads).values()) == [{1}, {1}]
+    assert list(client.nthreads().values()) == [1, 1]
+
+
+@pytest.mark.parametrize("cores", [1, 10_000])
+def test_there_are_never_more_workers_than_cores(cores, tmp_path):
+    with timing_on(Allocation(Local(), cores, ESTIMATE, tmp_path)):
+        assert measurable_workers() == min(cores, clusters.cpu_count())
+
+
+def test_a_second_cluster_fits_beside_the_first_and_both_keep_to_loopback(client, tmp_path, caplog):
+    with open_cluster(Allocation(Local(), 1, ESTIMATE, tmp_path)) as second:
+        pids = [os.getpid(), *client.run(os.getpid).values(), *second.run(os.getpid).values()]
+        sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
+        assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+        assert second.submit(sum, [1, 2]).result() == client.submit(sum, [1, 2]).result() == 3
+    assert not psutil.pid_exists(pids[-1])
+    assert "8787" not in str(sockets) + caplog.text
+
+
+@pytest.mark.parametrize("fault", ["raises", "hangs"])
+def test_a_failed_teardown_is_only_a_warning(fault, tmp_path, monkeypatch, caplog):
+    close, released = LocalCluster.close, threading.Event()
+
+    def faulty_close(cluster):
+        close(cluster)
+        if fault == "raises":
+            raise TimeoutError
+        released.wait(60)
+
+    monkeypatch.setattr(LocalCluster, "close", faulty_close)
+    monkeypatch.setattr(clusters, "TEARDOWN_SECONDS", 2)
+    with clusters.open_workers(1):
+        pass
+    released.set()
+    assert "results are kept" in caplog.text
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """Someone else's scheduler, which demands TLS, and the settings that reach it."""
+    keys = Security.temporary()
+    (tmp_path / "cert.pem").write_text(keys.tls_client_cert)
+    (tmp_path / "key.pem").write_text(keys.tls_client_key)
+    with LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        protocol="tls://",
+        security=keys,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"scheduler_file": str(tmp_path / "scheduler.json"), "dashboard": False},
+    ) as cluster:
+        tls = Tls(
+            ca_file=tmp_path / "cert.pem", cert=tmp_path / "cert.pem", key=tmp_path / "key.pem"
+        )
+        yield Existing(kind="existing", address=cluster.scheduler_address, tls=tls)
+
+
+@contextmanager
+def worker(spec, **environment):
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", spec.address, "--no-nanny"]
+    command += ["--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+    command += ["--dashboard-address=127.0.0.1:0", f"--tls-ca-file={spec.tls.ca_file}"]
+    command += [f"--tls-cert={spec.tls.cert}", f"--tls-key={spec.tls.key}"]
+    with subprocess.Popen(command, env=os.environ | environment) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def connect(spec, **changes):
+    return open_cluster(
+        Allocation(spec.model_copy(update=changes), 1, ESTIMATE, spec.tls.key.parent)
+    )
+
+
+def test_an_existing_scheduler_is_used_and_left_running(scheduler, tmp_path):
+    task = Task("pid", lambda: {"key": {"pid": os.getpid()}}, ())
+    by_file = {"address": None, "scheduler_file": tmp_path / "scheduler.json"}
+    with worker(scheduler) as process:
+        for changes in ({}, by_file):
+            store = MemoryStore()
+            with connect(scheduler, **changes):
+                run_tasks([task], store, "study")
+            assert store.get("key")["pid"] == process.pid
+
+        with pytest.raises(RunError, match="every worker left"), connect(scheduler, timeout=1):
+            process.kill()
+            run_tasks([task], MemoryStore(), "study")
+
+
+def test_a_worker_with_another_version_is_refused(scheduler, tmp_path):
+    (tmp_path / "ratebench-0.0.1.dist-info").mkdir()
+    (tmp_path / "ratebench-0.0.1.dist-info/METADATA").write_text("Name: ratebench\nVersion: 0.0.1")
+    message = r"version mismatch with the worker at .*: ratebench is \S+ here and 0.0.1 there"
+    with worker(scheduler, PYTHONPATH=str(tmp_path)), pytest.raises(RunError, match=message):
+        connect(scheduler).__enter__()
+
+
+def test_a_scheduler_that_cannot_be_used_gets_a_remedy(scheduler):
+    with pytest.raises(RunError, match=r"timed out: 0 of 1 workers .*interface"):
+        connect(scheduler, timeout=0.5).__enter__()
+    without_tls = scheduler.model_copy(update={"tls": None, "timeout": 0.5})
+    with pytest.raises(RunError, match=r"cannot reach the scheduler .*`cluster.tls`"):
+        open_cluster(Allocation(without_tls, 1, ESTIMATE, None)).__enter__()
