@@ -23,6 +23,8 @@ TABLE_SOURCES = (*SOURCES, "rls/studies/scaling_*.py")
 MAX_ENTRIES = 1_000_000_000
 MAX_TILES_A_SIDE = 200
 _CLUSTER_START_SECONDS = 15
+# No job should queue for a huge node on the peer's account: where it does not fit, it is skipped.
+_LARGEST_PEER_BYTES = 32 * 10**9
 
 
 def check(study: Study, seed: int) -> None:
@@ -46,12 +48,14 @@ def cell_keys(study: Study, seed: int) -> list[str]:
 
 
 def estimate(study: Study) -> Estimate:
-    """Clusters are timed one at a time while the other cores idle, so every worker is charged."""
+    """The seconds are elapsed time, as one cell runs at a time; k workers count as √k."""
     cells = plan(study, 0)
     seconds, memory = float(_CLUSTER_START_SECONDS * len(study.workers)), 0
     for cell in cells:
         case = cell.case
         cpu, size = costs.of_fit(case.solver, case.n, case.dimension, study.centers)
+        if case.solver == costs.PEER and size > _LARGEST_PEER_BYTES:
+            continue
         seconds += (cell.repeats + 1) * cpu / cell.workers**0.5
         # Weak cells run only where there are more cores, and with them more memory.
         memory = memory if cell.experiment == "weak" else max(memory, size)

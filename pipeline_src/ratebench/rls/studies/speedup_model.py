@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from distributed import Client
 
+from ratebench.rls.cluster import Cluster
 from ratebench.rls.trace import Step
-from ratebench.rls.workers import Cluster
 
 _PROBE_TASKS = 30
 _PROBE_BYTES = 16_000_000
@@ -31,6 +31,8 @@ class Overheads:
     """Seconds from a task's end to the start of one that waits for it."""
     round_trip: float
     """Seconds to submit a task that does nothing and to fetch its result."""
+    direct_call: float
+    """Seconds for each call of an exchange, which reaches its worker without becoming a task."""
     bandwidth: float
     """Bytes per second between two processes."""
 
@@ -42,6 +44,7 @@ def _nothing(*_: object) -> None:
 def measure_overheads(client: Client) -> Overheads:
     """Time empty tasks and one large transfer, sent as the solvers send theirs."""
     workers = Cluster(client)
+    held = [workers.submit(k, _nothing) for k in range(workers.count)]
 
     def side_by_side(count: int) -> None:
         workers.gather([workers.submit(i % workers.count, _nothing) for i in range(count)])
@@ -52,6 +55,9 @@ def measure_overheads(client: Client) -> Overheads:
             handle = workers.submit(0, _nothing, handle)
         workers.gather([handle])
 
+    def exchange() -> None:
+        workers.exchange(_nothing, {k: (handle,) for k, handle in enumerate(held)})
+
     def transfer() -> float:
         block = workers.submit(0, np.ones, _PROBE_BYTES // 8)
         workers.gather([workers.submit(0, _nothing, block)])
@@ -59,11 +65,12 @@ def measure_overheads(client: Client) -> Overheads:
             return _seconds(lambda: workers.gather([block]))
         return _seconds(lambda: workers.gather([workers.submit(1, _nothing, block)]))
 
-    side_by_side(workers.count)
+    workers.gather(held)
     return Overheads(
         dispatch=_median(lambda: _seconds(lambda: side_by_side(_PROBE_TASKS))) / _PROBE_TASKS,
         latency=_median(lambda: _seconds(one_after_another)) / _PROBE_TASKS,
         round_trip=_median(lambda: _seconds(lambda: side_by_side(1))),
+        direct_call=_median(lambda: _seconds(exchange)) / workers.count,
         bandwidth=_PROBE_BYTES / _median(transfer),
     )
 
@@ -83,15 +90,14 @@ def predict_seconds(steps: Sequence[Step], overheads: Overheads) -> float:
     workers, clock = _Workers(steps, overheads), 0.0
     for index, step in enumerate(steps):
         if step.worker is not None:
-            clock += overheads.dispatch + step.sent_bytes / overheads.bandwidth
+            clock += overheads.direct_call if step.direct else overheads.dispatch
+            clock += step.sent_bytes / overheads.bandwidth
             workers.submitted[index] = clock
         elif step.needs:
             workers.run_submitted()
             clock = max(clock, *(workers.finished[need] for need in step.needs))
-            fetched = sum(steps[need].result_bytes for need in step.needs)
-            clock += (
-                max(overheads.round_trip - overheads.dispatch, 0) + fetched / overheads.bandwidth
-            )
+            clock += sum(steps[need].result_bytes for need in step.needs) / overheads.bandwidth
+            clock += 0 if step.direct else max(overheads.round_trip - overheads.dispatch, 0)
         else:
             clock += step.seconds
     return clock
@@ -129,8 +135,9 @@ class _Workers:
         self.submitted.clear()
 
     def _ready_at(self, task: int) -> float:
-        inputs = (self.finished[need] + self._overheads.latency for need in self._steps[task].needs)
-        return max([self.submitted[task], *inputs])
+        step = self._steps[task]
+        latency = 0 if step.direct else self._overheads.latency
+        return max([self.submitted[task], *(self.finished[need] + latency for need in step.needs)])
 
     def _duration(self, task: int) -> float:
         """The task's own time, after its worker has fetched the inputs that it does not hold."""
