@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ratebench.errors import InputError
 from ratebench.rls import inputs
+from ratebench.rls.cluster import active_workers
 from ratebench.rls.kernels import Kernel, KernelFunction, median_gamma
 from ratebench.rls.prediction import Expansion
 from ratebench.rls.solvers import auto
 from ratebench.rls.solvers.system import Options, Solution, System
 from ratebench.rls.tiles import default_chunk_size
-from ratebench.rls.workers import Workers, active_workers
+from ratebench.rls.workers import Workers
 
 
 class KernelModel(BaseEstimator):

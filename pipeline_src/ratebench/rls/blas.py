@@ -84,7 +84,7 @@ def allowed_threads() -> int | None:
 
 
 class _SharedLimit:
-    """BLAS's thread count belongs to the process: the first task lowers it, the last restores it."""
+    """The thread count belongs to the process: the first task lowers it, the last restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

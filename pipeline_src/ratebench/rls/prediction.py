@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import dask.array as da
 import numpy as np
 
+from ratebench.rls.cluster import active_workers
 from ratebench.rls.kernels import Kernel
 from ratebench.rls.tiles import chunk_slices, even_slices
-from ratebench.rls.workers import Workers, active_workers
+from ratebench.rls.workers import Workers
 
 PARALLEL_COST = 2e9
 """Flops below which sending the work anywhere takes longer than doing it."""

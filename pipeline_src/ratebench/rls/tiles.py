@@ -79,7 +79,7 @@ class SymmetricProduct:
 
     def __init__(self, matrix: KernelMatrix, workers: Workers, budget: float = 0) -> None:
         self._workers = workers
-        self._matrix = workers.share(matrix)
+        shared = workers.share(matrix)
         sizes = [rows.stop - rows.start for rows in matrix.row_slices]
         tiles = np.transpose(np.tril_indices(len(sizes)))
         entries = np.take(sizes, tiles).prod(axis=1)
@@ -92,32 +92,37 @@ class SymmetricProduct:
             own = owners == worker
             kept = entries[own].cumsum() <= room
             kept_entries += entries[own][kept].sum()
-            self._shares[worker] = workers.submit(
-                worker, keep_tiles, self._matrix, tiles[own], kept
-            )
+            self._shares[worker] = workers.submit(worker, keep_tiles, shared, tiles[own], kept)
         self.kept_bytes = 8 * int(kept_entries)
         self.cost = float(entry_cost * (entries.sum() - kept_entries) + READ_COST * kept_entries)
         """Of one product, in flops."""
 
     def __call__(self, v: np.ndarray) -> np.ndarray:
         """Kv, for v (n, t)."""
-        calls = {worker: (self._matrix, share, v) for worker, share in self._shares.items()}
+        calls = {worker: (share, v) for worker, share in self._shares.items()}
         return np.sum(self._workers.exchange(multiply_tiles, calls), axis=0)
 
 
-Share = list[tuple[int, int, np.ndarray | None]]
-"""A worker's tiles: their positions, and their entries if they are kept."""
+@dataclass(frozen=True, eq=False)
+class Share:
+    """One worker's tiles: their positions, and their entries if they are kept."""
+
+    matrix: KernelMatrix
+    tiles: list[tuple[int, int, np.ndarray | None]]
+
+    def __sizeof__(self) -> int:
+        return sum(tile.nbytes for _, _, tile in self.tiles if tile is not None)
 
 
 def keep_tiles(matrix: KernelMatrix, tiles: np.ndarray, kept: np.ndarray) -> Share:
     pairs = zip(tiles.tolist(), kept, strict=True)
-    return [(i, j, matrix.tile(i, j) if keep else None) for (i, j), keep in pairs]
+    return Share(matrix, [(i, j, matrix.tile(i, j) if keep else None) for (i, j), keep in pairs])
 
 
-def multiply_tiles(matrix: KernelMatrix, share: Share, v: np.ndarray) -> np.ndarray:
+def multiply_tiles(share: Share, v: np.ndarray) -> np.ndarray:
     """The part of Kv that comes from these tiles and from their mirror images."""
-    product = np.zeros(v.shape)
-    for i, j, tile in share:
+    matrix, product = share.matrix, np.zeros(v.shape)
+    for i, j, tile in share.tiles:
         rows, columns = matrix.row_slices[i], matrix.column_slices[j]
         if tile is None:
             left, right = matrix.left[rows], matrix.right[columns]

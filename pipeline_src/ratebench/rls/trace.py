@@ -1,14 +1,15 @@
 """Record the task graph that a fit would have on any number of workers, with each task's time."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dask.sizeof import sizeof
 
-from ratebench.rls.workers import Handle, Workers, chosen_workers
+from ratebench.rls.cluster import chosen_workers
+from ratebench.rls.workers import Handle, Workers, substitute
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Step:
     """Positions of the steps whose results this one reads."""
     sent_bytes: int = 0
     result_bytes: int = 0
+    direct: bool = False
+    """Part of an exchange, which on a cluster is one `Client.run` and not a task for each."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,13 @@ class Trace(Workers):
         self.steps.append(Step("gather", None, 0.0, tuple(handle.step for handle in handles)))
         return _values(list(handles))
 
+    def exchange(self, function: Callable[..., Any], calls: Mapping[int, tuple]) -> list[Any]:
+        self.record_client()
+        first = len(self.steps)
+        results = super().exchange(function, calls)
+        self.steps[first:] = [replace(step, direct=True) for step in self.steps[first:]]
+        return results
+
     def record_client(self) -> None:
         """Record the time since the last step as the client's own work."""
         now = time.perf_counter()
@@ -66,10 +76,8 @@ class Trace(Workers):
         self._resumed = now
 
 
-def _values(item: Any) -> Any:
-    if isinstance(item, list):
-        return [_values(member) for member in item]
-    return item.value if isinstance(item, _Result) else item
+def _values(items: list[Any]) -> list[Any]:
+    return substitute(items, _Result, lambda result: result.value)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Benchmarks that run ratebench and its peers side by side."""

@@ -1,0 +1,133 @@
+"""The kernel solvers beside their peers, on standard normal data with 8 features."""
+
+import argparse
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+
+from ratebench.benchmark.solver_runs import TEST_ROWS, Run, make_data, run
+
+_RELATIONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le}
+
+
+@dataclass(frozen=True)
+class Bench:
+    scale: float
+    repeats: int
+    memory_cap: float
+
+    def run(self, method: str, n: int, workers: int = 0) -> Run:
+        n = max(round(n * self.scale), 16)
+        result = run(method, n, workers, self.memory_cap)
+        outcome = result.status
+        if outcome == "ok":
+            outcome = f"{result.seconds:9.4g} s {result.peak_bytes / 1e9:6.2f} GB"
+        place = f"{workers} worker{'s' * (workers > 1)}" if workers else "no cluster"
+        print(f"  {method:<18} n={n:<10,} {place:<11}{outcome}", flush=True)
+        return result
+
+    def ratios(self, above: tuple[str, int, int], below: tuple[str, int, int]) -> float:
+        """The median ratio of two methods' times, run in turn so that both meet the same load."""
+        pairs = [(self.run(*above), self.run(*below)) for _ in range(self.repeats)]
+        return float(np.median([first.seconds / second.seconds for first, second in pairs]))
+
+    def report(self, name: str, value: float, relation: str = "", target: float = 0) -> None:
+        if np.isnan(value):
+            print(f"  => {name}: not measured, as a run did not finish", flush=True)
+            return
+        verdict = ""
+        if relation and self.scale == 1:
+            met = _RELATIONS[relation](value, target)
+            verdict = f" (target {relation} {target:.3g}: {'met' if met else 'MISSED'})"
+        print(f"  => {name}: {value:.3g}{verdict}", flush=True)
+
+
+def _difference(first: Run, second: Run) -> float:
+    return float(np.abs(first.predictions - second.predictions).max())
+
+
+def _test_error(result: Run) -> float:
+    return float(np.sqrt(np.mean((result.predictions - make_data(TEST_ROWS, 1)[1]) ** 2)))
+
+
+def auto(bench: Bench) -> None:
+    """auto against scikit-learn's KernelRidge"""
+    ours, peer = bench.run("auto", 20_000, 2), bench.run("KernelRidge", 20_000)
+    bench.report("speed ÷ KernelRidge's", peer.seconds / ours.seconds, "≥", 8)
+    bench.report("peak memory ÷ KernelRidge's", ours.peak_bytes / peer.peak_bytes, "≤", 1 / 3)
+    bench.report("largest difference in predictions", _difference(ours, peer), "≤", 1e-5)
+
+
+def cholesky(bench: Bench) -> None:
+    """cholesky against dask.array.linalg.solve and one in-place LAPACK call"""
+    lapack, dask = bench.run("LAPACK", 12_000), bench.run("dask.linalg.solve", 12_000)
+    for workers, place in ((2, "on two workers"), (0, "in process")):
+        ours = bench.run("cholesky", 12_000, workers)
+        bench.report(f"speed {place} ÷ dask's", dask.seconds / ours.seconds, ">", 1)
+        bench.report(f"time {place} ÷ LAPACK's", ours.seconds / lapack.seconds, "≤", 1.25)
+        bench.report("largest difference from LAPACK's predictions", _difference(ours, lapack))
+
+
+def speedup(bench: Bench) -> None:
+    """auto on two workers against one"""
+    bench.report("speedup", bench.ratios(("auto", 20_000, 1), ("auto", 20_000, 2)), "≥", 1.7)
+    ceiling = bench.ratios(("independent tasks", 20_000, 1), ("independent tasks", 20_000, 2))
+    bench.report("speedup of independent matrix products", ceiling)
+
+
+def large(bench: Bench) -> None:
+    """an exact fit whose kernel matrix would take 80 GB"""
+    ours = bench.run("auto", 100_000, 2)
+    bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 8)
+    bench.report("test RMSE", _test_error(ours))
+
+
+def million(bench: Bench) -> None:
+    """nystrom on a million rows"""
+    ours = bench.run("nystrom", 1_000_000, 2)
+    bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 4)
+    bench.report("test RMSE", _test_error(ours))
+
+
+def nystrom(bench: Bench) -> None:
+    """nystrom against scikit-learn's Nystroem and Ridge, halving n until those can run"""
+    for halvings in range(6):
+        n = 1_000_000 >> halvings
+        if (peer := bench.run("Nystroem+Ridge", n)).status == "ok":
+            break
+    ours = bench.run("nystrom", n, 2)
+    bench.report("speed ÷ scikit-learn's", peer.seconds / ours.seconds, ">", 1)
+    bench.report("test RMSE ÷ scikit-learn's", _test_error(ours) / _test_error(peer))
+
+
+def small(bench: Bench) -> None:
+    """the overhead of a small fit with no cluster"""
+    ratio = bench.ratios(("auto", 500, 0), ("KernelRidge", 500, 0))
+    bench.report("time ÷ KernelRidge's", ratio, "≤", 2)
+
+
+CASES: dict[str, Callable[[Bench], None]] = {
+    case.__name__: case for case in (small, auto, cholesky, speedup, large, million, nystrom)
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m ratebench.benchmark solvers")
+    parser.description = __doc__
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=3, help="of the cases speedup and small")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every n")
+    parser.add_argument("--memory-gb", type=float, help="stop a run here (default: 80%% of free)")
+    arguments = parser.parse_args(argv)
+    free = psutil.virtual_memory().available
+    cap = arguments.memory_gb * 1e9 if arguments.memory_gb else 0.8 * free
+    for name in arguments.cases:
+        print(f"{name}: {CASES[name].__doc__}", flush=True)
+        CASES[name](Bench(arguments.scale, arguments.repeats, cap))
+
+
+if __name__ == "__main__":
+    main()
