@@ -1,0 +1,1 @@
+"""The compiled simulator: `LANES` seeds advance together, and cells share their draws."""

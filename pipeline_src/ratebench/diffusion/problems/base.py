@@ -1,0 +1,103 @@
+"""What the simulator and the theory know of a problem."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+QUADRATIC_BELOW = 1e-10
+"""Below this, J(w) − J(w°) has lost more digits to cancellation than ½eᵀHe has to truncation."""
+
+
+@dataclass(frozen=True)
+class FourthMoments:
+    """For synthetic least squares, gradient noise grows with the distance to the truth.
+
+    With S the second moment of w − truth, its variance along mode m is
+    own[m]·Sₘₘ + power[m]·Σⱼ power[j]·Sⱼⱼ.
+    """
+
+    truth: np.ndarray
+    power: np.ndarray
+    own: np.ndarray
+
+    def noise(self, squared_distance: np.ndarray) -> np.ndarray:
+        return self.own * squared_distance + self.power * (self.power @ squared_distance)
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    """The problem near its optimum, in the eigenbasis Φ of the Hessian there."""
+
+    eigenvalues: np.ndarray
+    optimum: np.ndarray
+    own_noise: np.ndarray
+    """nodes × modes: the variance of the loss's own gradient at the optimum."""
+    added_noise: np.ndarray
+    """modes: the gradient variance that one unit of a node's `variances` adds."""
+    fourth_moments: FourthMoments | None = None
+    node_hessians: np.ndarray | None = None
+    """nodes × modes × modes, where nodes hold different data."""
+    node_gradients: np.ndarray | None = None
+    """nodes × modes: each node's mean gradient at the pooled optimum."""
+    obstacle: str = ""
+    """Why the finite-time theory does not hold here, if it does not."""
+
+    def noise(self, variances: np.ndarray) -> np.ndarray:
+        """nodes × modes: (Φᵀ R_{v,k} Φ)ₘₘ"""
+        return self.own_noise + variances[:, None] * self.added_noise
+
+
+class Problem(ABC):
+    nodes: int
+    logistic: bool
+    regularization: float
+    optimum: np.ndarray
+    hessian: np.ndarray
+    metric: str = ""
+    """What `test_score` measures."""
+
+    @property
+    def dimension(self) -> int:
+        return len(self.optimum)
+
+    def risk(self, estimates: np.ndarray) -> np.ndarray:
+        """The excess risk J(w) − J(w°) of each row of `estimates` (count × dimension)."""
+        errors = estimates - self.optimum
+        risk = np.einsum("cm,cm->c", errors @ self.hessian, errors) / 2
+        if self.logistic:
+            far = np.isfinite(risk) & (risk > QUADRATIC_BELOW)
+            risk[far] = self._logistic_risk(estimates[far])
+        return risk
+
+    def test_score(self, estimates: np.ndarray) -> np.ndarray:
+        return np.full(len(estimates), np.nan)
+
+    def bias(self, influence: np.ndarray | None) -> float:
+        """The risk of the minimiser of Σ pₖJₖ, or with no p the mean risk of the nodes' own."""
+        return 0.0
+
+    @property
+    @abstractmethod
+    def linearisation(self) -> Linearisation: ...
+
+    @abstractmethod
+    def _logistic_risk(self, estimates: np.ndarray) -> np.ndarray: ...
+
+
+def minimise(
+    derivatives: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], start: np.ndarray
+) -> np.ndarray | None:
+    """Newton's method on a convex risk, damped until the gradient shrinks; None if it runs away."""
+    w, (gradient, hessian) = start, derivatives(start)
+    for _ in range(60):
+        direction = np.linalg.lstsq(hessian, gradient, rcond=1e-13)[0]
+        if np.linalg.norm(direction) <= 1e-9 * (1 + np.linalg.norm(w)):
+            return w - direction
+        for length in 0.5 ** np.arange(20):
+            trial = derivatives(w - length * direction)
+            if np.linalg.norm(trial[0]) < np.linalg.norm(gradient):
+                break
+        w, (gradient, hessian) = w - length * direction, trial
+    return None

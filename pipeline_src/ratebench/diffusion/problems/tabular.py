@@ -1,0 +1,187 @@
+"""Logistic and linear regression on a table whose rows are dealt to the nodes."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from ratebench.data.prepare import Prepared, Task, prepare
+from ratebench.diffusion import spec
+from ratebench.diffusion.problems.base import Linearisation, Problem, minimise
+from ratebench.diffusion.problems.partition import deal_rows
+from ratebench.diffusion.streams import Purpose, generator
+from ratebench.errors import InputError
+
+MAX_HESSIAN_SPREAD = 0.5
+MAX_HESSIAN_ENTRIES = 2_000_000
+MAX_FEATURE_ENTRIES = 200_000_000
+_CHUNK_ENTRIES = 2**16
+
+
+def prepare_table(problem: spec.Problem, seed: int) -> Prepared:
+    assert problem.data is not None
+    task: Task = "classification" if problem.loss == "logistic" else "auto"
+    column = getattr(problem.partition, "column", None)
+    try:
+        table = prepare(problem.data, problem.test_fraction, seed, task=task, set_aside=column)
+    except InputError as error:
+        section = "partition" if error.key == ("column",) else "data"
+        raise InputError(error.problem, (section, *error.key)) from None
+    if table.classes is not None and len(table.classes) != 2:
+        remedy = "diffusion needs two, or for least_squares a numeric target"
+        raise InputError(f"has {len(table.classes):,} classes; {remedy}", ("data", "target"))
+    return table
+
+
+class TabularProblem(Problem):
+    """J is the mean loss over the training rows plus ρ‖w‖²/2; the last feature is a constant one.
+
+    Node k's risk Jₖ is the same over its own rows, times shares[k] = N·nₖ/n, so that the plain
+    mean of the Jₖ is J. Least squares fits the standardised target, or ±1 for two classes.
+    The split, the dealing and any random features depend on the root seed alone.
+    """
+
+    def __init__(
+        self, problem: spec.Problem, table: Prepared, names: tuple[str, ...], seed: int
+    ) -> None:
+        self.nodes = len(names)
+        self.logistic = problem.loss == "logistic"
+        self.regularization = problem.regularization
+        self.batch = None if problem.batch == "full" else problem.batch
+        self.metric = "rmse" if table.classes is None else "accuracy"
+        self.owners = deal_rows(table, problem.partition, names, seed)
+        by_node = np.argsort(self.owners, kind="stable")
+        self.row_starts = np.cumsum([0, *np.bincount(self.owners)])
+        self.shares = np.diff(self.row_starts) * self.nodes / len(by_node)
+        self.features = _design(table.X_train[by_node], problem.random_features, seed)
+        self.test_features = _design(table.X_test, problem.random_features, seed)
+        centre, self._unit = (0.0, 1.0) if self.logistic else (0.5, 0.5)
+        if table.classes is None:
+            centre, self._unit = table.y_train.mean(), table.y_train.std() or 1.0
+        self.labels = (table.y_train[by_node] - centre) / self._unit
+        self.test_labels = (table.y_test - centre) / self._unit
+        self.optimum, self.hessian = self._pooled_optimum()
+
+    def test_score(self, estimates: np.ndarray) -> np.ndarray:
+        if not len(self.test_labels):
+            return super().test_score(estimates)
+        scores = []
+        for chunk in _chunks(estimates, len(self.test_labels)):
+            fitted = chunk @ self.test_features.T
+            if self.metric == "rmse":
+                scores.append(self._unit * np.sqrt(((fitted - self.test_labels) ** 2).mean(axis=1)))
+            else:
+                scores.append(((fitted > 0) == (self.test_labels > 0)).mean(axis=1))
+        return np.where(np.isfinite(estimates).all(axis=1), np.concatenate(scores), np.nan)
+
+    def bias(self, influence: np.ndarray | None) -> float:
+        if influence is None:
+            return self._bias_alone
+        if np.allclose(influence, 1 / self.nodes, rtol=1e-9, atol=0):
+            return 0.0
+        return self._risk_of_minimiser(slice(None), np.repeat(influence, np.diff(self.row_starts)))
+
+    @cached_property
+    def linearisation(self) -> Linearisation:
+        eigenvalues, basis = np.linalg.eigh(self.hessian)
+        optimum, features = self.optimum @ basis, self.features @ basis
+        residuals, curvatures = self._loss_derivatives(self.features @ self.optimum, self.labels)
+        gradients = residuals[:, None] * features + self.regularization * optimum
+        shares, shards = self.shares[:, None], self._shards()
+        means = shares * [gradients[rows].mean(axis=0) for rows in shards]
+        own = shares**2 * [gradients[rows].var(axis=0) for rows in shards] / (self.batch or np.inf)
+        hessians, obstacle = None, f"nodes × dimension² is above {MAX_HESSIAN_ENTRIES:,}"
+        if self.nodes * self.dimension**2 <= MAX_HESSIAN_ENTRIES:
+            local = [
+                (features[r].T * curvatures[r]) @ features[r] / len(features[r]) for r in shards
+            ]
+            hessians = shares[:, None] * (local + self.regularization * np.eye(self.dimension))
+            obstacle = _compare_hessians(hessians, eigenvalues)
+        added = np.ones(self.dimension)
+        return Linearisation(eigenvalues, optimum, own, added, None, hessians, means, obstacle)
+
+    @cached_property
+    def _bias_alone(self) -> float:
+        risks = [self._risk_of_minimiser(r, np.ones(r.stop - r.start)) for r in self._shards()]
+        return float(np.mean(risks))
+
+    def _shards(self) -> list[slice]:
+        return list(map(slice, self.row_starts[:-1], self.row_starts[1:]))
+
+    def _pooled_optimum(self) -> tuple[np.ndarray, np.ndarray]:
+        even = np.ones(len(self.labels))
+        optimum = self._minimiser(slice(None), even)
+        if optimum is not None:
+            hessian = self._derivatives(optimum, slice(None), even)[1]
+            if np.linalg.cond(hessian) < 1e10 and np.trace(hessian) > 1e-10:
+                return optimum, hessian
+        raise InputError(
+            "the pooled risk has no single minimum, as features are collinear or the classes are "
+            "separable; raise this, for example to 0.01",
+            ("regularization",),
+        )
+
+    def _risk_of_minimiser(self, rows: slice, weights: np.ndarray) -> float:
+        minimiser = self._minimiser(rows, weights)
+        return np.nan if minimiser is None else float(self.risk(minimiser[None])[0])
+
+    def _minimiser(self, rows: slice, weights: np.ndarray) -> np.ndarray | None:
+        start = np.zeros(self.features.shape[1])
+        return minimise(lambda w: self._derivatives(w, rows, weights), start)
+
+    def _derivatives(
+        self, w: np.ndarray, rows: slice, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        features, weights = self.features[rows], weights / weights.sum()
+        residuals, curvatures = self._loss_derivatives(features @ w, self.labels[rows])
+        gradient = (weights * residuals) @ features + self.regularization * w
+        hessian = (features.T * (weights * curvatures)) @ features
+        return gradient, hessian + self.regularization * np.eye(len(w))
+
+    def _loss_derivatives(self, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.logistic:
+            return (1 - y) * expit(z) - y * expit(-z), expit(z) * expit(-z)
+        return z - y, np.ones_like(z)
+
+    def _logistic_risk(self, estimates: np.ndarray) -> np.ndarray:
+        # softplus(z) − y·z = |z|/2 + ln(1 + e^−|z|) − (y − ½)·z
+        w = np.vstack([estimates, self.optimum])
+        sizes = (np.abs(chunk @ self.features.T) for chunk in _chunks(w, len(self.labels)))
+        even = np.concatenate([(size / 2 + np.log1p(np.exp(-size))).mean(axis=1) for size in sizes])
+        pull = (self.labels - 0.5) @ self.features / len(self.labels)
+        risk = even - w @ pull + self.regularization / 2 * (w**2).sum(axis=1)
+        return risk[:-1] - risk[-1]
+
+
+def _design(inputs: np.ndarray, random: spec.RandomFeatures | None, seed: int) -> np.ndarray:
+    """The inputs, or √(2/D)·cos(Ωx + b) with Ω ~ N(0, 2γ), and then a constant."""
+    width = random.count if random else inputs.shape[1]
+    if width >= spec.MAX_DIMENSION or len(inputs) * width > MAX_FEATURE_ENTRIES:
+        raise InputError(
+            f"{len(inputs):,} rows of {width:,} features pass the limit of {spec.MAX_DIMENSION:,} "
+            f"features or {MAX_FEATURE_ENTRIES:,} numbers; use `rows` or `ignore`",
+            ("data",),
+        )
+    if random:
+        draws = generator(seed, Purpose.FEATURES)
+        frequencies = draws.normal(0, np.sqrt(2 * random.gamma), (inputs.shape[1], width))
+        phases = draws.uniform(0, 2 * np.pi, width)
+        inputs = np.sqrt(2 / width) * np.cos(inputs @ frequencies + phases)
+    return np.ascontiguousarray(np.column_stack([inputs, np.ones(len(inputs))]))
+
+
+def _compare_hessians(hessians: np.ndarray, eigenvalues: np.ndarray) -> str:
+    """The covariance recursion gives every node the pooled Hessian H; is that fair?"""
+    whitened = hessians / np.sqrt(np.outer(eigenvalues, eigenvalues))
+    spread = np.abs(np.linalg.eigvalsh(whitened) - 1).max()
+    if spread <= MAX_HESSIAN_SPREAD:
+        return ""
+    return (
+        f"a node's Hessian differs from the pooled one by {spread:.0%}, and the recursion allows "
+        f"{MAX_HESSIAN_SPREAD:.0%}"
+    )
+
+
+def _chunks(estimates: np.ndarray, rows: int) -> list[np.ndarray]:
+    size = max(16, _CHUNK_ENTRIES // rows)
+    return [estimates[start : start + size] for start in range(0, len(estimates), size)]

@@ -1,0 +1,1 @@
+"""Predictions of the learning curve. Nothing here simulates."""

@@ -1,0 +1,111 @@
+"""All that theory says of one setting, as a record for the store."""
+
+import numpy as np
+
+from ratebench.diffusion.setting import Combination, Setting, checkpoints, node_checkpoints
+from ratebench.diffusion.spec import Step
+from ratebench.diffusion.theory import asymptotic, finite, regimes
+from ratebench.diffusion.weights.spectrum import spectral_gap
+from ratebench.runtime.cells import Record
+
+LIMIT_CURVES = ("theory_asymptotic", "theory_approximate", "theory_best", "msd_asymptotic")
+ROUNDING_FLOOR = 1e-28
+"""A risk this far below its peak is rounding error: estimates carry 16 digits."""
+
+
+@np.errstate(all="ignore")
+def predict(setting: Setting, combination: Combination) -> Record:
+    iterations, network = checkpoints(setting.iterations), setting.network
+    blank, notes = np.full(len(iterations), np.nan), []
+    values: dict = dict.fromkeys((*LIMIT_CURVES, "theory_finite", "msd_theory"), blank)
+    values["bias_risk"] = setting.problem.bias(combination.influence)
+    if why := _limit_obstacle(setting, combination, values["bias_risk"]):
+        notes.append(f"No asymptotic theory: {why}.")
+    else:
+        values |= _limit_curves(setting, combination.influence, iterations)
+    node_risk = np.full((len(iterations), network.nodes), np.nan)
+    judgements = dict.fromkeys(("limit_reached", "settled", "finite_holds_from"), np.nan)
+    why = finite.obstacle(setting)
+    if not why:
+        curves = finite.finite_time(setting, combination)
+        why = _numerical_obstacle(setting, curves)
+    if why:
+        notes.append(f"No finite-time theory: {why}.")
+    else:
+        node_risk = curves.node_risk
+        values |= {"theory_finite": curves.risk, "msd_theory": curves.msd}
+        judgements = {
+            "limit_reached": regimes.limit_reached(setting, curves, values["theory_asymptotic"]),
+            "settled": regimes.slope_settled(setting, curves),
+            "finite_holds_from": regimes.finite_holds_from(setting, curves),
+        }
+    if setting.rule == "adaptive" and len(notes) < 2:
+        notes.append("Theory is for the weights that the adaptive rule approaches.")
+    has_links = len(network.senders) > network.nodes
+    values |= judgements | {
+        "node_risk": node_risk[node_checkpoints(network.nodes)],
+        "weights": combination.weights,
+        "influence": [] if combination.influence is None else combination.influence,
+        "spectral_gap": spectral_gap(network, combination.weights) if has_links else np.nan,
+    }
+    record = {name: np.asarray(value, float) for name, value in values.items()}
+    return record | {"note": np.array(" ".join(notes))}
+
+
+def _limit_obstacle(setting: Setting, combination: Combination, bias: float) -> str:
+    near, strategy = setting.problem.linearisation, setting.strategy
+    if strategy.source is not None:
+        return "it is not known for a user's method"
+    if not setting.is_reliable:
+        return "it assumes reliable links"
+    if not bias < 1e-14:
+        cause = "alone" if combination.influence is None else "with unequal influence"
+        return f"nodes hold different data, so {cause} they do not reach the pooled optimum"
+    if not near.noise(setting.variances).any():
+        return "the gradients have no noise"
+    if strategy.average_from is not None:
+        if strategy.average_from > setting.iterations:
+            return "averaging has not begun"
+        if asymptotic.regime(strategy.schedule, near.eigenvalues) in ("slow", "critical"):
+            return "averaging with 2λμ ≤ 1 is not covered"
+        if strategy.schedule.decay <= 0.5 and (
+            setting.problem.logistic or near.node_gradients is not None
+        ):
+            return "with decay ≤ ½ the average keeps a bias as large as its noise"
+    return ""
+
+
+def _limit_curves(
+    setting: Setting, influence: np.ndarray | None, iterations: np.ndarray
+) -> dict[str, np.ndarray]:
+    near, strategy = setting.problem.linearisation, setting.strategy
+    noise, step = near.noise(setting.variances), strategy.schedule
+    # G = Σ pₖ²Rₖ; a node alone has G = Rₖ, and the risk is the mean over nodes.
+    pooled = noise.mean(axis=0) if influence is None else influence**2 @ noise
+    response = asymptotic.response(step, near.eigenvalues, iterations, strategy.average_from)
+    response[response <= 0] = np.nan  # log(i)/i at the first iteration
+    curves = {
+        "theory_asymptotic": response @ pooled,
+        "msd_asymptotic": response @ (2 * pooled / near.eigenvalues),
+        "theory_best": asymptotic.best_response(near.eigenvalues, iterations) @ pooled,
+    }
+    if _is_papers_case(step, near.eigenvalues) and strategy.average_from is None:
+        # (25) gives μ·Tr G/(4i), which is (26) for p° and (27) for a uniform p.
+        curves["theory_approximate"] = step.mu * pooled.sum() / (4 * iterations)
+    return curves
+
+
+def _is_papers_case(step: Step, eigenvalues: np.ndarray) -> bool:
+    return asymptotic.regime(step, eigenvalues) == "fast"
+
+
+def _numerical_obstacle(setting: Setting, curves: finite.Curves) -> str:
+    risk = curves.risk
+    if not np.isfinite(risk).all():
+        return "the predicted risk overflows, so the step is too large for this problem"
+    # A method with memory conserves sums of its state, and so keeps their rounding errors.
+    has_memory = setting.strategy.variables > 1 + (setting.strategy.average_from is not None)
+    noise_peak, noise_end = (risk - curves.mean_risk).max(), risk[-1] - curves.mean_risk[-1]
+    if has_memory and noise_peak > 1e11 * max(noise_end, ROUNDING_FLOOR * risk.max()):
+        return "rounding errors from the overshoot would outweigh it; give the step an offset"
+    return ""

@@ -1,0 +1,1 @@
+"""Combination matrices: the rules that give them, and what can be said of one."""

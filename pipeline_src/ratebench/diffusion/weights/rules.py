@@ -1,0 +1,65 @@
+"""Combination weights from a rule."""
+
+import numpy as np
+
+from ratebench.diffusion.network import Network
+from ratebench.diffusion.setting import Combination, Setting
+from ratebench.diffusion.theory.asymptotic import optimal_influence, response
+from ratebench.diffusion.weights.spectrum import perron_vector
+from ratebench.errors import InputError
+
+NEED_NOISE_LEVELS = ("optimal", "hastings", "hastings_approximate", "adaptive", "tuned")
+
+
+def combination_by_rule(setting: Setting) -> Combination:
+    """For `adaptive` these are the weights that it approaches, and for `tuned` its start."""
+    network = setting.network
+    even = np.full(network.nodes, 1 / network.nodes)
+    influence = _noise_aware_influence(setting) if setting.rule in NEED_NOISE_LEVELS else even
+    match setting.strategy.kind, setting.rule:
+        case "noncooperative", _:
+            return Combination(np.ones(network.nodes), None)
+        case "centralized", _:
+            return Combination(np.ones(network.nodes), influence)
+        case "push_sum", _:
+            return Combination(1 / np.bincount(network.senders)[network.senders], even)
+        case _, "uniform":
+            weights = 1 / network.sizes[network.receivers]
+            by_size = network.sizes / network.sizes.sum()
+            return Combination(
+                weights, perron_vector(network, weights) if network.directed else by_size
+            )
+    return Combination(hastings(network, influence), influence)
+
+
+def hastings(network: Network, influence: np.ndarray) -> np.ndarray:
+    """Equation (28): a_lk = min(pₗ/|Nₗ|, pₖ/|Nₖ|) / pₖ. A uniform p gives the Metropolis rule."""
+    share = influence / network.sizes
+    weights = np.minimum(share[network.senders], share[network.receivers])
+    weights /= influence[network.receivers]
+    own = network.starts[:-1]
+    weights[own] = 0
+    weights[own] = 1 - network.column_sums(weights)
+    return weights
+
+
+def _noise_aware_influence(setting: Setting) -> np.ndarray:
+    """Equation (24), with L from (25), or from each node's own asymptotic risk, which is (23)."""
+    near, strategy = setting.problem.linearisation, setting.strategy
+    noise = near.noise(setting.variances)
+    levels = noise.sum(axis=1)
+    if setting.rule == "adaptive" and near.node_gradients is not None:
+        levels = levels + (near.node_gradients**2).sum(axis=1)
+    elif setting.rule not in ("adaptive", "hastings_approximate"):
+        horizon = np.array([max(setting.iterations, 2)])
+        per_mode = response(strategy.schedule, near.eigenvalues, horizon, strategy.average_from)[0]
+        levels = noise @ per_mode if np.isfinite(per_mode).all() else levels
+    if not levels.any():
+        return np.full(len(levels), 1 / len(levels))
+    if not levels.all():
+        silent = setting.network.names[int(np.argmin(levels))]
+        raise InputError(
+            f"`{setting.rule}` weights divide by each node's noise, and node {silent} has none; "
+            "give it a small variance"
+        )
+    return optimal_influence(levels)
