@@ -13,6 +13,7 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from ratebench.config_file import read_config
 from ratebench.diffusion.spec import Study as DiffusionStudy
 from ratebench.errors import InputError
+from ratebench.kernel_diffusion.spec import Study as KernelDiffusionStudy
 from ratebench.rls.studies.fit_spec import Study as RlsStudy
 from ratebench.rls.studies.scaling_spec import Study as ScalingStudy
 from ratebench.runtime.cluster_spec import Cluster, Local
@@ -22,6 +23,7 @@ STUDY_MODULES = {
     "diffusion": "ratebench.diffusion.study",
     "rls": "ratebench.rls.studies.fit",
     "scaling": "ratebench.rls.studies.scaling",
+    "kernel_diffusion": "ratebench.kernel_diffusion.study",
 }
 """The module that runs each section's studies."""
 
@@ -43,6 +45,8 @@ class Config(Spec):
     """Kernel regularized least squares on a data set, by study label."""
     scaling: dict[str, ScalingStudy] = Field(default_factory=dict)
     """The solvers' time against rows and workers, by study label."""
+    kernel_diffusion: dict[str, KernelDiffusionStudy] = Field(default_factory=dict)
+    """A kernel model learned over a network, beside one on the pooled data, by study label."""
 
     @field_validator(*STUDY_MODULES, mode="before")
     @classmethod

@@ -21,7 +21,7 @@ COMMAND_VARIABLE = "RATEBENCH_COMMAND"
 
 _ON_WORKERS = ("ratebench", "numpy", "scipy", "numba", "dask", "distributed")
 _ELSEWHERE = ("pandas", "scikit-learn", "networkx", "matplotlib", "seaborn", "snakemake")
-_COMPUTING_CODE = ("runtime", "data", "diffusion", "rls")
+_COMPUTING_CODE = ("runtime", "data", "diffusion", "rls", "kernel_diffusion")
 
 
 def provenance(config: dict[str, Any]) -> dict[str, Any]:
