@@ -9,6 +9,7 @@ import pandas as pd
 
 from ratebench.report.claims.verdicts import OUTSIDE_REGIME, Finding, judge
 from ratebench.report.inputs import StudyTables
+from ratebench.report.words import when
 
 PEER = "scikit-learn"
 EXACT_SOLVERS = ("cholesky", "cg")
@@ -54,7 +55,7 @@ def _recovers_sine(study: StudyTables) -> Finding:
         statement="Kernel RLS recovers sin³(πx) from its samples.",
         subject=f"held-out RMSE ÷ the function's RMS, n = {scores.n_train:,}",
         tolerance=f"at most {SINE_ERROR}",
-        note=f"Under {SINE_ROWS} points give fewer than four per period of sin 3πx." * sparse,
+        note=when(sparse, f"Under {SINE_ROWS} points give fewer than four per period of sin 3πx."),
     )
 
 
@@ -106,5 +107,5 @@ def _passes_limit(label: str, sizes: pd.DataFrame) -> Iterator[Finding]:
             high=gap,
             verdict=OUTSIDE_REGIME if small else judge((gap, gap), (0, AGREEMENT)),
             subject=f"largest gap between predictions of {row.solver} and {PEER}, n = {row.n:,}",
-            note=f"No size above {SLIDES_LIMIT:,} was compared with {PEER}." * small,
+            note=when(small, f"No size above {SLIDES_LIMIT:,} was compared with {PEER}."),
         )

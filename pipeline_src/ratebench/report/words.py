@@ -1,0 +1,95 @@
+"""Numbers, counts and users' labels, as they read in a sentence or a table."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+MISSING = "–"
+LABEL_START, LABEL_END = "\x02", "\x03"
+"""They mark a label in a sentence. No label can hold them, as `printable` removes them."""
+
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def printable(text: object) -> str:
+    """One line without control characters, which neither SVG nor LaTeX allows."""
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(text))
+
+
+def shortened(text: object, length: int) -> str:
+    """Keeps both ends, since the labels of a sweep often differ only in their last characters."""
+    line = printable(text)
+    if len(line) <= length:
+        return line
+    return f"{line[: length // 2]}…{line[-((length - 1) // 2) :]}"
+
+
+def named(label: object) -> str:
+    return f"{LABEL_START}{printable(label)}{LABEL_END}"
+
+
+def power_of_ten(exponent: int) -> str:
+    return "10" + str(exponent).translate(_SUPERSCRIPT)
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """`digits` significant digits, or all those before the decimal point up to a million."""
+    if pd.isna(value):
+        return MISSING
+    sign, size = when(value < 0, "−"), abs(float(value))
+    if math.isinf(size):
+        return f"{sign}∞"
+    mantissa, exponent = f"{size:.{digits - 1}e}".split("e")
+    if not -3 <= int(exponent) < 6:
+        return f"{sign}{mantissa}×{power_of_ten(int(exponent))}"
+    decimals = 0 if size.is_integer() else max(0, digits - 1 - int(exponent))
+    return f"{sign}{size:,.{decimals}f}"
+
+
+def setting(value: float) -> str:
+    """A number that the user chose, without padding: 0.1, not 0.100."""
+    if value == 0 or 1e-3 <= abs(value) < 1e6:
+        return f"{value:,.6g}".replace("-", "−")
+    mantissa, exponent = f"{value:.5e}".split("e")
+    return f"{setting(float(mantissa))}×{power_of_ten(int(exponent))}".removeprefix("1×")
+
+
+def whole(value: Any) -> str:
+    return MISSING if pd.isna(value) else f"{value:,.0f}"
+
+
+def percent(share: Any) -> str:
+    return MISSING if pd.isna(share) else f"{number(100 * share)}%"
+
+
+def interval(low: Any, high: Any) -> str:
+    return MISSING if pd.isna(low) or pd.isna(high) else f"{number(low)} to {number(high)}"
+
+
+def span(values: Iterable[float]) -> str:
+    """The range of some values: "0.97 to 1.06", or one number if the ends read the same."""
+    known = pd.Series(list(values), dtype=float)
+    low, high = number(known.min()), number(known.max())
+    return low if low == high else f"{low} to {high}"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def listing(items: Sequence[str], most: int = 5) -> str:
+    """ "a, b and c", ending in "and 7 more" past `most` items."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def when(condition: object, text: str) -> str:
+    return text if condition else ""
