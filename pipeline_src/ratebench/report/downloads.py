@@ -1,0 +1,56 @@
+"""Files that the page offers. Each is embedded in it, so the page can be sent on alone."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ratebench.runtime.files import write_atomically
+from ratebench.runtime.tables import spreadsheet_safe, study_directory
+
+_CONTENTS = ".contents"
+_FORMATS = {
+    ".csv": ("CSV", "text/csv;charset=utf-8"),
+    ".pdf": ("PDF", "application/pdf"),
+    ".tex": ("LaTeX", "application/x-tex"),
+    ".yaml": ("YAML", "application/yaml"),
+}
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    content: bytes
+
+    @property
+    def format(self) -> str:
+        return _FORMATS[Path(self.name).suffix][0]
+
+    @property
+    def address(self) -> str:
+        media_type = _FORMATS[Path(self.name).suffix][1]
+        return f"data:{media_type};base64,{base64.b64encode(self.content).decode()}"
+
+
+def file_stem(study: str, name: str) -> str:
+    """Distinct for each study and name, since a name has no hyphen."""
+    return f"{study_directory(Path(), study).name}-{name}"
+
+
+def csv_download(stem: str, data: pd.DataFrame) -> Download:
+    text = spreadsheet_safe(data).to_csv(index=False, float_format="%.9g", lineterminator="\r\n")
+    return Download(f"{stem}.csv", text.encode())
+
+
+def save(directory: Path, downloads: list[Download]) -> None:
+    """Write the files, and remove those of the last report. A user's own files there stay."""
+    contents = directory / _CONTENTS
+    earlier = set(contents.read_text("utf-8").split("\n")) if contents.exists() else set()
+    for path in directory.glob("*"):
+        if path.name in earlier:
+            path.unlink()
+    names = "\n".join(download.name for download in downloads)
+    for download in [Download(_CONTENTS, names.encode()), *downloads]:
+        with write_atomically(directory / download.name) as file:
+            file.write(download.content)

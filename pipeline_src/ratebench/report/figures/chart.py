@@ -1,0 +1,89 @@
+"""A figure before it is drawn: its question, its answer, its panels and its legend."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+from matplotlib.markers import MarkerStyle
+
+INK = "#30343b"
+GREY = "#8a9099"
+SOLID, DASHED, DOTTED, DASH_DOT = (1, 0), (4, 2.2), (1, 1.8), (6, 2, 1, 2)
+
+
+@dataclass(frozen=True)
+class Key:
+    """How a series looks, and its entry in the legend."""
+
+    label: str
+    colour: str = INK
+    dashes: tuple[float, ...] | None = SOLID
+    """Lengths of dashes and gaps; None for no line."""
+    marker: str = ""
+    hollow: bool = False
+
+    @property
+    def style(self) -> dict[str, Any]:
+        """Keyword arguments of `Axes.plot`."""
+        line = "-" if self.dashes == SOLID else (0, self.dashes) if self.dashes else ""
+        return {
+            "color": self.colour,
+            "linestyle": line,
+            "linewidth": 1.5 if self.dashes == SOLID else 1.1,
+            "marker": self.marker,
+            "markersize": 9 if self.marker == "|" else 4.5,
+            "markeredgecolor": self.colour,
+            "markerfacecolor": "white" if self.hollow else self.colour,
+        }
+
+    def line(self, dashes: tuple[float, ...]) -> "Key":
+        return replace(self, dashes=dashes, marker="")
+
+    def points(self, hollow: bool = False) -> "Key":
+        return replace(self, dashes=None, hollow=hollow)
+
+    @property
+    def outline(self) -> str:
+        """The marker as the points of an SVG polygon, centred on the origin."""
+        marker = MarkerStyle(self.marker)
+        scaled = marker.get_transform().frozen().scale(80, -80)
+        points = marker.get_path().to_polygons(scaled, closed_only=False)[0] / 10
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    draw: Callable[..., None]
+    """Takes one Axes for each of the chart's `heights`."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The page shows each panel as an image of its own, so that they stack on a narrow screen."""
+
+    name: str
+    """Ends its files' names."""
+    question: str
+    answer: str
+    reading: str
+    """What the marks mean, and what is left out."""
+    panels: list[Panel]
+    keys: list[Key]
+    data: pd.DataFrame
+    heights: tuple[float, ...] = (3.1,)
+    """In inches, of the axes that are stacked in each panel."""
+    width: float = 4.4
+
+    @property
+    def small(self) -> bool:
+        """Whether two panels fit side by side on a phone."""
+        return self.width < 3
+
+    @property
+    def columns(self) -> int:
+        panels = len(self.panels)
+        if self.small:
+            return min(panels, 4)
+        return 2 if panels == 4 else min(panels, 3)

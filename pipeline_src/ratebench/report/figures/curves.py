@@ -1,0 +1,142 @@
+"""Learning curves, with both theories over the simulation and their ratio beneath."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ratebench.report.figures.axes import (
+    Limits,
+    band,
+    batches,
+    curve,
+    log_axis,
+    log_limits,
+    positive,
+    thinned,
+)
+from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.window import Window, window
+from ratebench.report.sweep import Sweep, part_shown
+from ratebench.report.words import sentences, span, when, whole
+
+Series = list[tuple[pd.DataFrame, Key]]
+"""Rows of curves.csv for each cell of a panel, with its look."""
+
+RISKS = ["risk", "risk_low", "risk_high", "theory_finite", "theory_asymptotic"]
+THEORIES = {"theory_finite": DASHED, "theory_asymptotic": DOTTED}
+WITH_RATIO = (2.9, 1.25)
+_BEST_RATE = Key("best rate over step sizes", GREY, DASH_DOT)
+_CURVES_PER_PANEL, _PANELS = 4, 6
+
+
+def learning_curves(sweep: Sweep) -> list[Chart]:
+    groups = panel_groups(sweep, sweep.cells, _PANELS)
+    cells = pd.concat(groups)
+    data = sweep.curves(cells, [*RISKS, "theory_best"])
+    if positive(data.risk).isna().all():
+        return []
+    predicted = data[list(THEORIES)].notna().any(axis=None)
+    best = "theory_best" if cells.averaged.any() or len(groups) <= 2 else ""
+    shown = window([each for each, _ in series(sweep, cells)], "risk", "theory_asymptotic", best)
+    draw = partial(draw_risks, shown, ratio_limits(data, shown), best)
+    keys = [*sweep.legend(cells), *theory_keys(sweep, data)]
+    return [
+        Chart(
+            "curves",
+            "How fast does the risk fall, and does theory predict it?",
+            agreement(sweep, sweep.cells),
+            sentences(
+                "Excess risk, averaged over nodes.",
+                sweep.means("bands"),
+                when(predicted, "Beneath: the simulation divided by each theory, so 1 is exact."),
+                shown.note,
+                part_shown(len(cells), len(sweep.cells), "curves"),
+            ),
+            [Panel(group.place.iloc[0], partial(draw, series(sweep, group))) for group in groups],
+            keys + ([_BEST_RATE] if best and data[best].notna().any() else []),
+            data,
+            WITH_RATIO if predicted else (3.1,),
+        )
+    ]
+
+
+def panel_groups(sweep: Sweep, cells: pd.DataFrame, most: int) -> list[pd.DataFrame]:
+    """The cells of each panel: a few strategies in one setting. Past `most`, an even sample."""
+    settings = [group for _, group in cells.groupby("setting")]
+    each = len(batches(range(len(settings[0])), _CURVES_PER_PANEL))
+    return [
+        group.iloc[list(rows)]
+        for group in thinned(settings, max(1, most // each))
+        for rows in batches(thinned(range(len(group)), most * _CURVES_PER_PANEL), _CURVES_PER_PANEL)
+    ]
+
+
+def series(sweep: Sweep, cells: pd.DataFrame) -> Series:
+    return [(sweep.curve(cell), sweep.keys[cell.strategy]) for cell in cells.itertuples()]
+
+
+def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[Key]:
+    names = ("finite-time theory", sweep.asymptote.removeprefix("the "))
+    return [
+        Key(name, INK, dashes)
+        for name, (column, dashes) in zip(names, THEORIES.items(), strict=True)
+        if data[column].notna().any()
+    ]
+
+
+def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
+    """How the final risk compares with each theory, over the cells that it covers."""
+    stable = cells[cells.stable]
+    if stable.empty:
+        return "Nothing converged, so there is no final risk to set beside theory."
+    parts = []
+    for column, name in zip(THEORIES, ("the finite-time theory", sweep.asymptote), strict=True):
+        ratios = (stable.risk / positive(stable[column])).dropna()
+        if len(ratios):
+            scope = when(len(ratios) < len(cells), f" (for {len(ratios)} of {len(cells)} curves)")
+            parts.append(f"{span(ratios)} times what {name} predicts{scope}")
+    start = f"At iteration {whole(sweep.horizon)} the simulated risk is"
+    if not parts:
+        return f"{start} {span(stable.risk)}. Neither theory applies; the notes below say why."
+    return f"{start} {', and '.join(parts)}."
+
+
+def ratio_limits(data: pd.DataFrame, shown: Window) -> Limits:
+    """From ½ to 2 at least, and wide enough for the last tenth of the run, within reason."""
+    late = data[(data.iteration >= shown.iterations[1] / 10) & (data.risk <= shown.values[1])]
+    ratios = pd.concat([late.risk / positive(late[column]) for column in THEORIES])
+    return log_limits([0.5, 2], ratios.clip(0.02, 50))
+
+
+def draw_risks(
+    shown: Window, ratios: Limits, best: str, held: Series, axes: Axes, below: Axes | None = None
+) -> None:
+    for position, (rows, key) in enumerate(held):
+        band(axes, rows.iteration, rows.risk_low, rows.risk_high, key)
+        curve(axes, rows.iteration, positive(rows.risk), key, position)
+        for column, dashes in THEORIES.items():
+            axes.plot(rows.iteration, positive(rows[column]), **key.line(dashes).style)
+    if best:
+        lowest = pd.concat(rows for rows, _ in held).groupby("iteration")[best].min()
+        axes.plot(lowest.index, positive(lowest), **_BEST_RATE.style)
+    log_axis(axes, "y", "excess risk", shown.values)
+    log_axis(axes, "x", "" if below else "iteration", shown.iterations)
+    if below:
+        axes.tick_params(labelbottom=False)
+        _draw_ratios(below, held, shown, ratios)
+
+
+def _draw_ratios(axes: Axes, held: Series, shown: Window, limits: Limits) -> None:
+    axes.axhline(1, color=INK, linewidth=0.7)
+    for rows, key in held:
+        rows = rows[rows.risk <= shown.values[1]]
+        finite = positive(rows.theory_finite)
+        band(axes, rows.iteration, rows.risk_low / finite, rows.risk_high / finite, key)
+        for column, dashes in THEORIES.items():
+            ratio = positive(rows.risk / positive(rows[column]))
+            axes.plot(rows.iteration, ratio, **key.line(dashes).style)
+    ticks = [tick for tick in (0.1, 1, 10) if limits[0] < tick < limits[1]]
+    few = [0.5, 1, 2] if limits[1] / limits[0] < 9 else [0.3, 1, 3]
+    log_axis(axes, "y", "ratio", limits, ticks if len(ticks) > 1 else few)
+    log_axis(axes, "x", "iteration", shown.iterations)

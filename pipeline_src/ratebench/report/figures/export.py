@@ -1,0 +1,135 @@
+"""Draws a chart once, and saves it as one SVG per panel and as one PDF with its legend."""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
+
+from ratebench.report.figures.chart import Chart
+from ratebench.report.figures.theme import STYLE
+from ratebench.report.words import shortened
+
+_PAD, _GAP = 0.08, 0.12  # inches: around a panel, and between its stacked axes
+_RASTER_DPI = 150
+_NO_SVG_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+
+
+def draw(chart: Chart, salt: str) -> tuple[list[str], bytes]:
+    """`salt` keeps the ids within these SVGs apart from those of other charts."""
+    with _style():
+        figure, panels = lay_out(chart)
+        images = [
+            _svg(figure, cell, axes, f"{salt} {position}")
+            for position, (cell, axes) in enumerate(panels)
+        ]
+        for each in figure.axes:
+            each.set_visible(True)
+        pdf = io.BytesIO()
+        whole = add_legend(figure, chart)
+        figure.savefig(
+            pdf, format="pdf", bbox_inches=whole, dpi=_RASTER_DPI, metadata={"CreationDate": None}
+        )
+    return images, pdf.getvalue()
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    """The same figures, whatever the user's matplotlibrc says."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(STYLE)
+        # The browser has fonts for the scripts that Matplotlib's own font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def lay_out(chart: Chart) -> tuple[Figure, list[tuple[Bbox, list[Axes]]]]:
+    """The figure, and each panel's cell, in inches, with its axes."""
+    height, rows = sum(chart.heights), math.ceil(len(chart.panels) / chart.columns)
+    figure = Figure((chart.width * chart.columns, height * rows))
+    FigureCanvasAgg(figure)
+    panels = []
+    for position, panel in enumerate(chart.panels):
+        row, column = divmod(position, chart.columns)
+        cell = Bbox.from_bounds(
+            column * chart.width, (rows - 1 - row) * height, chart.width, height
+        )
+        axes = [figure.add_axes((0, 0, 1, 1)) for _ in chart.heights]
+        _stack(axes, cell.padded(-0.5), chart.heights)
+        panel.draw(*axes)
+        letters = int(10.5 * (chart.width - 0.8))
+        title = textwrap.fill(shortened(panel.title, 2 * letters - 10), letters)
+        # A fixed y spares Matplotlib from measuring every tick label to place the title.
+        axes[0].set_title(title, y=1)
+        _fit(axes, cell, chart.heights)
+        panels.append((cell, axes))
+    return figure, panels
+
+
+def _stack(axes: list[Axes], box: Bbox, heights: tuple[float, ...]) -> None:
+    figure = axes[0].figure
+    to_fraction = figure.dpi_scale_trans + figure.transFigure.inverted()
+    scale, top = (box.height - _GAP * (len(axes) - 1)) / sum(heights), box.y1
+    for each, height in zip(axes, heights, strict=True):
+        place = Bbox.from_extents(box.x0, top - height * scale, box.x1, top)
+        each.set_position(place.transformed(to_fraction))
+        top = place.y0 - _GAP
+
+
+def _fit(axes: list[Axes], cell: Bbox, heights: tuple[float, ...]) -> None:
+    """Leave just the room that the labels need. One pass: constrained layout takes several."""
+    to_inches = axes[0].figure.dpi_scale_trans.inverted()
+    inner = cell.padded(-0.5)
+    boxes = [each.get_tightbbox(bbox_extra_artists=[], for_layout_only=True) for each in axes]
+    outer = Bbox.union([*(box.transformed(to_inches) for box in boxes if box), inner])
+    fitted = Bbox(cell.padded(-_PAD).get_points() - (outer.get_points() - inner.get_points()))
+    fitted.x1 = min(fitted.x1, cell.x1 - 2 * _PAD)
+    _stack(axes, fitted, heights)
+
+
+def add_legend(figure: Figure, chart: Chart) -> Bbox:
+    """Put the legend under the panels, where it can cover nothing; returns the whole, in inches."""
+    if not chart.keys:
+        return figure.bbox_inches
+    labels = [shortened(key.label, 48) for key in chart.keys]
+    entry_inches = 0.65 + 0.065 * max(map(len, labels))
+    legend = figure.legend(
+        [Line2D([], [], **key.style) for key in chart.keys],
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=max(1, int(figure.get_figwidth() / entry_inches)),
+        frameon=False,
+        handlelength=2.6,
+    )
+    extent = legend.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
+    return Bbox.union([figure.bbox_inches, extent.padded(_PAD)])
+
+
+def _svg(figure: Figure, cell: Bbox, axes: list[Axes], salt: str) -> str:
+    for each in figure.axes:
+        each.set_visible(each in axes)
+    file = io.StringIO()
+    with mpl.rc_context({"svg.hashsalt": salt}):
+        figure.savefig(
+            file, format="svg", bbox_inches=cell, dpi=_RASTER_DPI, metadata=_NO_SVG_METADATA
+        )
+    svg = file.getvalue()
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)
+    svg = re.sub(r'<g id="\w[\w.]*_\d+"', "<g", svg)  # these repeat from figure to figure
+    return re.sub(r"\s*(<[^>]*>)", lambda tag: _compact(tag[1]), svg)
+
+
+def _compact(tag: str) -> str:
+    """Coordinates to a hundredth of a point. Only tags are touched, never the text between."""
+    return re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split())) if "<image" not in tag else tag

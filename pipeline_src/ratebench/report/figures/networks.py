@@ -1,0 +1,172 @@
+"""Each network, with its nodes' noise and the weights of its best strategy."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm, to_hex
+
+from ratebench.report.figures.axes import positive, thinned
+from ratebench.report.figures.chart import GREY, Chart, Key, Panel
+from ratebench.report.sweep import WITHOUT_LINKS, Sweep, part_shown
+from ratebench.report.words import count, named, number, percent, sentences, span, when
+
+_COLOURS = sns.blend_palette(["#7db8dc", "#f0c75e", "#b3261e"], as_cmap=True)
+_PANELS, _LINKS = 24, 20_000
+_AS_PIXELS_FROM = 600  # marks; as vectors, a network of 10,000 nodes would take megabytes
+
+
+@dataclass(frozen=True)
+class Network:
+    topology: str
+    strategy: str | None
+    nodes: pd.DataFrame
+    """Rows of noise.csv, with each node's `influence`."""
+    links: pd.DataFrame
+    """source, target and weight."""
+
+
+def networks(sweep: Sweep) -> list[Chart]:
+    topologies = list(sweep.cells.topology.unique())
+    shown = [_most_uneven(sweep, topology) for topology in thinned(topologies, _PANELS)]
+    several = sweep.cells.noise.nunique() > 1
+    scale = noise_scale(shown)
+    titles = [
+        each.topology
+        + when(several, f" · {each.nodes.noise.iloc[0]}")
+        + when(each.strategy, f": {each.strategy}")
+        for each in shown
+    ]
+    data = [each.nodes.assign(strategy=each.strategy).drop(columns=["x", "y"]) for each in shown]
+    return [
+        Chart(
+            "networks",
+            "What do the networks look like, and whom do the weights trust?",
+            _trust(shown),
+            sentences(
+                "A node's colour is its gradient noise, Tr R; its area grows with its influence, "
+                "p; a link's width is its weight, averaged over both directions. The weights are "
+                "those of the strategy named, which has the lowest risk there of those with a "
+                "fixed matrix; weights.csv has every matrix.",
+                when(several, "Each network is shown with its most uneven noise."),
+                when(
+                    any(each.nodes.x.isna().any() for each in shown),
+                    "Networks too large to lay out have their nodes on a circle.",
+                ),
+                when(
+                    any(len(e.links) > _LINKS for e in shown),
+                    f"At most {_LINKS:,} links are drawn.",
+                ),
+                part_shown(len(shown), len(topologies), "networks"),
+            ),
+            [
+                Panel(title, partial(draw_network, each, scale))
+                for title, each in zip(titles, shown, strict=True)
+            ],
+            noise_keys(scale),
+            pd.concat(data),
+            *(((2.9,), 4.4) if len(shown) == 1 else ((2.5,), 2.5)),
+        )
+    ]
+
+
+def _most_uneven(sweep: Sweep, topology: str) -> Network:
+    noise = sweep.tables["noise"]
+    power = noise[noise.topology == topology].groupby("noise", sort=False).noise_power
+    profile = (power.max() / power.min()).fillna(1).idxmax()
+    cells = sweep.cells[(sweep.cells.topology == topology) & (sweep.cells.noise == profile)]
+    weights = sweep.tables["weights"]
+    fixed = weights.strategy[(weights.topology == topology) & (weights.noise == profile)].unique()
+    peers = cells[cells.strategy.isin(fixed) & ~cells.kind.isin(WITHOUT_LINKS)]
+    peers = peers[peers.weights != "adaptive"].sort_values("risk")
+    return network(sweep, topology, profile, peers.strategy.iloc[0] if len(peers) else None)
+
+
+def network(sweep: Sweep, topology: str, noise: str, strategy: str | None) -> Network:
+    def rows(table: str) -> pd.DataFrame:
+        frame = sweep.tables[table]
+        labels = {"topology": topology, "noise": noise, "strategy": strategy}
+        for column in frame.columns.intersection(list(labels)):
+            frame = frame[frame[column] == labels[column]]
+        return frame
+
+    nodes = rows("noise")
+    nodes = nodes.assign(influence=nodes.node.map(rows("influence").set_index("node").influence))
+    links = rows("edges")[["source", "target"]]
+    weights = rows("weights").set_index(["source", "target"]).weight
+    both_ways = [
+        weights.reindex(pd.MultiIndex.from_frame(links[ends])).fillna(0).to_numpy(dtype=float)
+        for ends in (["source", "target"], ["target", "source"])
+    ]
+    weight = np.mean(both_ways, axis=0) if len(weights) else 0.2
+    return Network(topology, strategy, nodes, links.assign(weight=weight))
+
+
+def _trust(shown: list[Network]) -> str:
+    uneven = max(shown, key=_unevenness)
+    sizes = span(len(each.nodes) for each in shown)
+    start = f"{count(len(shown), 'network')} of {sizes} nodes."
+    if _unevenness(uneven) < 1.01:
+        return f"{start} Within each, all nodes are equally noisy."
+    nodes = uneven.nodes
+    noisiest = nodes.loc[nodes.noise_power.idxmax()]
+    noise = (
+        f"{start} On {named(uneven.topology)}, node {named(noisiest.node)} has "
+        f"{number(_unevenness(uneven))} times the noise of the quietest"
+    )
+    if pd.isna(noisiest.influence):
+        return f"{noise}."
+    return (
+        f"{noise}; {named(uneven.strategy)} gives it {percent(noisiest.influence)} of the "
+        f"influence, where an equal share is {percent(1 / len(nodes))}."
+    )
+
+
+def _unevenness(shown: Network) -> float:
+    power = positive(shown.nodes.noise_power).dropna()
+    return power.max() / power.min() if len(power) else 1.0
+
+
+def noise_scale(shown: list[Network]) -> LogNorm:
+    power = positive(pd.concat(each.nodes.noise_power for each in shown)).dropna()
+    return LogNorm(power.min(), power.max(), clip=True) if len(power) else LogNorm(1, 1)
+
+
+def noise_colours(scale: LogNorm, power: pd.Series) -> list[str]:
+    """Differences under a factor of two stay near the quiet end of the scale."""
+    low, high = scale.vmin or 1.0, scale.vmax or 1.0
+    position = np.log(positive(power).fillna(low) / low) / np.log(max(high / low, 4))
+    return [to_hex(colour) for colour in _COLOURS(position.to_numpy())]
+
+
+def noise_keys(scale: LogNorm) -> list[Key]:
+    levels = pd.Series(np.geomspace(scale.vmin or 1.0, scale.vmax or 1.0, 3))
+    colours = dict(zip(map(number, levels), noise_colours(scale, levels), strict=True))
+    keys = [Key(f"noise {level}", colour, None, "o") for level, colour in colours.items()]
+    return keys if len(keys) > 1 else []
+
+
+def draw_network(shown: Network, scale: LogNorm, axes: Axes, labelled: bool = False) -> None:
+    nodes, size = shown.nodes.set_index("node"), len(shown.nodes)
+    if nodes.x.isna().any():
+        angles = np.linspace(0, 2 * np.pi, size, endpoint=False)
+        nodes = nodes.assign(x=np.cos(angles), y=np.sin(angles))
+    links = shown.links.iloc[thinned(range(len(shown.links)), _LINKS)]
+    ends = [nodes.loc[links[end], ["x", "y"]].to_numpy() for end in ("source", "target")]
+    as_pixels = size + len(links) > _AS_PIXELS_FROM
+    widths = (0.25 + 5 * links.weight.to_numpy()) * min(1, 6 / np.sqrt(size))
+    segments = list(np.stack(ends, axis=1))
+    lines = LineCollection(segments, linewidths=widths, color=GREY, alpha=0.6, rasterized=as_pixels)
+    axes.add_collection(lines)
+    share = (nodes.influence * size).astype(float).fillna(1).clip(upper=6)
+    areas = min(130, 1400 / size + 0.5) * (0.3 + 0.7 * share) + 90 * labelled
+    look = {"edgecolors": "white", "linewidths": 0.6 * (size < 200), "rasterized": as_pixels}
+    axes.scatter(nodes.x, nodes.y, areas, noise_colours(scale, nodes.noise_power), zorder=2, **look)
+    for name, node in nodes.iterrows() if labelled else ():
+        axes.text(node.x, node.y, name, ha="center", va="center", size=7.5, color="black")
+    axes.margins(0.1)
+    axes.set_axis_off()

@@ -1,0 +1,181 @@
+"""Figures 1 and 2 of Towfic, Chen and Sayed, from the three cells that they compare."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+
+from ratebench.report.figures import networks
+from ratebench.report.figures.axes import curve, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.chart import Chart, Key, Panel
+from ratebench.report.figures.curves import (
+    RISKS,
+    WITH_RATIO,
+    agreement,
+    draw_risks,
+    ratio_limits,
+    series,
+    theory_keys,
+)
+from ratebench.report.figures.window import Window, window
+from ratebench.report.sweep import KEY, Sweep
+from ratebench.report.words import (
+    listing,
+    named,
+    number,
+    percent,
+    sentences,
+    shortened,
+    span,
+    when,
+    whole,
+)
+
+_MOST_NAMED = 32
+
+
+def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
+    """`cells` are, in order: nodes alone, the fusion centre, and diffusion."""
+    diffusion = cells.iloc[2]
+    shown = networks.network(sweep, diffusion.topology, diffusion.noise, diffusion.strategy)
+    nodes, scale = shown.nodes, networks.noise_scale([shown])
+    noisy = nodes[_is_noisy(nodes)]
+    few = len(nodes) <= _MOST_NAMED
+    return Chart(
+        "figure_1",
+        "Figure 1. How noisy is each node?",
+        f"Variances run from {span(nodes.variance)}. The noisy nodes "
+        f"({listing([named(node) for node in noisy.node])}) are {percent(len(noisy) / len(nodes))} "
+        f"of the network, and Hastings weights give them {percent(noisy.influence.sum())} of the "
+        "influence.",
+        "The paper gives no numbers for its noise profile, true weights or graph: those used here "
+        "are the config's choices. In the network, a node's area grows with its influence and a "
+        "link's width with its weight.",
+        [
+            Panel("Added noise", partial(_draw_variances, nodes, scale)),
+            Panel(diffusion.topology, partial(networks.draw_network, shown, scale, labelled=few)),
+        ],
+        [],
+        nodes.drop(columns=["x", "y"]),
+        (2.5,),
+    )
+
+
+def _is_noisy(nodes: pd.DataFrame) -> pd.Series:
+    """Nearer to the noisiest node than to the quietest, on a log scale."""
+    return nodes.noise_power**2 > nodes.noise_power.min() * nodes.noise_power.max()
+
+
+def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
+    colours = networks.noise_colours(scale, nodes.noise_power)
+    if len(nodes) <= 12:
+        bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
+        axes.bar_label(bars, [number(variance) for variance in nodes.variance], padding=2)
+    else:
+        axes.vlines(range(len(nodes)), 0, nodes.variance, colours, rasterized=len(nodes) > 500)
+    ticks = thinned(range(len(nodes)), 12 if nodes.node.str.len().max() < 4 else 4)
+    axes.set_xticks(ticks, [shortened(nodes.node.iloc[tick], 10) for tick in ticks])
+    axes.set(xlabel="node", ylabel="variance", ylim=(0, 1.15 * nodes.variance.max()))
+    axes.grid(False, axis="x")
+
+
+def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
+    held = series(sweep, cells)
+    data = sweep.curves(cells, [*RISKS, "theory_approximate"])
+    shown = window([rows for rows, _ in held], "risk", "theory_asymptotic")
+    draw = partial(draw_risks, shown, ratio_limits(data, shown), "", held)
+    gaps = (cells.theory_asymptotic / _finals(data).theory_approximate.to_numpy() - 1).abs()
+    return Chart(
+        "figure_2",
+        "Figure 2. Does diffusion beat working alone, and beat a fusion centre?",
+        sentences(outcome(sweep, cells), agreement(sweep, cells)),
+        sentences(
+            "Excess risk (the regularized KL divergence), averaged over nodes.",
+            sweep.means("bands"),
+            "Beneath: the simulation divided by each theory, so 1 is exact.",
+            shown.note,
+            when(
+                gaps.notna().any(),
+                f"The paper draws its approximations (26) and (27), which lie within "
+                f"{percent(gaps.max())} of Theorem 1 here and are in the data.",
+            ),
+        ),
+        [Panel("", draw)],
+        [*sweep.legend(cells), *theory_keys(sweep, data)],
+        data,
+        WITH_RATIO,
+        5.0,
+    )
+
+
+def _finals(curves: pd.DataFrame) -> pd.DataFrame:
+    return curves[curves.iteration == curves.iteration.max()]
+
+
+def outcome(sweep: Sweep, cells: pd.DataFrame) -> str:
+    alone, centre, diffusion = cells.itertuples()
+    ratios = []
+    for other in (alone, centre):
+        ratio, low, high = sweep.ratio(other, diffusion)
+        ratios.append(f"{number(ratio)} times" + when(pd.notna(low), f" ({span([low, high])})"))
+    return (
+        f"After {whole(sweep.horizon)} iterations, nodes that work alone have {ratios[0]} the "
+        f"risk of diffusion with Hastings weights, and a fusion centre has {ratios[1]} its risk."
+    )
+
+
+def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
+    """Drawn where the table of nodes has whole curves."""
+    alone, _, diffusion = cells.itertuples()
+    noise = networks.network(sweep, diffusion.topology, diffusion.noise, None).nodes
+    data = cells.iloc[[0, 2]][KEY].merge(sweep.tables["nodes"])
+    if data.iteration.nunique() < 2:
+        return []
+    data["noisy"] = data.node.isin(noise.node[_is_noisy(noise)])
+    shown = window([sweep.curve(alone), sweep.curve(diffusion)], "risk", "theory_asymptotic")
+    overshoots = bool(shown.note)
+    shown = Window(shown.iterations, log_limits(shown.values, _finals(data).risk, margin=0.02), "")
+    final = _finals(data).groupby(["strategy", "noisy"]).risk.mean()
+    colours = {each.strategy: sweep.keys[each.strategy].colour for each in (alone, diffusion)}
+    looks = {
+        (strategy, noisy): Key(
+            f"{strategy}, {'noisy' if noisy else 'quiet'} nodes",
+            colour,
+            marker="^" if noisy else "o",
+            hollow=not noisy,
+        )
+        for strategy, colour in colours.items()
+        for noisy in (True, False)
+    }
+    over_quiet = [final[name, True] / final[name, False] for name in colours]
+    against_quiet = final[diffusion.strategy, True] / final[alone.strategy, False]
+    return [
+        Chart(
+            "each_node",
+            "Do the noisy nodes converge with the rest?",
+            f"Alone, noisy nodes end with {number(over_quiet[0])} times the risk of quiet ones; "
+            f"with diffusion, {number(over_quiet[1])} times. That is {number(against_quiet)} "
+            "times what the quiet nodes reach alone.",
+            sentences(
+                "One line for each node.",
+                sweep.means(),
+                when(overshoots, "The early overshoot is cut off."),
+            ),
+            [Panel("", partial(_draw_nodes, data, looks, shown))],
+            list(looks.values()),
+            data,
+            width=5.0,
+        )
+    ]
+
+
+def _draw_nodes(
+    data: pd.DataFrame, looks: dict[tuple[str, bool], Key], shown: Window, axes: Axes
+) -> None:
+    for position, (labels, rows) in enumerate(data.groupby(["strategy", "noisy", "node"])):
+        curve(axes, rows.iteration, positive(rows.risk), looks[labels[:2]], position)
+    for line in axes.lines:
+        line.set(linewidth=0.8, markersize=3.5)
+    log_axis(axes, "x", "iteration", shown.iterations)
+    log_axis(axes, "y", "excess risk", shown.values)

@@ -1,0 +1,188 @@
+"""The section of a diffusion study."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ratebench.report.content import Section, Table
+from ratebench.report.figures import (
+    comparison,
+    costs,
+    curves,
+    deviation,
+    networks,
+    rates,
+    real_data,
+)
+from ratebench.report.figures.chart import Key
+from ratebench.report.inputs import StudyTables
+from ratebench.report.sections import best
+from ratebench.report.sweep import KEY, Sweep
+from ratebench.report.words import (
+    MISSING,
+    count,
+    interval,
+    listing,
+    named,
+    number,
+    setting,
+    span,
+    when,
+    whole,
+)
+
+_FIGURES = (
+    rates.gain,
+    rates.slopes,
+    comparison.comparison,
+    curves.learning_curves,
+    comparison.mixing,
+    deviation.steady_state,
+    real_data.held_out_scores,
+    real_data.bias,
+    costs.cost_to_target,
+    networks.networks,
+)
+
+
+def section(study: StudyTables, keys: dict[str, Key]) -> Section:
+    sweep = Sweep(study, keys)
+    charts = [chart for figure in _FIGURES for chart in figure(sweep)]
+    # A study that varies the size or the step is about that, not about which strategy wins.
+    leading = [chart.answer for chart in charts if chart.name in ("gain", "rates")]
+    contest = len(keys) > 1 and sweep.cells.stable.any()
+    return Section(
+        study=study.label,
+        title=study.label,
+        topic="Diffusion",
+        setup=f"{problem_in_words(sweep)} {_size_in_words(sweep)}",
+        headline=next(iter(leading), "")
+        or (best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)),
+        findings=best.by_setting(sweep) if contest else [],
+        charts=charts,
+        tables=[_results(sweep), _theory(sweep)],
+        problems=[_problem(sweep, cell) for cell in sweep.cells.itertuples() if not cell.stable],
+        notes=list(dict.fromkeys([*study.tables["notes"].note, *_missing_theory(sweep)])),
+        methods="diffusion",
+    )
+
+
+def data_name(data: dict[str, Any]) -> str:
+    return named(data.get("dataset") or Path(data["path"]).name)
+
+
+def problem_in_words(sweep: Sweep) -> str:
+    problem = sweep.config["problem"]
+    loss = "Logistic regression" if problem["loss"] == "logistic" else "Least squares"
+    source = data_name(problem["data"]) if problem.get("data") else "synthetic data"
+    penalty = when(problem["regularization"], f" with ρ = {setting(problem['regularization'])}")
+    steps = list(dict.fromkeys(_step(**sweep.step(strategy)) for strategy in sweep.keys))
+    return f"{loss} on {source}{penalty}; step{when(len(steps) > 1, 's')} {listing(steps)}."
+
+
+def _step(mu: float, offset: float, decay: float) -> str:
+    if decay == 0:
+        return setting(mu)
+    base = f"(i + {setting(offset)})" if offset else "i"
+    return f"{setting(mu)}/{base}" + when(decay != 1, f"^{setting(decay)}")
+
+
+def _size_in_words(sweep: Sweep) -> str:
+    cells = sweep.cells
+    factors = [
+        count(cells.strategy.nunique(), "strategy", "strategies"),
+        f"{count(cells.topology.nunique(), 'network')} of {span(cells.nodes)} nodes",
+        *([count(cells.noise.nunique(), "noise profile")] if "noise" in sweep.axes else []),
+        *(
+            [count(cells.links.nunique(), "kind of links", "kinds of links")]
+            if "links" in sweep.axes
+            else []
+        ),
+        count(sweep.seeds, "seed"),
+    ]
+    return f"{' × '.join(factors)}, for {count(sweep.horizon, 'iteration')}."
+
+
+def _labels(sweep: Sweep, cells: pd.DataFrame) -> dict[str, Any]:
+    varying = sweep.axes if cells.setting.nunique() > 1 else []
+    return {column.capitalize(): list(cells[column]) for column in [*varying, "strategy"]}
+
+
+def _results(sweep: Sweep) -> Table:
+    cells = sweep.cells.sort_values(["setting", "rank"], kind="stable")
+    rows = list(cells.itertuples())
+    metric = next(iter(cells.metric.dropna()), "")
+    return Table(
+        "summary",
+        f"Results at iteration {whole(sweep.horizon)}",
+        _labels(sweep, cells),
+        {
+            "Risk": [number(row.risk) if row.status == "ok" else row.status for row in rows],
+            "95% interval": [interval(row.risk_low, row.risk_high) for row in rows],
+            "Finite-time": [number(row.theory_finite) for row in rows],
+            "Asymptotic": [number(row.theory_asymptotic) for row in rows],
+            f"Test {real_data.METRICS.get(metric)}": [
+                real_data.score(metric, row.test_score) for row in rows
+            ],
+            "Iterations to target": [whole(row.iterations_to_target) for row in rows],
+            "Messages to target": [whole(row.messages_to_target) for row in rows],
+        },
+        sweep.tables["summary"],
+    )
+
+
+def _theory(sweep: Sweep) -> Table:
+    cells = sweep.cells
+    rows = list(cells.itertuples())
+    columns = [
+        "regime",
+        "two_lambda_mu",
+        "spectral_gap",
+        "theorem_holds_from",
+        "theorem_extrapolated",
+    ]
+    return Table(
+        "slopes",
+        "Slopes and mixing",
+        _labels(sweep, cells) | {"Regime": list(cells.regime.fillna(MISSING))},
+        {
+            "Slope": [number(row.slope) for row in rows],
+            "95% interval": [interval(row.slope_low, row.slope_high) for row in rows],
+            "Finite-time": [number(row.slope_finite) for row in rows],
+            "Asymptotic": [number(row.slope_theory) for row in rows],
+            "Spectral gap": [number(row.spectral_gap) for row in rows],
+            "Theorem 1 holds from": [
+                when(row.theorem_extrapolated, "about ") + whole(row.theorem_holds_from)
+                for row in rows
+            ],
+        },
+        cells[list(dict.fromkeys([*sweep.tables["rates"].columns, *columns]))],
+    )
+
+
+def _problem(sweep: Sweep, cell: Any) -> str:
+    subject = f"{named(cell.strategy)} on {named(cell.place)}"
+    if cell.status == "ok":
+        return f"{subject} ended at a risk of {number(cell.risk)}, far above where it started."
+    return (
+        f"{subject} {cell.status} in {whole(cell.diverged_seeds)} of {count(sweep.seeds, 'seed')}."
+    )
+
+
+def _subjects(sweep: Sweep, cells: pd.DataFrame) -> str:
+    """Names only the axes on which these cells are a part of the study."""
+    parts = [
+        f"{axis} {listing([named(label) for label in cells[axis].unique()])}"
+        for axis in KEY
+        if cells[axis].nunique() < sweep.cells[axis].nunique()
+    ]
+    return f"For {count(len(cells), 'curve')}" + when(parts, f" ({'; '.join(parts)})")
+
+
+def _missing_theory(sweep: Sweep) -> list[str]:
+    cells = sweep.cells[sweep.cells.theory_note.fillna("") != ""]
+    return [
+        f"{_subjects(sweep, rows)}. {note}"
+        for note, rows in cells.groupby("theory_note", sort=False)
+    ]
