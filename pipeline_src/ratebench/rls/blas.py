@@ -10,67 +10,67 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from numba.extending import get_cython_function_address
 from threadpoolctl import ThreadpoolController
 
+_PRECISIONS = {"float64": ("d", ctypes.c_double), "float32": ("s", ctypes.c_float)}
+
 
 def subtract_product(target: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """target (a, b) −= left (a, k) · right (b, k)ᵀ"""
     (a, b), k = target.shape, left.shape[1]
-    _call("dgemm", b"T", b"N", b, a, k, -1.0, _dense(right), k, _dense(left), k, 1.0, target, b)
+    _call("gemm", target, b"T", b"N", b, a, k, -1.0, right, k, left, k, 1.0, target, b)
 
 
 def subtract_square(target: np.ndarray, rows: np.ndarray) -> None:
     """The lower triangle of target (a, a) −= rows (a, k) · rowsᵀ"""
     a, k = rows.shape
-    _call("dsyrk", b"U", b"T", a, k, -1.0, _dense(rows), k, 1.0, target, a)
+    _call("syrk", target, b"U", b"T", a, k, -1.0, rows, k, 1.0, target, a)
 
 
 def add_gram(target: np.ndarray, rows: np.ndarray) -> None:
     """The lower triangle of target (k, k) += rowsᵀ · rows (a, k)"""
     a, k = rows.shape
-    _call("dsyrk", b"U", b"N", k, a, 1.0, _dense(rows), k, 1.0, target, k)
+    _call("syrk", target, b"U", b"N", k, a, 1.0, rows, k, 1.0, target, k)
 
 
 def divide_by_transpose(target: np.ndarray, lower: np.ndarray) -> None:
     """target (a, b) ← target · lower⁻ᵀ, for a lower-triangular (b, b) matrix."""
     a, b = target.shape
-    _call("dtrsm", b"L", b"U", b"T", b"N", b, a, 1.0, _dense(lower), b, target, b)
+    _call("trsm", target, b"L", b"U", b"T", b"N", b, a, 1.0, lower, b, target, b)
 
 
 def factorise(target: np.ndarray) -> bool:
     """Overwrite the lower triangle of target (a, a) with its Cholesky factor, if there is one."""
     failure = ctypes.c_int()
-    arguments = map(_pointer, (b"U", len(target), target, len(target)))
-    _routine("dpotrf", "lapack")(*arguments, ctypes.byref(failure))
+    _call("potrf", target, b"U", len(target), target, len(target), ctypes.byref(failure))
     return not failure.value
 
 
-def _dense(array: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(array, dtype=np.float64)
+def _call(name: str, target: np.ndarray, *arguments: Any) -> None:
+    """Call a routine in the precision of `target`, the argument that it overwrites."""
+    if not target.flags.carray:
+        raise ValueError("BLAS can only overwrite a writable, C-ordered array")
+    prefix, real = _PRECISIONS[target.dtype.name]
 
+    def pointer(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return np.ascontiguousarray(value, target.dtype).ctypes.data_as(ctypes.c_void_p)
+        if isinstance(value, int | float):
+            return ctypes.byref(real(value) if isinstance(value, float) else ctypes.c_int(value))
+        return value
 
-def _call(name: str, *arguments: bytes | int | float | np.ndarray) -> None:
-    _routine(name)(*map(_pointer, arguments))
+    _routine(prefix + name)(*map(pointer, arguments))
 
 
 @cache
-def _routine(name: str, library: str = "blas") -> Callable[..., None]:
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    return ctypes.CFUNCTYPE(None)(address)
-
-
-def _pointer(value: bytes | int | float | np.ndarray) -> object:
-    if isinstance(value, np.ndarray):
-        if value.dtype != np.float64 or not value.flags.c_contiguous:
-            raise TypeError("BLAS can only write to a C-ordered float64 array")
-        return ctypes.c_void_p(value.ctypes.data)
-    if isinstance(value, bytes):
-        return value
-    return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_double(value))
+def _routine(name: str) -> Callable[..., None]:
+    library = "cython_lapack" if name.endswith("potrf") else "cython_blas"
+    return ctypes.CFUNCTYPE(None)(get_cython_function_address(f"scipy.linalg.{library}", name))
 
 
 @cache

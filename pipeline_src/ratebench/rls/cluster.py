@@ -79,7 +79,11 @@ class Cluster(Workers):
         }
         if unfinished := [future for future in inputs if not future.done()]:
             distributed.wait(unfinished)
-        replies = self._client.run(_answer, function, requests, on_error="ignore")
+        asked = None  # Every worker, unless fewer will do and none of those has been lost.
+        if len(calls) < self.count:
+            wanted = {self._addresses[k] for k in calls}
+            asked = list(wanted) if wanted <= self._client.nthreads().keys() else None
+        replies = self._client.run(_answer, function, requests, workers=asked, on_error="ignore")
         results = {k: result for reply in replies.values() for k, result in reply.items()}
         if missed := {k: call for k, call in calls.items() if k not in results}:
             results.update(zip(missed, super().exchange(function, missed), strict=True))

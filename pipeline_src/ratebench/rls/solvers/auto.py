@@ -47,7 +47,7 @@ def _solve_exactly(system: System, options: Options, workers: Workers) -> Soluti
     if needed > options.memory:
         return cg.solve(system, options, workers)
 
-    direct_cost = system.n**3 / 3
+    direct_cost = cholesky.cost(system)
     negligible = system.alpha <= EPSILON * system.trace
     if options.solver == "auto" and (
         system.n <= DIRECT_LIMIT or negligible or direct_cost < _usual_cg_cost(system)
@@ -69,7 +69,7 @@ def _usual_cg_cost(system: System) -> float:
 
 def _factorise(system: System, options: Options, workers: Workers) -> Solution:
     try:
-        return cholesky.solve(system, workers)
+        return cholesky.solve(system, options, workers)
     except LinAlgError:
         pass  # Leaving the handler frees the failed factor before the next is made.
     return least_squares.solve(system, options, workers)

@@ -1,146 +1,76 @@
-"""Tiled Cholesky factorisation of the lower triangle.
+"""The direct solver.
 
-Left-looking: one task makes a kernel tile, updates it in place and returns the factor's tile,
-
-    Lⱼⱼ = chol(Aⱼⱼ − Σₖ LⱼₖLⱼₖᵀ),   Lᵢⱼ = (Aᵢⱼ − Σₖ LᵢₖLⱼₖᵀ) Lⱼⱼ⁻ᵀ,   k < j < i.
-
-So the matrix is never stored, and no task reads more than two rows of tiles. Each row of tiles
-stays on one worker. A tile of None means that the matrix is not positive definite.
+A large, well-regularised system is factorised in single precision, at half the time and memory,
+and its solution is refined against the double-precision kernel, as LAPACK's dsposv does.
+Any other system, and any whose refinement stalls, is factorised in double precision.
 """
 
-import numpy as np
-from scipy.linalg import LinAlgError, solve_triangular
+import math
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 
-from ratebench.rls import blas
-from ratebench.rls.solvers.system import EPSILON, Solution, System, sum_to_zero
-from ratebench.rls.tiles import KernelMatrix, SymmetricProduct
-from ratebench.rls.workers import Handle, Workers
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from ratebench.rls.solvers.system import Options, Solution, System
+from ratebench.rls.solvers.tiled_factor import Factor
+from ratebench.rls.tiles import SymmetricProduct
+from ratebench.rls.workers import Workers
 
 SINGULAR_RESIDUAL = 1e-3
 """Rounding can let a singular matrix factorise; the residual then gives it away."""
-
-Row = list[np.ndarray]
+DOUBLE_LIMIT = 8192
+"""Up to this many rows, refinement would cost about what single precision saves."""
+REFINED_RESIDUAL = 1e-11
+"""About what double precision leaves on the systems that are tried in single."""
 
 
 def bytes_needed(n: int, chunk_size: int) -> int:
-    """The lower tiles, and a row of them in transit."""
+    """The lower tiles in double precision, and a row of them in transit."""
     return 4 * n * (n + 3 * min(chunk_size, n))
 
 
-def solve(system: System, workers: Workers) -> Solution:
+def cost(system: System) -> float:
+    """The expected time, in double-precision flops."""
+    return system.n**3 / (5 if _suits_single_precision(system) else 3)
+
+
+def solve(system: System, options: Options, workers: Workers) -> Solution:
     """Raises LinAlgError if the system is singular or indefinite."""
+    product = SymmetricProduct(system.matrix, workers)
+    if _suits_single_precision(system):
+        with suppress(LinAlgError):
+            return _refine(system, Factor(system, workers, np.float32), product, options.tol)
     coefficients = Factor(system, workers).solve(system.centred_targets)
-    fitted = SymmetricProduct(system.matrix, workers)(coefficients)
-    solution = system.solution("cholesky", coefficients, fitted)
+    solution = system.solution("cholesky", coefficients, product(coefficients))
     if not solution.residual < SINGULAR_RESIDUAL:
         raise LinAlgError("the factor does not solve the system")
     return solution
 
 
-class Factor:
-    """L with LLᵀ = K + α W⁻¹, held by the workers."""
-
-    def __init__(self, system: System, workers: Workers) -> None:
-        self._system, self._workers = system, workers
-        self._slices = system.matrix.row_slices
-        size = len(self._slices)
-        # Later rows cost more. Dealing them out forwards, then backwards, evens out the work.
-        turns = [*range(workers.count), *reversed(range(workers.count))]
-        self._owners = [turns[(size - 1 - i) % len(turns)] for i in range(size)]
-        self._rows: list[list[Handle]] = [[] for _ in range(size)]
-        self._matrix = workers.share(system.matrix)
-
-        pivot_row = self._finish_row(0)
-        for j in range(size - 1):
-            # Row j + 1 goes first, so that it is ready when the other workers need it.
-            self._extend_row(j + 1, pivot_row)
-            next_row = self._finish_row(j + 1)
-            for i in range(j + 2, size):
-                self._extend_row(i, pivot_row)
-            pivot_row = next_row
-
-    def _extend_row(self, i: int, pivot_row: Handle) -> None:
-        row = self._rows[i]
-        row.append(self._submit(i, factor_below, self._matrix, i, list(row), pivot_row))
-
-    def _finish_row(self, i: int) -> Handle:
-        """Add the diagonal tile. The row travels under a handle of its own, so that the other
-        workers drop their copies once its column is done."""
-        row, ridge = self._rows[i], self._system.ridge[self._slices[i], 0]
-        row.append(self._submit(i, factor_diagonal, self._matrix, list(row), ridge))
-        return self._submit(i, bundle_row, row) if i + 1 < len(self._rows) else None
-
-    def _submit(self, i: int, *call: Handle) -> Handle:
-        return self._workers.submit(self._owners[i], *call)
-
-    def solve(self, targets: np.ndarray) -> np.ndarray:
-        """The coefficients (n, t) for these targets, under the intercept's constraint."""
-        has_intercept = self._system.has_intercept
-        vectors = np.column_stack([targets, np.ones(len(targets))]) if has_intercept else targets
-        for i, row in enumerate(self._rows):
-            vectors = self._submit(i, substitute_forward, row, self._slices[i], vectors)
-        for i, row in reversed(list(enumerate(self._rows))):
-            vectors = self._submit(i, substitute_backward, row, self._slices[i], vectors)
-        (solved,) = self._workers.gather([vectors])
-        if solved is None:
-            raise LinAlgError("the matrix is not positive definite")
-        return sum_to_zero(solved[:, :-1], solved[:, -1:]) if has_intercept else solved
+def _suits_single_precision(system: System) -> bool:
+    """Whether the entries are in range, and each refinement should gain well over one digit."""
+    if system.n <= DOUBLE_LIMIT:
+        return False
+    diagonal, ridge = np.abs(system.kernel.diagonal(system.matrix.left)), system.ridge
+    if ridge.min() < 1e-9 or max(ridge.max(), diagonal.max()) > 1e15:
+        return False
+    # Independent rounding errors of size ε make a matrix of norm about ε√n.
+    rounding = np.finfo(np.float32).eps * math.sqrt(system.n) * (system.weights * diagonal).max()
+    return bool(100 * rounding < system.alpha)
 
 
-def _failed(*tiles: np.ndarray | None) -> bool:
-    return any(tile is None for tile in tiles)
-
-
-def factor_diagonal(matrix: KernelMatrix, row: Row, ridge: np.ndarray) -> np.ndarray | None:
-    if _failed(*row):
-        return None
-    tile = matrix.tile(len(row), len(row))
-    tile.flat[:: len(tile) + 1] += ridge
-    rounding = len(matrix.left) * EPSILON * tile.diagonal()
-    for earlier in row:
-        blas.subtract_square(tile, earlier)
-    if not blas.factorise(tile) or (tile.diagonal() ** 2 <= rounding).any():
-        return None
-    return tile
-
-
-def factor_below(matrix: KernelMatrix, i: int, row: Row, pivot_row: Row) -> np.ndarray | None:
-    if _failed(*row, *pivot_row):
-        return None
-    tile = matrix.tile(i, len(row))
-    for earlier, above in zip(row, pivot_row[:-1], strict=True):
-        blas.subtract_product(tile, earlier, above)
-    blas.divide_by_transpose(tile, pivot_row[-1])
-    return tile
-
-
-def bundle_row(row: Row) -> Row:
-    return list(row)
-
-
-def substitute_forward(row: Row, own: slice, vectors: np.ndarray) -> np.ndarray | None:
-    """One row of tiles in Lz = y: zᵢ = Lᵢᵢ⁻¹(yᵢ − Σₖ Lᵢₖzₖ)."""
-    if _failed(*row, vectors):
-        return None
-    vectors = vectors.copy()
-    for tile, block in _below_diagonal(row, own, vectors):
-        vectors[own] -= tile @ block
-    vectors[own] = solve_triangular(row[-1], vectors[own], lower=True, check_finite=False)
-    return vectors
-
-
-def substitute_backward(row: Row, own: slice, vectors: np.ndarray) -> np.ndarray | None:
-    """One row of tiles in Lᵀc = z: cᵢ = Lᵢᵢ⁻ᵀzᵢ, then zₖ −= Lᵢₖᵀcᵢ."""
-    if _failed(vectors):
-        return None
-    vectors = vectors.copy()
-    vectors[own] = solve_triangular(row[-1].T, vectors[own], lower=False, check_finite=False)
-    for tile, block in _below_diagonal(row, own, vectors):
-        block -= tile.T @ vectors[own]
-    return vectors
-
-
-def _below_diagonal(row: Row, own: slice, vectors: np.ndarray) -> list[tuple[np.ndarray, ...]]:
-    """Each tile left of the diagonal, with a view of the rows of `vectors` that it multiplies."""
-    blocks = np.split(vectors[: own.start], len(row) - 1) if own.start else []
-    return list(zip(row[:-1], blocks, strict=True))
+def _refine(system: System, factor: Factor, product: SymmetricProduct, tol: float) -> Solution:
+    """Iterate c += A⁻¹(y − Ac). Raises LinAlgError if a step fails to gain a factor of four."""
+    coefficients, residuals, previous = np.zeros(system.targets.shape), system.centred_targets, 1e2
+    for step in count(1):
+        coefficients += factor.solve(residuals)
+        fitted = product(coefficients)
+        solution = system.solution("cholesky", coefficients, fitted)
+        if solution.residual <= min(REFINED_RESIDUAL, tol):
+            return replace(solution, iterations=step)
+        if not solution.residual < previous / 4:
+            break
+        residuals, previous = system.centre(system.misfit(coefficients, fitted)), solution.residual
+    raise LinAlgError("refinement has stalled")

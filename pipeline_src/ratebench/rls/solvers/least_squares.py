@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from ratebench.rls.solvers import spectral
-from ratebench.rls.solvers.cholesky import Factor
 from ratebench.rls.solvers.low_rank import not_positive_error
 from ratebench.rls.solvers.system import Options, Solution, System
+from ratebench.rls.solvers.tiled_factor import Factor
 from ratebench.rls.tiles import SymmetricProduct
 from ratebench.rls.workers import Workers
 
