@@ -8,10 +8,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import NoReturn
 
 from ratebench.errors import InputError, RunError
+from ratebench.runtime.progress import job_name
 
 _SECONDS_TO_STOP = 9
 _INTERRUPTED = 130
@@ -22,6 +24,7 @@ logger = logging.getLogger("ratebench")
 def run_as_job(work: Callable[[], None], name: str, log: Path, parent: int) -> NoReturn:
     _stop_when_asked_or_orphaned(parent)
     _log_to_terminal(name)
+    job_name.set(name)
     try:
         _log_to_file(log)
         work()
@@ -51,6 +54,10 @@ def _exit(status: int) -> NoReturn:
 
 
 def _stop_when_asked_or_orphaned(parent: int) -> None:
+    # Ctrl-C reaches every process of the terminal's job, and each worker would print a traceback.
+    # They inherit this mask instead, and the watcher below acts on the signal for all.
+    resource_tracker.ensure_running()  # which lifts the mask the first time
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     stopping = threading.Event()
 
     def stop(*_: object) -> None:
@@ -59,15 +66,14 @@ def _stop_when_asked_or_orphaned(parent: int) -> None:
             raise KeyboardInterrupt
 
     def watch() -> None:
-        while not stopping.wait(0.25):
-            if os.getppid() != parent:
+        while not stopping.wait(0.1):
+            if os.getppid() != parent or signal.SIGINT in signal.sigpending():
                 os.kill(os.getpid(), signal.SIGTERM)
                 break
         time.sleep(_SECONDS_TO_STOP)
         os._exit(_INTERRUPTED)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+    signal.signal(signal.SIGTERM, stop)
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -4,11 +4,15 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LOG_LINES = 30
+
+job_name: ContextVar[str] = ContextVar("job_name", default="")
+"""Heads each bar, since several studies may share a terminal."""
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +32,7 @@ def progress_bar(description: str, cells: int, shown: bool) -> Iterator[Callable
         console=Console(stderr=True),
         refresh_per_second=2,
     )
-    task = bar.add_task(description, total=cells)
+    task = bar.add_task(f"[{job_name.get()}] {description}", total=cells)
     last_line = time.monotonic()
 
     def advance(finished: int) -> None:
