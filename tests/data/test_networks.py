@@ -2,7 +2,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-
 from ratebench import InputError, read_network
 from ratebench.data import graph_tables
 from ratebench.data.matrices import read_matrix

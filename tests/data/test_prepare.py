@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-
 from ratebench import InputError
 from ratebench.data.prepare import prepare
 from ratebench.data.spec import DataSpec

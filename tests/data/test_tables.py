@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from ratebench import InputError, read_table
 from ratebench.data import formats
 from ratebench.data.files import decode
@@ -68,6 +67,8 @@ SAME = {
     "typographic minus": CLEAN.replace("-", "−"),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "title": "Trial results, spring 2024\n\n" + CLEAN,
+    "title as wide as the table": "Trial, phase 2, 2024, draft\n\n" + CLEAN,
+    "end-of-file mark": CLEAN + "\x1a",
     "padded title": "Trial results,,,\n,,,\n" + CLEAN,
     "export details": "Exported by,Lab 4,,\nRows,4,,\n\n" + CLEAN,
     "group names": "Where,Measured,Measured,Measured\n" + CLEAN,
@@ -93,6 +94,8 @@ REFUSED = {
     "two decimal marks": (CLEAN.replace("21.5", '"21,5"'), "'21,5'.*set decimal"),
     "thousands or decimals": ("a;b\n1,234;1\n5,678;2\n", "'1,234'.*set decimal"),
     "currency": ("a,b\n$5,1\n$7,2\n", r"column 'a': '\$5'"),
+    "fortran exponents": ("a,b\n1.0D+02,1\n2.0D+02,2\n", "column 'a': '1.0D"),
+    "footer": ("a,b,y\n1,2,3\n4,5,6\n\nSource: lab\n", "line 5 has 1 cells"),
     "percentages": ("a,b\n5%,1\n7%,2\n", "column 'a': '5%'"),
     "two spellings": (CLEAN.replace("Bern", "ZÜRICH"), "'ZÜRICH' is spelled 'Zürich'"),
     "short row": (CLEAN.replace("Genève,", ""), "line 3 has 3 cells"),
@@ -168,6 +171,12 @@ def test_rows_with_gaps_are_kept_wherever_they_stand(read):
     assert len(read("1,,,\n?,2,3,4\n5,6,7,8\n9,1,2,\nNA,NA,NA,NA\n").y) == 5
     assert read("a,b,y\nred,?,no\nblue,big,yes\nred,small,no\n").feature_names == ["a", "b"]
     assert len(read("red,big,no\nblue,big,yes\nred,small,no\n").y) == 3
+
+
+def test_cells_may_start_like_comments(read):
+    assert read("rank,y\n# 1,2\n# 2,4\nnone,5\n").y.tolist() == [2, 4, 5]
+    for name in ("# of rooms", "% fat", "#"):
+        assert read(f"{name},y\n1,2\n3,4\n").feature_names == [name]
 
 
 def test_a_late_typing_error_in_a_long_column_is_found(read):

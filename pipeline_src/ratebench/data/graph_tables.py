@@ -62,7 +62,7 @@ def from_adjacency(found: Rows, options: NetworkOptions) -> nx.DiGraph:
     for i, j in np.argwhere(matrix < 0)[:1]:
         problem = f"row {i + 1}, column {j + 1} of the adjacency matrix is negative"
         raise InputError(f"{problem}; write 0 for no link and a positive number for a link")
-    check_size(len(matrix), np.count_nonzero(matrix) // 2)
+    check_size(len(matrix), int(np.count_nonzero(matrix)) // 2)
     nodes = node_ids(names) if names else list(range(len(matrix)))
     graph = nx.DiGraph()
     graph.add_nodes_from(nodes)
@@ -89,14 +89,13 @@ def _link_columns(names: Sequence[str]) -> list[int]:
 
 
 def _locate_links(found: Rows, options: NetworkOptions) -> RawTable:
-    rows = found.rows
-    if options.header is None and not any(is_number(cell) for cell in rows[-1].cells):
+    rows, first, last = found.rows, found.rows[0].cells, found.rows[-1].cells
+    if options.header is None and not any(map(is_number, last)):
         # Among names of nodes, only the usual names of columns can be told from a link.
         named = any(_link_columns(row.cells) for row in rows[:10])
         options = options.model_copy(update={"header": named})
-    elif options.header is None and len(rows[0].cells) == len(rows[-1].cells):
-        if all(map(is_number, rows[0].cells[:2])):
-            options = options.model_copy(update={"header": False})
+    elif options.header is None and len(first) == len(last) and all(map(is_number, first[:2])):
+        options = options.model_copy(update={"header": False})
     if options.header and options.skip_rows is None:
         start = next((i for i, row in enumerate(rows[:10]) if _link_columns(row.cells)), 0)
         found = Rows(rows[start:], found.separator)

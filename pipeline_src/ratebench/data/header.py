@@ -100,19 +100,19 @@ def _first_row(rows: list[Row], body: _Body, missing: frozenset[str]) -> int:
     start = next((i for i, row in enumerate(rows[:60]) if body.spans(row.cells)), 0)
     # Text that is as wide as the table may still be a title, export details or group names.
     for i in range(start + 1, min(start + 10, len(rows) - 1)):
-        numbers, words = body.split(rows[i].cells, missing)
-        above = rows[i - 1]
-        if numbers and i > start + 1 and body.split(above.cells, missing)[0]:
+        row, above = rows[i], rows[i - 1]
+        numbers, words = body.split(row.cells, missing)
+        numbers_above, words_above = body.split(above.cells, missing)
+        if numbers_above and not words_above:
             break
-        if numbers or not words or not body.spans(rows[i].cells):
+        if numbers or not words or len(words) < len(body.numeric) or not body.spans(row.cells):
             continue
-        fuller = len({*rows[i].cells} - {""}) > len({*rows[start].cells} - {""})
-        all_names = len(words) == len(body.numeric) and not body.split(above.cells, missing)[0]
-        if all_names and (fuller or rows[i].line > above.line + 1):
+        fuller = len({*row.cells} - {""}) > len({*rows[start].cells} - {""})
+        if fuller or numbers_above or row.line > above.line + 1:
             start = i
-        elif all_names and len(words) > 1:
+        elif len(words) > 1:
             raise InputError(
-                f"lines {above.line} and {rows[i].line} both look like column names; delete a row "
+                f"lines {above.line} and {row.line} both look like column names; delete a row "
                 f"of units, or set skip_rows to {above.line} if the names are in the second",
                 ("skip_rows",),
             )

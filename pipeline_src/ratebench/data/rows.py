@@ -47,7 +47,7 @@ def split(content: bytes, layout: Layout) -> Rows:
 
 
 def split_text(text: str, layout: Layout) -> Rows:
-    lines = text.replace("\0", "").split("\n")
+    lines = text.replace("\0", "").rstrip("\x1a").split("\n")
     skipped = min(layout.skip_rows or 0, len(lines))
     lines[:skipped] = [""] * skipped
     separator = layout.separator
@@ -57,14 +57,19 @@ def split_text(text: str, layout: Layout) -> Rows:
     for i in comments:
         lines[i] = ""
     separator = separator or _separator(lines, layout.decimal)
+    first = next((i for i, line in enumerate(lines) if line.strip()), len(lines))
+    # Below the first row, a line that is shaped like a row is one, whatever it starts with.
+    marks = {line.count(separator) for line in lines[first:][:100]} - {0}
+    for i in [i for i, line in comments.items() if i > first and line.count(separator) in marks]:
+        lines[i] = comments.pop(i)
     rows = _parse(lines, separator)
     if not rows:
         raise InputError("the file holds no rows", ("path",))
     # NumPy writes column names as a comment above the data, so those comments are kept.
     above = [
-        Row(i + 1, re.split(r"\s+" if separator == WHITESPACE else re.escape(separator), words))
+        Row(i + 1, words.split(None if separator == WHITESPACE else separator))
         for i, line in comments.items()
-        if i < rows[0].line and (words := line.strip("#% \t")) and not words.startswith("```")
+        if i < first and (words := re.sub(r"^\s*(#+(?! of )|```.*)", "", line).strip())
     ]
     notes = [f"Lines that start with # or % were skipped as comments: {len(comments)}."]
     return Rows(rows, separator, above, notes if comments else [])
@@ -75,7 +80,7 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     body = sample[-max(len(sample) // 2, 2) :]
     candidates = [";", "\t", "|"] + ([","] if decimal != "," or '"' in "".join(body) else [])
     # A space or a comma that is only part of a title or of some text separates nothing.
-    candidates = [c for c in candidates if 2 * sum(c in line for line in body) > len(body)]
+    candidates = [c for c in candidates if sum(c in line for line in body) >= len(body) / 2 > 0]
     if len(candidates) > 1:
         dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
         if dialect is None or dialect.delimiter not in candidates:
