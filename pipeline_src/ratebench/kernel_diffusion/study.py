@@ -35,7 +35,8 @@ def cell_keys(study: Study, seed: int) -> list[str]:
 def estimate(study: Study) -> Estimate:
     plan = Plan(study, 0)
     inner = diffusion.estimate(plan.diffusion)
-    seconds, memory = costs.of_fit("auto", *plan.table.X_train.shape, centers=0)
+    rows, features = plan.table.X_train.shape
+    seconds, memory = costs.of_fit("auto", rows, features, centers=0)
     fits = 1 + len(study.topologies)
     return Estimate(
         inner.cells + fits,

@@ -58,7 +58,7 @@ def _rows(cells: Sequence[Cell], records: Records) -> Iterator[dict[str, Any]]:
             model = records[Cell("model", cell.case, cell.workers, 1)]
             row = _setting(cell) | {"model_seconds": model.get("seconds", [np.nan])[0]}
             if record is None:
-                predicted = {"seconds": row["model_seconds"], "source": "predicted", "repeats": 0}
+                predicted = {"source": "predicted", "repeats": 0}
                 yield row | predicted | {"status": str(model["status"])}
                 continue
             yield row | _measured(record)
@@ -88,7 +88,7 @@ def _measured(record: Record) -> dict[str, Any]:
 
 
 def _difference(cell: Cell, records: Records) -> float:
-    """The largest gap to the predictions of the peer or, where it did not run, of an exact solver."""
+    """The largest gap to the peer's predictions or, where it did not run, an exact solver's."""
     predictions = {
         other.case.solver: record["predictions"]
         for other, record in records.items()
@@ -103,9 +103,13 @@ def _difference(cell: Cell, records: Records) -> float:
 
 def _with_speedups(table: pd.DataFrame) -> pd.DataFrame:
     """Against one worker. The range pairs the slowest run of one with the fastest of the other."""
-    times = ["seconds", "seconds_low", "seconds_high"]
+    times = ["seconds", "seconds_low", "seconds_high", "model_seconds"]
     alone = table[(table.experiment == "strong") & (table.workers == 1)].set_index("solver")[times]
     alone = alone.reindex(table.solver).set_axis(table.index)
+    # Taken relative to the model's own one-worker time, a prediction loses any constant bias.
+    predicted = table.model_seconds * alone.seconds / alone.model_seconds
+    table["seconds"] = table.seconds.where(table.source == "measured", predicted)
+    table.loc[table.seconds.isna() & (table.status == "ok"), "status"] = "skipped"
     work = table.workers.where(table.experiment == "weak", 1)
     table["speedup"] = work * alone.seconds / table.seconds
     table["speedup_low"] = work * alone.seconds_low / table.seconds_high

@@ -1,0 +1,101 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from ratebench import InputError
+from ratebench.kernel_diffusion import study as kernel_diffusion
+from ratebench.kernel_diffusion.plan import Plan
+from ratebench.kernel_diffusion.spec import Study
+from ratebench.runtime.cells import MemoryStore
+from ratebench.spec import parse
+from sklearn.metrics.pairwise import rbf_kernel
+
+SETTINGS = {
+    "data": {"dataset": "diabetes", "rows": 150},
+    "random_features": {"count": 30},
+    "alpha": 3,
+    "iterations": 100,
+    "seeds": 2,
+    "topologies": {"path": {"kind": "path", "nodes": 7}},
+}
+
+
+def run(**changes):
+    study, store = parse(Study, SETTINGS | changes), MemoryStore()
+    kernel_diffusion.compute(study, 0, store)
+    assert not store.missing(kernel_diffusion.cell_keys(study, 0))
+    tables = kernel_diffusion.tabulate(study, 0, store)
+    return Plan(study, 0), tables, tables["baselines.csv"].set_index("method")
+
+
+def dense_error(plan, rows):
+    X, y, table = plan.table.X_train[rows], plan.table.y_train[rows], plan.table
+    inverse = np.linalg.inv(rbf_kernel(X, gamma=plan.gamma) + 3 * np.eye(len(X)))
+    intercept = (inverse @ y).sum() / inverse.sum()
+    fitted = rbf_kernel(table.X_test, X, gamma=plan.gamma) @ inverse @ (y - intercept) + intercept
+    return np.sqrt(np.mean((fitted - table.y_test) ** 2))
+
+
+def test_baselines_and_traffic_equal_plain_computations():
+    plan, tables, baselines = run(partition={"kind": "dirichlet", "concentration": 1})
+    owners = plan.problems["path"].owners
+    alone = [dense_error(plan, owners == node) for node in range(7)]
+    assert baselines.test_error["pooled"] == pytest.approx(dense_error(plan, slice(None)))
+    assert baselines.test_error["alone"] == pytest.approx(np.mean(alone))
+    assert baselines.test_error_high["alone"] == pytest.approx(max(alone))
+    hops = nx.floyd_warshall_numpy(nx.path_graph(7))
+    assert baselines.numbers_sent["pooled"] == hops[owners].sum(axis=0).min() * 11
+    summary = tables["summary.csv"].iloc[0]
+    assert (summary.messages, summary.numbers_sent) == (12 * 100, 12 * 100 * 31)
+    assert summary.cost == pytest.approx(summary.test_error - summary.pooled_error)
+
+
+def test_exact_diffusion_reaches_ridge_on_the_pooled_features():
+    strategies = {"exact": {"kind": "exact_diffusion"}}
+    step = {"mu": 0.5, "decay": 0}
+    plan, tables, baselines = run(strategies=strategies, step=step, batch="full", iterations=2000)
+    problem, table = plan.problems["path"], plan.table
+    Z, y = problem.features, table.y_train[np.argsort(problem.owners, kind="stable")]
+    w = np.linalg.solve(Z.T @ Z + 3 * np.eye(31), Z.T @ (y - y.mean()))
+    ridge = np.sqrt(np.mean((problem.test_features @ w + y.mean() - table.y_test) ** 2))
+    assert baselines.test_error["pooled_features"] == pytest.approx(ridge)
+    assert tables["summary.csv"].test_error[0] == pytest.approx(ridge)
+
+
+def test_the_random_features_approximate_the_kernel_of_the_baselines():
+    plan = Plan(parse(Study, SETTINGS | {"random_features": {"count": 800}}), 0)
+    features = plan.problems["path"].test_features[:, :-1]
+    gap = features @ features.T - rbf_kernel(plan.table.X_test, gamma=plan.gamma)
+    assert np.sqrt(np.mean(gap**2)) < 2 / np.sqrt(800)
+
+
+def test_sites_that_see_one_class_each_gain_by_diffusion(tmp_path):
+    x = np.random.default_rng(0).normal(size=200)
+    site = np.digitize(x, [-0.7, 0, 0.7])
+    pd.DataFrame({"x": x, "site": site, "y": np.where(x > 0, "up", "down")}).to_csv(
+        tmp_path / "t.csv"
+    )
+    _, tables, baselines = run(
+        data={"path": tmp_path / "t.csv"},
+        partition={"kind": "column", "column": "site"},
+        topologies={"ring": {"kind": "ring", "nodes": 4}},
+    )
+    summary, curve = tables["summary.csv"].iloc[0], tables["curves.csv"]
+    assert (summary.metric, baselines.test_error["alone"]) == ("error_rate", 0.5)
+    assert summary.test_error < 0.15
+    assert (curve.test_error[curve.messages >= summary.messages_to_beat_alone] < 0.5).all()
+    assert summary.messages_to_beat_alone <= summary.messages
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({"data": {"dataset": "iris"}}, ("data", "target")),
+        ({"data": {"path": "absent.csv"}}, ("data", "path")),
+        ({"topologies": {"big": {"kind": "ring", "nodes": 500}}}, ("data",)),
+    ],
+)
+def test_errors_name_this_studys_own_keys(changes, key):
+    with pytest.raises(InputError) as error:
+        kernel_diffusion.check(parse(Study, SETTINGS | changes), 0)
+    assert error.value.key == key
