@@ -124,6 +124,17 @@ rls:
 
 scaling:
   slides:
-    sizes: [32, 64, 128, 256, 512, 1024, 2048, 4096, 6000]
+    sizes: [32, 64, 128, 256, 512, 1024, 2048, 5120]
     workers: [1, 2, 4, 6, 8, 12]
-    speedup_size: 4096
+    repeats: 2
+
+kernel_diffusion:
+  diabetes on a ring:
+    data: {dataset: diabetes}
+    random_features: {count: 100}
+    iterations: 2000
+    strategies:
+      diffusion: {kind: atc}
+      ten local steps: {kind: atc, local_steps: 10}
+    topologies:
+      ring: {kind: ring, nodes: 16}

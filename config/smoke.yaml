@@ -24,3 +24,11 @@ rls:
 
 scaling:
   tiny: {sizes: [32, 64, 128], workers: [1, 64], solvers: [cholesky], repeats: 2, chunk_size: 64}
+
+kernel_diffusion:
+  shared kernel:
+    data: {dataset: diabetes, rows: 100}
+    random_features: {count: 16}
+    iterations: 100
+    topologies:
+      ring: {kind: ring, nodes: 4}
