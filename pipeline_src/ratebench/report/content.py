@@ -45,6 +45,8 @@ class Section:
     charts: list[Chart]
     methods: str
     """The template, in templates/methods, that explains it."""
+    folded_charts: list[Chart] = field(default_factory=list)
+    """Figures of less interest in this study."""
     findings: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

@@ -16,7 +16,7 @@ _TALLIED = {
     MIXED: "confirmed in some cases and refuted in others",
     REFUTED: "refuted",
     INCONCLUSIVE: "inconclusive",
-    OUTSIDE_REGIME: "not tested within their regime",
+    OUTSIDE_REGIME: "outside the regime of these runs",
 }
 
 
@@ -48,8 +48,7 @@ def tally(summaries: list[ClaimSummary]) -> str:
         for verdict, words in _TALLIED.items()
         if verdict in verdicts
     ]
-    cases = count(sum(len(summary.cases) for summary in summaries), "case")
-    return f"{count(len(summaries), 'claim')} tested in {cases}: {listing(parts)}."
+    return f"{count(len(summaries), 'claim')}: {listing(parts)}."
 
 
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:

@@ -1,5 +1,6 @@
 """The report: one self-contained HTML page, with its figures and tables as files beside it."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,11 +87,13 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("ratebench.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        finalize=lambda value: words.printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters |= {"prose": _prose, "math": _math, "number": words.number}
     templates.globals |= {"interval": words.interval, "count": words.count, "known": pd.notna}
+    templates.tests["has"] = operator.contains
     return templates
 
 

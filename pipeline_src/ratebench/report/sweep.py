@@ -9,20 +9,25 @@ import pandas as pd
 from ratebench.intervals import log_contrast
 from ratebench.report.figures.chart import Key
 from ratebench.report.inputs import StudyTables
-from ratebench.report.words import count, when
+from ratebench.report.words import count, listing, named, when
 
 SETTING = ["topology", "noise", "links"]
 KEY = ["strategy", *SETTING]
 WITHOUT_LINKS = ("noncooperative", "centralized")
 GROWTH = 100
-"""A risk this many times its first value, and its limit in theory, has run away."""
+
+
+def came_back(first: Any, last: Any, theory: Any) -> Any:
+    """Whether a curve ends below its start, or at least near its limit. Takes arrays too."""
+    return last <= np.where(np.isnan(theory), GROWTH * first, np.fmax(first, GROWTH * theory))
 
 
 class Sweep:
     """A setting is a topology, a noise profile and links; a cell is a strategy in a setting.
 
-    `cells` is summary.csv with the fitted slopes and three more columns: `setting` (a number),
-    `place` (the setting's name) and `stable` (it neither diverged nor ended far above its start).
+    `cells` is summary.csv with the fitted slopes and four more columns: `setting` (a number),
+    `heading` and `place` (the setting's name, for a panel and for a sentence) and `stable` (it
+    neither diverged nor ran away).
     """
 
     def __init__(self, study: StudyTables, keys: dict[str, Key]) -> None:
@@ -31,15 +36,22 @@ class Sweep:
         cells = summary.merge(rates[[*KEY, *rates.columns.difference(summary.columns)]], how="left")
         self.axes = [axis for axis in SETTING if cells[axis].nunique() > 1] or ["topology"]
         cells["setting"] = cells.groupby(SETTING, sort=False).ngroup()
-        cells["place"] = [" · ".join(labels) for labels in cells[self.axes].to_numpy()]
+        cells["heading"] = [" · ".join(labels) for labels in cells[self.axes].to_numpy()]
+        cells["place"] = [self._place(cell) for cell in cells.itertuples()]
         self._curves = study.tables["curves"].groupby(KEY, sort=False)
         start = cells[KEY].join(self._curves.risk.first(), on=KEY).risk
-        expected = np.fmax(start, cells.theory_asymptotic)
-        cells["stable"] = (cells.status == "ok") & (cells.risk <= GROWTH * expected)
-        self.cells = cells
+        cells["stable"] = (cells.status == "ok") & came_back(
+            start, cells.risk, cells.theory_asymptotic
+        )
+        # The fitted slope of a level line is a rounding error, which would read as 2.66×10⁻¹⁵.
+        self.cells = cells.round({"slope_theory": 9, "slope_finite": 9})
         self.horizon, self.seeds = int(cells.iteration.max()), int(cells.seeds.max())
         replicates = study.tables["replicates"]
         self._finals = replicates[replicates.iteration == self.horizon].groupby(KEY, sort=False)
+
+    def _place(self, cell: Any) -> str:
+        swept = [f"{axis} {named(getattr(cell, axis))}" for axis in self.axes if axis != "topology"]
+        return named(cell.topology) + when(swept, f" with {listing(swept)}")
 
     def settings(self) -> Iterator[pd.DataFrame]:
         """The cells of each setting in turn."""

@@ -1,7 +1,7 @@
 """Numbers, counts and users' labels, as they read in a sentence or a table."""
 
 import math
-import unicodedata
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,12 +11,13 @@ MISSING = "–"
 LABEL_START, LABEL_END = "\x02", "\x03"
 """They mark a label in a sentence. No label can hold them, as `printable` removes them."""
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def printable(text: object) -> str:
     """One line without control characters, which neither SVG nor LaTeX allows."""
-    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(text))
+    return _CONTROL.sub(" ", str(text))
 
 
 def shortened(text: object, length: int) -> str:
@@ -49,11 +50,17 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{sign}{size:,.{decimals}f}"
 
 
-def setting(value: float) -> str:
+def setting(value: float, digits: int = 6) -> str:
     """A number that the user chose, without padding: 0.1, not 0.100."""
+    if pd.isna(value):
+        return MISSING
     if value == 0 or 1e-3 <= abs(value) < 1e6:
-        return f"{value:,.6g}".replace("-", "−")
-    mantissa, exponent = f"{value:.5e}".split("e")
+        return f"{float(f'{value:.{digits}g}'):,.12g}".replace("-", "−")
+    return scientific(value, digits)
+
+
+def scientific(value: float, digits: int = 6) -> str:
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{setting(float(mantissa))}×{power_of_ten(int(exponent))}".removeprefix("1×")
 
 

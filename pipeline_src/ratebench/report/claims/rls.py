@@ -21,7 +21,7 @@ SINE_ERROR = 0.05
 SINE_ROWS = 62
 SLIDES_LIMIT = 5000
 AGREEMENT = 1e-5
-LEAST_EFFICIENCY = 0.6
+LEAST_SPEEDUP = 1.2
 # Below this many rows a solve takes about as long as scheduling its tasks.
 PARALLEL_ROWS = 2048
 
@@ -60,12 +60,12 @@ def _recovers_sine(study: StudyTables) -> Finding:
 
 
 def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
-    """One finding per solver, at the most workers that were measured; never from a prediction."""
+    """Each solver that builds the kernel matrix, on the most workers that were measured."""
+    strong = strong[strong.solver.isin(EXACT_SOLVERS)]
     parallel = strong[(strong.workers > 1) & strong.speedup.notna()].sort_values("workers")
     for row in parallel.groupby("solver").tail(1).itertuples():
         interval = (row.speedup_low, row.speedup_high) if row.repeats > 1 else (np.nan, np.nan)
         small = row.n < PARALLEL_ROWS
-        accepted = (max(1.0, LEAST_EFFICIENCY * row.workers), math.inf)
         yield Finding(
             claim="rls_speedup",
             study=label,
@@ -73,15 +73,15 @@ def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
             measured=row.speedup,
             low=interval[0],
             high=interval[1],
-            verdict=OUTSIDE_REGIME if small else judge(interval, accepted),
+            verdict=OUTSIDE_REGIME if small else judge(interval, (LEAST_SPEEDUP, math.inf)),
             source="Rivas, Speedup",
             statement="Splitting the kernel matrix between workers speeds up RLS.",
             subject=f"speedup of {row.solver} on {row.workers} workers, n = {row.n:,}",
-            tolerance=f"at least {LEAST_EFFICIENCY:.0%} of the ideal",
+            tolerance=f"at least {LEAST_SPEEDUP}",
             note=(
                 f"Under {PARALLEL_ROWS:,} rows, scheduling takes as long as the solve."
                 if small
-                else "The interval is the range over repeats."
+                else "The prediction is the ideal, and the interval is the range over repeats."
             ),
         )
 

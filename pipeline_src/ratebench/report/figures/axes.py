@@ -10,8 +10,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ratebench.report.figures.chart import GREY, Key
-from ratebench.report.words import power_of_ten, setting, shortened
+from ratebench.report.figures.chart import GREY, INK, Key
+from ratebench.report.words import power_of_ten, scientific, setting, shortened
 
 T = TypeVar("T")
 Limits = tuple[float, float]
@@ -21,8 +21,9 @@ SMALLEST, LARGEST = 1e-100, 1e100
 
 def positive(values: pd.Series) -> pd.Series:
     """What a log axis can show; the rest becomes NaN."""
-    values = values.astype(float)
-    return values.where((values > 0) & np.isfinite(values)).clip(SMALLEST, LARGEST)
+    array = values.to_numpy(dtype=float, na_value=np.nan)
+    shown = np.where((array > 0) & np.isfinite(array), array.clip(SMALLEST, LARGEST), np.nan)
+    return pd.Series(shown, values.index, name=values.name)
 
 
 def log_limits(*values: Iterable[float], margin: float = 0.06) -> Limits:
@@ -49,17 +50,19 @@ def log_axis(
 
 def _log_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
     first, last = math.ceil(math.log10(low) - 1e-9), math.floor(math.log10(high) + 1e-9)
-    if high / low > 40 and last > first:
+    if last - first > 1:
         stride = math.ceil((last - first + 1) / 7)
         exponents = [each for each in range(first, last + 1) if each % stride == 0]
         plain = first >= -2 and last <= 4
         labels = [setting(10.0**e) if plain or e in (0, 1) else power_of_ten(e) for e in exponents]
         return [10.0**each for each in exponents], labels
-    steps = [step * 10.0**each for each in range(first - 1, last + 1) for step in (1, 2, 5)]
+    leading = (1, 3) if high / low > 25 else (1, 2, 5)
+    steps = [step * 10.0**each for each in range(first - 1, last + 1) for step in leading]
     ticks = [tick for tick in steps if low <= tick <= high]
     if len(ticks) < 3:
         ticks = [tick for tick in MaxNLocator(4).tick_values(low, high) if low <= tick <= high]
-    return ticks, [setting(tick) for tick in ticks]
+    extreme = ticks[0] < 1e-3 or ticks[-1] >= 1e6
+    return ticks, [scientific(tick) if extreme else setting(tick) for tick in ticks]
 
 
 def thinned(items: Sequence[T], most: int) -> list[T]:
@@ -79,10 +82,8 @@ def curve(axes: Axes, x: pd.Series, y: pd.Series, key: Key, stagger: int = 0) ->
     """A line with a few markers, which `stagger` shifts so that equal curves all show."""
     if y.notna().any():
         every = max(1, len(x) // 6)
-        marks = {"markevery": (stagger * 2 % every, every)}
-        sns.lineplot(
-            x=x.to_numpy(), y=y.to_numpy(), estimator=None, sort=False, ax=axes, **key.style | marks
-        )
+        style = key.styled(markevery=(stagger * 2 % every, every))
+        sns.lineplot(x=x.to_numpy(), y=y.to_numpy(), estimator=None, sort=False, ax=axes, **style)
 
 
 def band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, key: Key) -> None:
@@ -94,12 +95,32 @@ def band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, key: Key) ->
 def estimate(axes: Axes, row: float, values: Sequence[float], key: Key) -> None:
     """A point with its interval, on a row of a dot plot; `values` are the point, low and high."""
     axes.plot(values[1:], [row, row], color=key.colour, linewidth=1.5)
-    axes.plot(values[0], row, **key.points().style | {"markersize": 5.5}, zorder=3)
+    axes.plot(values[0], row, **key.points().styled(markersize=5.5), zorder=3)
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), [shortened(label, 24) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def heat_map(axes: Axes, darkness: pd.DataFrame, texts: np.ndarray) -> None:
+    """Cells shaded from 0 to 1, each with its text, and named by the frame's index and columns."""
+    shades = darkness.to_numpy(dtype=float)
+    colours = sns.light_palette("#14467d", as_cmap=True)
+    axes.pcolormesh(shades, cmap=colours, vmin=0, vmax=1, edgecolor="white", linewidth=0.8)
+    for (row, column), text in np.ndenumerate(texts):
+        ink = "white" if shades[row, column] > 0.55 else INK
+        axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", size=7.5)
+    rows = [shortened(label, 22) for label in darkness.index]
+    columns = [shortened(label, 18) for label in darkness.columns]
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
+    if len(columns) * max(map(len, columns)) + max(map(len, rows)) > 52:
+        for label in axes.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
+    axes.invert_yaxis()
+    axes.grid(False)
+    sns.despine(ax=axes, left=True, bottom=True)
 
 
 def rows_height(rows: int) -> tuple[float]:

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 INK = "#30343b"
 GREY = "#8a9099"
@@ -37,8 +40,14 @@ class Key:
             "markerfacecolor": "white" if self.hollow else self.colour,
         }
 
+    def styled(self, **changes: Any) -> dict[str, Any]:
+        return self.style | changes
+
     def line(self, dashes: tuple[float, ...]) -> "Key":
-        return replace(self, dashes=dashes, marker="")
+        """A darker shade, so that theory shows on top of the simulation."""
+        red, green, blue = (0.65 * channel for channel in to_rgb(self.colour))
+        shade = to_hex((red, green, blue))
+        return replace(self, colour=shade, dashes=dashes, marker="")
 
     def points(self, hollow: bool = False) -> "Key":
         return replace(self, dashes=None, hollow=hollow)
@@ -47,8 +56,9 @@ class Key:
     def outline(self) -> str:
         """The marker as the points of an SVG polygon, centred on the origin."""
         marker = MarkerStyle(self.marker)
-        scaled = marker.get_transform().frozen().scale(80, -80)
-        points = marker.get_path().to_polygons(scaled, closed_only=False)[0] / 10
+        # Curves are flattened to within a unit, so the path is enlarged first.
+        enlarged = marker.get_transform() + Affine2D().scale(80, -80)
+        points = np.array(marker.get_path().to_polygons(enlarged, closed_only=False)[0]) / 10
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
@@ -85,5 +95,5 @@ class Chart:
     def columns(self) -> int:
         panels = len(self.panels)
         if self.small:
-            return min(panels, 4)
+            return 3 if panels in (5, 6, 9) else min(panels, 4)
         return 2 if panels == 4 else min(panels, 3)

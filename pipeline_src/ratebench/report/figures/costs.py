@@ -30,6 +30,7 @@ def cost_to_target(sweep: Sweep) -> list[Chart]:
     strategies = list(dict.fromkeys([*typical.index, *cells.strategy]))
     several = cells.setting.nunique() > 1
     peers = reached[~reached.kind.isin(WITHOUT_LINKS) & (reached.messages_to_target > 0)]
+    cheapest = _least(peers, "messages_to_target", several) if len(peers) else ""
     missed = len(cells) - len(reached)
     return [
         Chart(
@@ -37,14 +38,12 @@ def cost_to_target(sweep: Sweep) -> list[Chart]:
             f"What does it cost to reach a risk of {number(cells.target_risk.iloc[0])}?",
             sentences(
                 f"Fewest iterations: {_least(reached, 'iterations_to_target', several)}.",
-                f"Fewest messages between neighbours: {_least(peers, 'messages_to_target', several)}."
-                if len(peers)
-                else "",
+                f"Fewest messages without a fusion centre: {cheapest}." if cheapest else "",
                 when(missed > 0, f"Not reached in {missed:,} of {len(cells):,} cases."),
             ),
             sentences(
                 when(several, "One point for each setting in which the target was reached."),
-                "Read from the mean curve, at its checkpoints.",
+                "The cost is where the mean curve falls below the target for good.",
                 sweep.means(),
                 "Set target_risk in the study to choose the target.",
                 part_shown(min(len(strategies), _ROWS), len(strategies), "strategies"),
@@ -64,7 +63,7 @@ def cost_to_target(sweep: Sweep) -> list[Chart]:
 def _least(cells: pd.DataFrame, column: str, several: bool) -> str:
     least = cells[cells[column] == cells[column].min()]
     first = least.iloc[0]
-    place = when(several, f" on {named(first.place)}")
+    place = when(several, f" on {first.place}")
     ties = when(len(least) > 1, f", equalled by {len(least) - 1} more")
     return f"{whole(first[column])}, by {named(first.strategy)}{place}{ties}"
 
@@ -75,7 +74,7 @@ def _draw(
     for row, strategy in enumerate(strategies):
         costs = cells[column][cells.strategy == strategy]
         if (costs > 0).any():
-            style = sweep.keys[strategy].points().style | {"markersize": 5.5}
+            style = sweep.keys[strategy].points().styled(markersize=5.5)
             axes.plot(positive(costs), [row] * len(costs), alpha=0.75, **style)
         else:
             remark(axes, row, "sends none" if len(costs) else "not reached")

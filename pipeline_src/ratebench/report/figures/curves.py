@@ -18,7 +18,7 @@ from ratebench.report.figures.axes import (
 from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
 from ratebench.report.figures.window import Window, window
 from ratebench.report.sweep import Sweep, part_shown
-from ratebench.report.words import sentences, span, when, whole
+from ratebench.report.words import count, sentences, span, when, whole
 
 Series = list[tuple[pd.DataFrame, Key]]
 """Rows of curves.csv for each cell of a panel, with its look."""
@@ -26,8 +26,9 @@ Series = list[tuple[pd.DataFrame, Key]]
 RISKS = ["risk", "risk_low", "risk_high", "theory_finite", "theory_asymptotic"]
 THEORIES = {"theory_finite": DASHED, "theory_asymptotic": DOTTED}
 WITH_RATIO = (2.9, 1.25)
+RATIO_READING = "Beneath: the simulation divided by each theory, where that ratio fits the panel."
 _BEST_RATE = Key("best rate over step sizes", GREY, DASH_DOT)
-_CURVES_PER_PANEL, _PANELS = 4, 6
+_CURVES_PER_PANEL, _PANELS = 5, 6
 
 
 def learning_curves(sweep: Sweep) -> list[Chart]:
@@ -49,11 +50,11 @@ def learning_curves(sweep: Sweep) -> list[Chart]:
             sentences(
                 "Excess risk, averaged over nodes.",
                 sweep.means("bands"),
-                when(predicted, "Beneath: the simulation divided by each theory, so 1 is exact."),
+                when(predicted, RATIO_READING),
                 shown.note,
                 part_shown(len(cells), len(sweep.cells), "curves"),
             ),
-            [Panel(group.place.iloc[0], partial(draw, series(sweep, group))) for group in groups],
+            [Panel(group.heading.iloc[0], partial(draw, series(sweep, group))) for group in groups],
             keys + ([_BEST_RATE] if best and data[best].notna().any() else []),
             data,
             WITH_RATIO if predicted else (3.1,),
@@ -89,34 +90,54 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     """How the final risk compares with each theory, over the cells that it covers."""
     stable = cells[cells.stable]
     if stable.empty:
-        return "Nothing converged, so there is no final risk to set beside theory."
-    parts = []
-    for column, name in zip(THEORIES, ("the finite-time theory", sweep.asymptote), strict=True):
-        ratios = (stable.risk / positive(stable[column])).dropna()
-        if len(ratios):
-            scope = when(len(ratios) < len(cells), f" (for {len(ratios)} of {len(cells)} curves)")
-            parts.append(f"{span(ratios)} times what {name} predicts{scope}")
-    start = f"At iteration {whole(sweep.horizon)} the simulated risk is"
-    if not parts:
-        return f"{start} {span(stable.risk)}. Neither theory applies; the notes below say why."
-    return f"{start} {', and '.join(parts)}."
+        return "Every run diverged or ran away, so there is no final risk to set beside theory."
+    finite, limit = (
+        (positive(stable.risk) / positive(stable[column])).dropna() for column in THEORIES
+    )
+    early = stable.finite_holds_from[finite.index].isna()
+    parts = [
+        f"{span(ratios)} times what {name} predicts"
+        + when(len(ratios) < len(cells), f" (for {len(ratios)} of {len(cells)} curves)")
+        for ratios, name in ((finite[~early], "the finite-time theory"), (limit, sweep.asymptote))
+        if len(ratios)
+    ]
+    return sentences(
+        f"At iteration {whole(sweep.horizon)} the simulated risk is "
+        f"{', and '.join(parts) or span(stable.risk)}.",
+        when(
+            early.any(),
+            f"For {count(early.sum(), 'curve')} still in the transient, the ratio to the "
+            f"finite-time theory is {span(finite[early])}.",
+        ),
+        when(
+            (stable.regime[limit.index] == "slow").any(),
+            "Where 2λμ < 1, Theorem 1's term leaves out the starting error, which fades no faster.",
+        ),
+        when(
+            stable[list(THEORIES)].isna().all(axis=None),
+            "Neither theory applies; the study's notes say why.",
+        ),
+    )
 
 
 def ratio_limits(data: pd.DataFrame, shown: Window) -> Limits:
-    """From ½ to 2 at least, and wide enough for the last tenth of the run, within reason."""
-    late = data[(data.iteration >= shown.iterations[1] / 10) & (data.risk <= shown.values[1])]
+    """From ½ to 2 at least, and within reason wide enough for all but the first iterations."""
+    late = data[data.iteration >= min(100, shown.iterations[1] / 10)]
+    late = late[(late.risk <= shown.values[1]) & ~(late.theory_finite > shown.values[1])]
     ratios = pd.concat([late.risk / positive(late[column]) for column in THEORIES])
-    return log_limits([0.5, 2], ratios.clip(0.02, 50))
+    last = ratios[late.iteration[ratios.index].to_numpy() == late.iteration.max()]
+    return log_limits([0.5, 2], ratios.clip(0.5, 12), last.clip(0.02, 50))
 
 
 def draw_risks(
     shown: Window, ratios: Limits, best: str, held: Series, axes: Axes, below: Axes | None = None
 ) -> None:
+    held = [(_visible(rows, shown), key) for rows, key in held]
     for position, (rows, key) in enumerate(held):
         band(axes, rows.iteration, rows.risk_low, rows.risk_high, key)
-        curve(axes, rows.iteration, positive(rows.risk), key, position)
+        curve(axes, rows.iteration, rows.risk, key, position)
         for column, dashes in THEORIES.items():
-            axes.plot(rows.iteration, positive(rows[column]), **key.line(dashes).style)
+            axes.plot(rows.iteration, rows[column], **key.line(dashes).style, zorder=3)
     if best:
         lowest = pd.concat(rows for rows, _ in held).groupby("iteration")[best].min()
         axes.plot(lowest.index, positive(lowest), **_BEST_RATE.style)
@@ -124,19 +145,28 @@ def draw_risks(
     log_axis(axes, "x", "" if below else "iteration", shown.iterations)
     if below:
         axes.tick_params(labelbottom=False)
-        _draw_ratios(below, held, shown, ratios)
+        _draw_ratios(below, held, ratios)
+        log_axis(below, "x", "iteration", shown.iterations)
 
 
-def _draw_ratios(axes: Axes, held: Series, shown: Window, limits: Limits) -> None:
+def _visible(rows: pd.DataFrame, shown: Window) -> pd.DataFrame:
+    risk = shown.visible(rows.risk)
+    return rows.assign(
+        risk=risk,
+        risk_high=rows.risk_high.where(risk.notna()),
+        theory_finite=shown.visible(rows.theory_finite),
+        theory_asymptotic=positive(rows.theory_asymptotic),
+    )
+
+
+def _draw_ratios(axes: Axes, held: Series, limits: Limits) -> None:
     axes.axhline(1, color=INK, linewidth=0.7)
     for rows, key in held:
-        rows = rows[rows.risk <= shown.values[1]]
-        finite = positive(rows.theory_finite)
+        finite = rows.theory_finite
         band(axes, rows.iteration, rows.risk_low / finite, rows.risk_high / finite, key)
         for column, dashes in THEORIES.items():
-            ratio = positive(rows.risk / positive(rows[column]))
-            axes.plot(rows.iteration, ratio, **key.line(dashes).style)
-    ticks = [tick for tick in (0.1, 1, 10) if limits[0] < tick < limits[1]]
-    few = [0.5, 1, 2] if limits[1] / limits[0] < 9 else [0.3, 1, 3]
-    log_axis(axes, "y", "ratio", limits, ticks if len(ticks) > 1 else few)
-    log_axis(axes, "x", "iteration", shown.iterations)
+            style = key.line(dashes).styled(color=key.colour, linewidth=1.3)
+            axes.plot(rows.iteration, positive(rows.risk / rows[column]), **style)
+    steps = (0.5, 1, 2, 4) if limits[1] / limits[0] < 15 else (0.03, 0.1, 0.3, 1, 3, 10, 30)
+    ticks = [tick for tick in steps if limits[0] < tick < limits[1]]
+    log_axis(axes, "y", "ratio", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])

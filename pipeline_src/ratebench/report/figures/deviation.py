@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import curve, log_axis, positive
-from ratebench.report.figures.chart import DASHED, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, Key, Panel
 from ratebench.report.figures.curves import Series, panel_groups, series
 from ratebench.report.figures.window import Window, window
 from ratebench.report.sweep import Sweep, part_shown
@@ -21,38 +21,43 @@ def steady_state(sweep: Sweep) -> list[Chart]:
         return []
     groups = panel_groups(sweep, constant, 3)
     cells = pd.concat(groups)
-    columns = ["msd", "msd_theory", "disagreement"]
+    columns = ["msd", "msd_theory", "msd_asymptotic", "disagreement"]
     finals = sweep.curves(constant, columns).query("iteration == @sweep.horizon")
     curves = [rows for rows, _ in series(sweep, cells)]
-    # Nodes that share one estimate disagree by rounding errors alone.
-    apart = [rows for rows in curves if (rows.disagreement > 1e-20 * rows.msd).any()]
-    windows = [window(curves, "msd", "msd_theory"), window(apart or curves, "disagreement")]
-    ratios = (finals.msd / positive(finals.msd_theory)).dropna()
+    apart = [rows.assign(disagreement=_disagreement(rows)) for rows in curves]
+    windows = [window(curves, "msd", "msd_theory"), window(apart, "disagreement")]
+    ratios = (positive(finals.msd) / positive(finals.msd_theory)).dropna()
+    spread = _disagreement(finals).dropna()
     return [
         Chart(
             "steady_state",
             "Where does a constant step settle, and do the nodes agree?",
-            f"At iteration {whole(sweep.horizon)} the mean square deviation is {span(finals.msd)}"
-            + when(len(ratios), f", or {span(ratios)} times the finite-time theory")
-            + when(
-                apart,
-                f". Disagreement is {span(finals.disagreement.where(finals.disagreement > 0))}.",
-            )
-            + when(not apart, "."),
+            sentences(
+                f"At iteration {whole(sweep.horizon)} the mean square deviation is "
+                + span(finals.msd)
+                + when(len(ratios), f", or {span(ratios)} times the finite-time theory")
+                + ".",
+                when(len(spread), f"The nodes' disagreement is {span(spread)}."),
+            ),
             sentences(
                 "Above: the squared distance from a node's estimate to the optimum. Below: that to "
-                "the mean of all nodes, which is zero, and not drawn, where they share an estimate.",
+                "the mean of all nodes, which is not drawn where they share one estimate.",
                 sweep.means(),
                 windows[0].note,
                 part_shown(len(cells), len(constant), "curves"),
             ),
             [
-                Panel(group.place.iloc[0], partial(_draw, series(sweep, group), windows))
+                Panel(group.heading.iloc[0], partial(_draw, series(sweep, group), windows))
                 for group in groups
             ],
             [
                 *sweep.legend(cells),
                 *([Key("finite-time theory", INK, DASHED)] if len(ratios) else []),
+                *(
+                    [Key("steady state", INK, DOTTED)]
+                    if finals.msd_asymptotic.notna().any()
+                    else []
+                ),
             ],
             sweep.curves(cells, columns),
             (2.4, 1.9),
@@ -60,11 +65,17 @@ def steady_state(sweep: Sweep) -> list[Chart]:
     ]
 
 
+def _disagreement(rows: pd.DataFrame) -> pd.Series:
+    """Empty for nodes that share one estimate, which differ by rounding errors alone."""
+    return rows.disagreement.where(rows.disagreement > 1e-20 * rows.msd + 1e-29)
+
+
 def _draw(held: Series, windows: list[Window], above: Axes, below: Axes) -> None:
     for position, (rows, key) in enumerate(held):
-        curve(above, rows.iteration, positive(rows.msd), key, position)
-        above.plot(rows.iteration, positive(rows.msd_theory), **key.line(DASHED).style)
-        curve(below, rows.iteration, positive(rows.disagreement), key, position)
+        curve(above, rows.iteration, windows[0].visible(rows.msd), key, position)
+        above.plot(rows.iteration, windows[0].visible(rows.msd_theory), **key.line(DASHED).style)
+        above.plot(rows.iteration, positive(rows.msd_asymptotic), **key.line(DOTTED).style)
+        curve(below, rows.iteration, windows[1].visible(_disagreement(rows)), key, position)
     for axes, label, shown in zip((above, below), _QUANTITIES.values(), windows, strict=True):
         log_axis(axes, "y", label, shown.values)
         log_axis(axes, "x", when(axes is below, "iteration"), windows[0].iterations)

@@ -17,7 +17,7 @@ from matplotlib.transforms import Bbox
 
 from ratebench.report.figures.chart import Chart
 from ratebench.report.figures.theme import STYLE
-from ratebench.report.words import shortened
+from ratebench.report.words import printable, shortened
 
 _PAD, _GAP = 0.08, 0.12  # inches: around a panel, and between its stacked axes
 _RASTER_DPI = 150
@@ -67,18 +67,32 @@ def lay_out(chart: Chart) -> tuple[Figure, list[tuple[Bbox, list[Axes]]]]:
         axes = [figure.add_axes((0, 0, 1, 1)) for _ in chart.heights]
         _stack(axes, cell.padded(-0.5), chart.heights)
         panel.draw(*axes)
-        letters = int(10.5 * (chart.width - 0.8))
-        title = textwrap.fill(shortened(panel.title, 2 * letters - 10), letters)
-        # A fixed y spares Matplotlib from measuring every tick label to place the title.
-        axes[0].set_title(title, y=1)
-        _fit(axes, cell, chart.heights)
+        for each in axes:
+            each.set_title("", y=1)  # or Matplotlib measures every tick label to place it
+        _fit(axes, _below_title(axes[0], cell, panel.title), cell, chart.heights)
         panels.append((cell, axes))
     return figure, panels
 
 
+def _below_title(axes: Axes, cell: Bbox, title: str) -> Bbox:
+    """Write the title in the cell's corner, on two lines at most; returns the room that is left."""
+    room = cell.padded(-_PAD)
+    if title:
+        figure = axes.figure
+        x, y = (figure.dpi_scale_trans - figure.transFigure).transform((room.x0, room.y1))
+        text = axes.text(x, y, printable(title), transform=figure.transFigure, va="top", size=9.5)
+        fitting = len(title) * room.width * figure.dpi / max(text.get_window_extent().width, 1)
+        if fitting < len(title):
+            letters = max(1, int(0.9 * fitting))
+            lines = textwrap.wrap(printable(title), letters)
+            text.set_text("\n".join([lines[0], shortened(" ".join(lines[1:]), letters)]))
+        room.y1 -= 0.08 + 0.16 * len(text.get_text().splitlines())
+    return room
+
+
 def _stack(axes: list[Axes], box: Bbox, heights: tuple[float, ...]) -> None:
     figure = axes[0].figure
-    to_fraction = figure.dpi_scale_trans + figure.transFigure.inverted()
+    to_fraction = figure.dpi_scale_trans - figure.transFigure
     scale, top = (box.height - _GAP * (len(axes) - 1)) / sum(heights), box.y1
     for each, height in zip(axes, heights, strict=True):
         place = Bbox.from_extents(box.x0, top - height * scale, box.x1, top)
@@ -86,13 +100,13 @@ def _stack(axes: list[Axes], box: Bbox, heights: tuple[float, ...]) -> None:
         top = place.y0 - _GAP
 
 
-def _fit(axes: list[Axes], cell: Bbox, heights: tuple[float, ...]) -> None:
+def _fit(axes: list[Axes], room: Bbox, cell: Bbox, heights: tuple[float, ...]) -> None:
     """Leave just the room that the labels need. One pass: constrained layout takes several."""
     to_inches = axes[0].figure.dpi_scale_trans.inverted()
     inner = cell.padded(-0.5)
     boxes = [each.get_tightbbox(bbox_extra_artists=[], for_layout_only=True) for each in axes]
     outer = Bbox.union([*(box.transformed(to_inches) for box in boxes if box), inner])
-    fitted = Bbox(cell.padded(-_PAD).get_points() - (outer.get_points() - inner.get_points()))
+    fitted = Bbox(room.get_points() - (outer.get_points() - inner.get_points()))
     fitted.x1 = min(fitted.x1, cell.x1 - 2 * _PAD)
     _stack(axes, fitted, heights)
 

@@ -7,9 +7,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import heat_map, log_axis, log_limits, positive, thinned
 from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, Key, Panel
-from ratebench.report.figures.theme import PALETTE, series_key
+from ratebench.report.figures.theme import BLUE, RED, series_key
 from ratebench.report.sweep import part_shown
 from ratebench.report.words import (
     count,
@@ -22,8 +22,8 @@ from ratebench.report.words import (
     when,
 )
 
-_FIT, _TRUTH = Key("fit", PALETTE[0]), Key("true function", INK, DASHED)
-_POINTS = Key("training points", PALETTE[1], None, "o")
+_FIT, _TRUTH = Key("fit", BLUE), Key("true function", INK, DASHED)
+_POINTS = Key("training points", RED, None, "o")
 _SELECTED = Key("selected", INK, None, "o", hollow=True)
 _MOST_POINTS, _MOST_CLASSES, _MOST_GAMMAS = 5000, 12, 6
 
@@ -51,7 +51,7 @@ def _draw_function(fit: pd.DataFrame, points: pd.DataFrame, target: str, axes: A
     look = {"color": _POINTS.colour, "linewidth": 0, "rasterized": many, "zorder": 1 if many else 3}
     sns.scatterplot(points, x="x", y="y", s=12 if many else 20, ax=axes, **look)
     sns.lineplot(fit, x="x", y="fitted", estimator=None, ax=axes, **_FIT.style)
-    axes.plot(fit.x, fit.truth.astype(float), **_TRUTH.style | {"linewidth": 0.8})
+    axes.plot(fit.x, fit.truth.astype(float), **_TRUTH.styled(linewidth=0.8))
     axes.set(xlabel="x", ylabel=shortened(target, 30))
 
 
@@ -76,7 +76,7 @@ def predictions(rows: pd.DataFrame, scores: pd.Series) -> Chart:
 def _draw_predictions(rows: pd.DataFrame, target: str, axes: Axes) -> None:
     many = len(rows) > 400
     look = {"s": 6 if many else 16, "alpha": 0.4 if many else 0.75, "rasterized": many}
-    sns.scatterplot(rows, x="actual", y="predicted", color=PALETTE[0], linewidth=0, ax=axes, **look)
+    sns.scatterplot(rows, x="actual", y="predicted", color=BLUE, linewidth=0, ax=axes, **look)
     ends = [rows.actual.min(), rows.actual.max()]
     axes.plot(ends, ends, **Key("", GREY, DASHED).style)
     axes.set(xlabel=f"actual {shortened(target, 36)}", ylabel="predicted")
@@ -94,8 +94,8 @@ def confusion(rows: pd.DataFrame) -> Chart:
         actual, predicted = wrong.index[0]
         answer = (
             f"{wrong.sum():,} of {count(len(rows), 'held-out row')} "
-            f"({percent(wrong.sum() / len(rows))}) are wrong. The commonest mistake takes "
-            f"{named(actual)} for {named(predicted)}, {count(wrong.iloc[0], 'time')}."
+            f"({percent(wrong.sum() / len(rows))}) went wrong. The commonest mistake takes "
+            f"{named(actual)} for {named(predicted)} ({count(wrong.iloc[0], 'row')})."
         )
     return Chart(
         "confusion",
@@ -113,27 +113,8 @@ def confusion(rows: pd.DataFrame) -> Chart:
 
 
 def _draw_confusion(grid: pd.DataFrame, axes: Axes) -> None:
-    labels = [shortened(label, 14) for label in grid.index]
-    sns.heatmap(
-        grid.to_numpy(),
-        annot=np.where(grid, grid.astype(str), ""),
-        annot_kws={"size": 7.5},
-        fmt="",
-        cmap=sns.light_palette(PALETTE[0], as_cmap=True),
-        vmin=0,
-        cbar=False,
-        linewidths=0.8,
-        xticklabels=False,
-        yticklabels=False,
-        ax=axes,
-    )
-    centres = np.arange(len(labels)) + 0.5
-    slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    crowded = len(labels) * max(map(len, labels)) > 36
-    axes.set_xticks(centres, labels, **slanted if crowded else {})
-    axes.set_yticks(centres, labels, rotation=0)
+    heat_map(axes, grid / max(1, grid.max(axis=None)), np.where(grid, grid.astype(str), ""))
     axes.set(xlabel="predicted", ylabel="actual")
-    axes.grid(False)
 
 
 def selection(candidates: pd.DataFrame) -> Chart:
@@ -146,31 +127,18 @@ def selection(candidates: pd.DataFrame) -> Chart:
         rows for position, rows in enumerate(groups) if position in kept or rows.selected.any()
     ]
     keys = [
-        series_key(f"{symbols[across]} = {number(rows[across].iloc[0])}", position)
+        series_key(f"{symbols[across]} = {setting(rows[across].iloc[0], 3)}", position)
         for position, rows in enumerate(lines)
     ]
     values = [
-        f"{symbol} = {setting(float(f'{chosen[name]:.3g}'))}"
+        f"{symbol} = {setting(chosen[name], 3)}"
         for name, symbol in symbols.items()
         if pd.notna(chosen[name])
-    ]
-    edges = [
-        symbol
-        for name, symbol in symbols.items()
-        if candidates[name].nunique() > 1
-        and chosen[name] in candidates[name].agg(["min", "max"]).array
     ]
     return Chart(
         "selection",
         "Which regularization and kernel width fit best?",
-        sentences(
-            f"{' and '.join(values)}, with a mean squared error of {number(chosen.error)}.",
-            when(
-                edges,
-                f"That is at the end of the candidates for {' and '.join(edges)}, so a wider range "
-                "may do better.",
-            ),
-        ),
+        f"{' and '.join(values)}, with a mean squared error of {number(chosen.error)}.",
         sentences(
             f"Errors by {chosen.method}, on training rows only.",
             when((candidates[along] == 0).any(), "An α of zero is drawn at the left edge."),
@@ -191,7 +159,7 @@ def _draw_selection(
     for rows, key in zip(lines, keys, strict=True):
         x, error = rows[along].clip(lower=limits[0]), positive(rows.error)
         axes.plot(x, error, **key.style)
-        ring = _SELECTED.style | {"markersize": 11, "markerfacecolor": "none"}
+        ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
         axes.plot(x[rows.selected], error[rows.selected], **ring)
     log_axis(axes, "x", symbol, limits)
     log_axis(axes, "y", "mean squared error", log_limits(everything.error, margin=0.1))

@@ -36,8 +36,8 @@ def error_against_messages(
         answer,
         sentences(
             f"Error on held-out rows, averaged over nodes and {count(seeds, 'seed')}.",
-            "Level lines send no messages of this kind. Random features on the pooled data are "
-            "what diffusion converges to.",
+            "Level lines involve no messages between neighbours. Random features on the pooled "
+            "data are what diffusion converges to.",
             when(curves.test_error.max() > limits[1], "Larger early errors are cut off."),
             part_shown(len(topologies) * len(strategies), len(summary), "curves"),
         ),
@@ -68,6 +68,6 @@ def _draw(
         if sent.any():
             curve(axes, rows.messages[sent], errors[sent], keys[strategy], position)
         else:
-            axes.axhline(errors.iloc[-1], **keys[strategy].style)
+            axes.axhline(errors.iloc[-1], **keys[strategy].styled(marker=""))
     log_axis(axes, "x", "messages sent", log_limits(curves.messages, margin=0))
     axes.set(ylim=limits, ylabel=label)

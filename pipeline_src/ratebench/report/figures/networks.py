@@ -13,10 +13,21 @@ from matplotlib.colors import LogNorm, to_hex
 from ratebench.report.figures.axes import positive, thinned
 from ratebench.report.figures.chart import GREY, Chart, Key, Panel
 from ratebench.report.sweep import WITHOUT_LINKS, Sweep, part_shown
-from ratebench.report.words import count, named, number, percent, sentences, span, when
+from ratebench.report.words import (
+    count,
+    listing,
+    named,
+    number,
+    percent,
+    sentences,
+    shortened,
+    span,
+    when,
+)
 
 _COLOURS = sns.blend_palette(["#7db8dc", "#f0c75e", "#b3261e"], as_cmap=True)
-_PANELS, _LINKS = 24, 20_000
+_EVEN = 1.01
+_PANELS, _LINKS, _NODES_LISTED = 24, 20_000, 5_000
 _AS_PIXELS_FROM = 600  # marks; as vectors, a network of 10,000 nodes would take megabytes
 
 
@@ -33,15 +44,14 @@ class Network:
 def networks(sweep: Sweep) -> list[Chart]:
     topologies = list(sweep.cells.topology.unique())
     shown = [_most_uneven(sweep, topology) for topology in thinned(topologies, _PANELS)]
-    several = sweep.cells.noise.nunique() > 1
+    profiles = {each.nodes.noise.iloc[0] for each in shown}
     scale = noise_scale(shown)
     titles = [
         each.topology
-        + when(several, f" · {each.nodes.noise.iloc[0]}")
+        + when(len(profiles) > 1, f" · {each.nodes.noise.iloc[0]}")
         + when(each.strategy, f": {each.strategy}")
         for each in shown
     ]
-    data = [each.nodes.assign(strategy=each.strategy).drop(columns=["x", "y"]) for each in shown]
     return [
         Chart(
             "networks",
@@ -52,7 +62,11 @@ def networks(sweep: Sweep) -> list[Chart]:
                 "p; a link's width is its weight, averaged over both directions. The weights are "
                 "those of the strategy named, which has the lowest risk there of those with a "
                 "fixed matrix; weights.csv has every matrix.",
-                when(several, "Each network is shown with its most uneven noise."),
+                when(
+                    "noise" in sweep.axes,
+                    f"Each has its most uneven noise: {listing(sorted(map(named, profiles)))}.",
+                ),
+                when(sweep.tables["edges"].directed.any(), "Directions are not drawn."),
                 when(
                     any(each.nodes.x.isna().any() for each in shown),
                     "Networks too large to lay out have their nodes on a circle.",
@@ -68,10 +82,20 @@ def networks(sweep: Sweep) -> list[Chart]:
                 for title, each in zip(titles, shown, strict=True)
             ],
             noise_keys(scale),
-            pd.concat(data),
-            *(((2.9,), 4.4) if len(shown) == 1 else ((2.5,), 2.5)),
+            node_data(shown),
+            *(((2.6,), 4.4) if len(shown) == 1 else ((2.5,), 2.5)),
         )
     ]
+
+
+def node_data(shown: list[Network]) -> pd.DataFrame:
+    """One row per node or, so that the page stays small, per kind of node."""
+    nodes = pd.concat(each.nodes.assign(strategy=each.strategy) for each in shown)
+    if len(nodes) <= _NODES_LISTED:
+        return nodes
+    kinds = nodes.groupby(["topology", "noise", "strategy", "variance"], dropna=False)
+    means = {f"mean_{name}": (name, "mean") for name in ("noise_power", "degree", "influence")}
+    return kinds.agg(nodes=("node", "size"), **means).reset_index()
 
 
 def _most_uneven(sweep: Sweep, topology: str) -> Network:
@@ -110,8 +134,8 @@ def _trust(shown: list[Network]) -> str:
     uneven = max(shown, key=_unevenness)
     sizes = span(len(each.nodes) for each in shown)
     start = f"{count(len(shown), 'network')} of {sizes} nodes."
-    if _unevenness(uneven) < 1.01:
-        return f"{start} Within each, all nodes are equally noisy."
+    if _unevenness(uneven) <= _EVEN:
+        return f"{start} All nodes of a network are equally noisy."
     nodes = uneven.nodes
     noisiest = nodes.loc[nodes.noise_power.idxmax()]
     noise = (
@@ -124,6 +148,11 @@ def _trust(shown: list[Network]) -> str:
         f"{noise}; {named(uneven.strategy)} gives it {percent(noisiest.influence)} of the "
         f"influence, where an equal share is {percent(1 / len(nodes))}."
     )
+
+
+def is_uneven(sweep: Sweep) -> bool:
+    power = sweep.tables["noise"].groupby(["topology", "noise"]).noise_power
+    return bool((power.max() > _EVEN * power.min()).any())
 
 
 def _unevenness(shown: Network) -> float:
@@ -163,10 +192,12 @@ def draw_network(shown: Network, scale: LogNorm, axes: Axes, labelled: bool = Fa
     lines = LineCollection(segments, linewidths=widths, color=GREY, alpha=0.6, rasterized=as_pixels)
     axes.add_collection(lines)
     share = (nodes.influence * size).astype(float).fillna(1).clip(upper=6)
-    areas = min(130, 1400 / size + 0.5) * (0.3 + 0.7 * share) + 90 * labelled
-    look = {"edgecolors": "white", "linewidths": 0.6 * (size < 200), "rasterized": as_pixels}
-    axes.scatter(nodes.x, nodes.y, areas, noise_colours(scale, nodes.noise_power), zorder=2, **look)
+    areas = min(130, 1400 / size + 0.5) * (0.3 + 0.7 * share)
+    colours = noise_colours(scale, nodes.noise_power)
+    dots = axes.scatter(nodes.x, nodes.y, areas, colours, edgecolors="white", zorder=2)
+    dots.set(linewidth=0.6 if size < 200 else 0, rasterized=as_pixels)
     for name, node in nodes.iterrows() if labelled else ():
-        axes.text(node.x, node.y, name, ha="center", va="center", size=7.5, color="black")
+        axes.annotate(shortened(name, 10), (node.x, node.y), (7, 5), textcoords="offset points")
     axes.margins(0.1)
+    axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
 from ratebench.report.figures import networks
-from ratebench.report.figures.axes import curve, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import curve, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import Chart, Key, Panel
 from ratebench.report.figures.curves import (
+    RATIO_READING,
     RISKS,
     WITH_RATIO,
     agreement,
@@ -26,6 +27,7 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
+    setting,
     shortened,
     span,
     when,
@@ -57,7 +59,7 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
             Panel(diffusion.topology, partial(networks.draw_network, shown, scale, labelled=few)),
         ],
         [],
-        nodes.drop(columns=["x", "y"]),
+        networks.node_data([shown]),
         (2.5,),
     )
 
@@ -71,7 +73,7 @@ def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
     colours = networks.noise_colours(scale, nodes.noise_power)
     if len(nodes) <= 12:
         bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
-        axes.bar_label(bars, [number(variance) for variance in nodes.variance], padding=2)
+        axes.bar_label(bars, [setting(variance, 3) for variance in nodes.variance], padding=2)
     else:
         axes.vlines(range(len(nodes)), 0, nodes.variance, colours, rasterized=len(nodes) > 500)
     ticks = thinned(range(len(nodes)), 12 if nodes.node.str.len().max() < 4 else 4)
@@ -93,12 +95,12 @@ def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
         sentences(
             "Excess risk (the regularized KL divergence), averaged over nodes.",
             sweep.means("bands"),
-            "Beneath: the simulation divided by each theory, so 1 is exact.",
+            RATIO_READING,
             shown.note,
             when(
                 gaps.notna().any(),
                 f"The paper draws its approximations (26) and (27), which lie within "
-                f"{percent(gaps.max())} of Theorem 1 here and are in the data.",
+                f"{number(100 * gaps.max(), 2)}% of Theorem 1 here and are in the data.",
             ),
         ),
         [Panel("", draw)],
@@ -135,7 +137,8 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
     data["noisy"] = data.node.isin(noise.node[_is_noisy(noise)])
     shown = window([sweep.curve(alone), sweep.curve(diffusion)], "risk", "theory_asymptotic")
     overshoots = bool(shown.note)
-    shown = Window(shown.iterations, log_limits(shown.values, _finals(data).risk, margin=0.02), "")
+    inside = (_finals(data) if overshoots else data).risk
+    shown = Window(shown.iterations, log_limits(shown.values, inside, margin=0.02), "")
     final = _finals(data).groupby(["strategy", "noisy"]).risk.mean()
     colours = {each.strategy: sweep.keys[each.strategy].colour for each in (alone, diffusion)}
     looks = {
@@ -174,7 +177,7 @@ def _draw_nodes(
     data: pd.DataFrame, looks: dict[tuple[str, bool], Key], shown: Window, axes: Axes
 ) -> None:
     for position, (labels, rows) in enumerate(data.groupby(["strategy", "noisy", "node"])):
-        curve(axes, rows.iteration, positive(rows.risk), looks[labels[:2]], position)
+        curve(axes, rows.iteration, shown.visible(rows.risk), looks[labels[:2]], position)
     for line in axes.lines:
         line.set(linewidth=0.8, markersize=3.5)
     log_axis(axes, "x", "iteration", shown.iterations)

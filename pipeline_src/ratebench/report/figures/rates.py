@@ -17,11 +17,16 @@ from ratebench.report.figures.axes import (
 )
 from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, Key, Panel
 from ratebench.report.sweep import KEY, Sweep, part_shown
-from ratebench.report.words import listing, named, number, sentences, setting, span, whole
+from ratebench.report.words import listing, named, number, sentences, span, when, whole
 
 FINITE_MARK = Key("finite-time theory", INK, None, "|")
 _IDEAL = Key("N-fold gain", GREY, DOTTED)
 _REGIMES = {"slow": "2λμ < 1", "critical": "2λμ = 1", "fast": "2λμ > 1"}
+_SCHEDULES = {
+    "constant": "the step is constant",
+    "polynomial": "the step decays more slowly than 1/i",
+    "averaged": "iterates are averaged",
+}
 _SLOPES = ["slope", "slope_low", "slope_high"]
 
 
@@ -38,7 +43,7 @@ def gain(sweep: Sweep) -> list[Chart]:
     if not families:
         return []
     shown = thinned(families, 6)
-    data, first = pd.concat(shown), shown[0]
+    data, first = pd.concat(families), shown[0]
     largest = first[first.nodes == first.nodes.max()].drop_duplicates("strategy")
     factors = [f"{number(row.gain)} for {named(row.strategy)}" for row in largest.itertuples()]
     axes = ["graph", *(axis for axis in sweep.axes if axis != "topology")]
@@ -46,8 +51,9 @@ def gain(sweep: Sweep) -> list[Chart]:
         Chart(
             "gain",
             "Do N nodes together learn N times faster than one alone?",
-            f"With {whole(largest.nodes.iloc[0])} nodes ({named(largest.place.iloc[0])}), "
-            f"cooperation divides the risk by {listing(factors)}. "
+            f"With N = {whole(largest.nodes.iloc[0])}, "
+            + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
+            + f"cooperation divides the risk by {listing(factors)}. "
             f"Over all sizes the gain is {span(data.gain / data.nodes)} times N.",
             sentences(
                 f"The risk of nodes that work alone over that of each strategy, at iteration "
@@ -57,10 +63,17 @@ def gain(sweep: Sweep) -> list[Chart]:
                 part_shown(len(shown), len(families), "families of networks"),
             ),
             [
-                Panel(" · ".join(rows[axes].iloc[0]), partial(_draw_gain, sweep, data, rows))
+                Panel(
+                    " · ".join(rows[axes].iloc[0]),
+                    partial(_draw_gain, sweep, pd.concat(shown), rows),
+                )
                 for rows in shown
             ],
-            [*sweep.legend(data), Key("finite-time theory", INK, DASHED), _IDEAL],
+            [
+                *(key.points() for key in sweep.legend(data)),
+                Key("finite-time theory", INK, DASHED),
+                _IDEAL,
+            ],
             data.drop(columns=["graph", "place"]),
         )
     ]
@@ -96,36 +109,51 @@ def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axe
         axes.plot(rows.nodes, positive(rows.gain_theory_finite), **key.line(DASHED).style)
         axes.vlines(rows.nodes, rows.gain_low, rows.gain_high, color=key.colour, linewidth=1.2)
         axes.plot(rows.nodes, rows.gain, **key.points().style)
+    ends = (
+        everything[["gain_low", "gain_high"]]
+        .clip(everything.gain / 3, everything.gain * 3, axis=0)
+        .stack()
+    )
     log_axis(axes, "x", "nodes, N", log_limits(sizes), thinned(sizes, 7))
-    log_axis(axes, "y", "gain over working alone", log_limits(everything.gain, everything.nodes))
+    log_axis(
+        axes, "y", "gain over working alone", log_limits(everything.gain, everything.nodes, ends)
+    )
 
 
 def slopes(sweep: Sweep) -> list[Chart]:
     """Drawn where the study's steps should give different rates."""
     fitted = sweep.cells[sweep.cells.stable & sweep.cells.slope.notna()]
-    if fitted.slope_theory.round(2).nunique() < 2 or (fitted.regime == "constant").all():
+    cells = fitted[fitted.setting == fitted.setting.min()]
+    steps = {str(sweep.step(strategy)) for strategy in cells.strategy}
+    if len(steps) < 2 or cells.slope_theory.round(2).nunique() < 2:
         return []
-    cells = fitted[fitted.setting == fitted.setting.iloc[0]]
+    known = cells.dropna(subset="slope_theory")
     cells = cells.iloc[thinned(range(len(cells)), 16)]
     theorem = cells[cells.regime.isin(list(_REGIMES)) & ~cells.averaged]
-    panels = [Panel(cells.place.iloc[0], partial(_draw_slopes, sweep, cells))]
+    panels = [Panel(cells.heading.iloc[0], partial(_draw_slopes, sweep, cells))]
     if theorem.two_lambda_mu.nunique() > 1:
         panels.append(Panel("The three regimes of (22)", partial(_draw_regimes, sweep, theorem)))
     parts = [
-        f"{span(rows.slope)} where {_REGIMES.get(regime, f'the step is {regime}')} "
+        f"{span(rows.slope)} where {(_REGIMES | _SCHEDULES)[regime]} "
         f"(theory: {span(rows.slope_theory)})"
-        for regime, rows in cells.dropna(subset="slope_theory").groupby("regime", sort=False)
+        for regime, rows in known.groupby(known.regime.mask(known.averaged, "averaged"), sort=False)
     ]
     return [
         Chart(
             "rates",
             "Does the step size set the rate as theory says?",
-            f"The fitted slope is {listing(parts)}.",
+            f"The fitted slope is {listing(parts)}"
+            + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
+            + ".",
             sentences(
                 f"Slopes of log risk against log iteration, from iteration "
                 f"{whole(cells.fit_from.min())} to {whole(cells.fit_to.max())}; −1 is the 1/i "
-                "rate. λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
-                "little slower than 1/i.",
+                "rate.",
+                when(
+                    len(theorem),
+                    "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
+                    "little slower than 1/i.",
+                ),
                 sweep.means("bars"),
                 part_shown(len(cells), len(fitted), "slopes"),
             ),
@@ -144,9 +172,9 @@ def _asymptote_mark(sweep: Sweep) -> Key:
 
 def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: pd.Series) -> None:
     """Both predictions, on the rows of a dot plot."""
-    ring = _asymptote_mark(sweep).style | {"markersize": 8}
+    ring = _asymptote_mark(sweep).styled(markersize=8)
     axes.plot(asymptotic, range(len(asymptotic)), **ring)
-    axes.plot(finite, range(len(finite)), **FINITE_MARK.style | {"markersize": 11}, zorder=4)
+    axes.plot(finite, range(len(finite)), **FINITE_MARK.styled(markersize=11), zorder=4)
 
 
 def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list[Key]:
@@ -169,11 +197,11 @@ def _draw_regimes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     grid = np.union1d(np.geomspace(*limits, 60), [1])
     axes.axvspan(limits[0], 1, color=GREY, alpha=0.08, linewidth=0)
     axes.plot(grid, -np.minimum(grid, 1), **Key("", GREY, DOTTED).style)
-    ring = _asymptote_mark(sweep).style | {"markersize": 8}
+    ring = _asymptote_mark(sweep).styled(markersize=8)
     axes.plot(cells.two_lambda_mu, cells.slope_theory, **ring)
     for cell in cells.itertuples():
         key = sweep.keys[cell.strategy]
         axes.vlines(cell.two_lambda_mu, cell.slope_low, cell.slope_high, color=key.colour, zorder=3)
         axes.plot(cell.two_lambda_mu, cell.slope, **key.points().style)
-    log_axis(axes, "x", f"2λμ (shaded below {setting(1)})", limits)
+    log_axis(axes, "x", "2λμ", limits)
     axes.set_ylabel("slope")

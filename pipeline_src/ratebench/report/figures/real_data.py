@@ -42,7 +42,7 @@ def held_out_scores(sweep: Sweep) -> list[Chart]:
     ranked = scored.sort_values("test_score", ascending=metric != "accuracy")
     best, worst = (
         f"{score(metric, cell.test_score)} ({named(cell.strategy)}"
-        + when(scored.setting.nunique() > 1, f" on {named(cell.place)}")
+        + when(scored.setting.nunique() > 1, f" on {cell.place}")
         + ")"
         for cell in ranked.iloc[[0, -1]].itertuples()
     )
@@ -60,7 +60,7 @@ def held_out_scores(sweep: Sweep) -> list[Chart]:
             ),
             [
                 Panel(
-                    rows.place.iloc[0], partial(_draw_scores, series(sweep, rows), metric, limits)
+                    rows.heading.iloc[0], partial(_draw_scores, series(sweep, rows), metric, limits)
                 )
                 for rows in groups
             ],
@@ -93,19 +93,20 @@ def bias(sweep: Sweep) -> list[Chart]:
     return [
         Chart(
             "bias",
-            "Do the nodes converge to the optimum of the pooled data?",
-            f"Not in {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
-            f"{named(worst.place)} heads for a point whose excess risk is {number(worst.bias)}, "
+            "Do the weights pull the nodes away from the optimum of the pooled data?",
+            f"In {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
+            f"{worst.place} heads for a point whose excess risk is {number(worst.bias)}, "
             f"and stands at {number(worst.risk)} after {whole(sweep.horizon)} iterations.",
             sentences(
                 "Where nodes hold different data, weights that favour some nodes shift the point "
-                "that all converge to, and more iterations do not remove that bias. Dots are final "
-                "risks; a row with no upright mark has no such bias.",
+                "that they converge to, as does working alone, and more iterations do not remove "
+                "that bias. Dots are final risks; a row with no upright mark has no such bias. A "
+                "constant step can add one of its own, which is not marked.",
                 sweep.means("bars"),
                 part_shown(len(shown), len(cells), "results"),
             ),
             [
-                Panel(rows.place.iloc[0], partial(_draw_bias, sweep, rows, limits))
+                Panel(rows.heading.iloc[0], partial(_draw_bias, sweep, rows, limits))
                 for rows in groups
             ],
             [_BIAS],
@@ -118,6 +119,6 @@ def bias(sweep: Sweep) -> list[Chart]:
 def _draw_bias(sweep: Sweep, cells: pd.DataFrame, limits: Limits, axes: Axes) -> None:
     for row, cell in enumerate(cells.itertuples()):
         estimate(axes, row, (cell.risk, cell.risk_low, cell.risk_high), sweep.keys[cell.strategy])
-    axes.plot(positive(cells.bias), range(len(cells)), **_BIAS.style | {"markersize": 12}, zorder=4)
+    axes.plot(positive(cells.bias), range(len(cells)), **_BIAS.styled(markersize=12), zorder=4)
     name_rows(axes, list(cells.strategy))
     log_axis(axes, "x", "excess risk", limits)

@@ -17,7 +17,6 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
-    span,
     when,
     whole,
 )
@@ -71,12 +70,12 @@ def against_peer(sizes: pd.DataFrame) -> str:
     theirs = shared.loc[shared.n.idxmax()]
     times = [
         f"{named(row.solver)}{when(row.solver == 'nystrom', ' (approximate)')} "
-        f"{number(theirs.seconds / row.seconds)} times"
+        f"{number(theirs.seconds / row.seconds)}"
         for row in ours[ours.n == theirs.n].itertuples()
     ]
     return (
         f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} s. "
-        f"Against its speed: {listing(times)}."
+        f"As a multiple of its speed: {listing(times)}."
     )
 
 
@@ -133,21 +132,17 @@ def speedups(strong: pd.DataFrame) -> str:
 def weak_scaling(weak: pd.DataFrame) -> list[Chart]:
     if weak.workers.nunique() < 2:
         return []
-    parts = []
-    for source, rows in weak[weak.workers > 1].groupby("source"):
-        last = rows[rows.workers == rows.workers.max()]
-        efficiency = span(100 * last.efficiency)
-        parts.append(f"{efficiency}% on {whole(last.workers.max())} workers ({source})")
+    last = weak[weak.workers == weak.workers.max()]
+    parts = [f"{percent(row.efficiency)} for {named(row.solver)}" for row in last.itertuples()]
     return [
         Chart(
             "weak_scaling",
             "Do more workers fit more rows in the same time?",
-            f"Efficiency is {listing(parts)}.",
+            f"On {whole(weak.workers.max())} workers, the measured efficiency is {listing(parts)}.",
             sentences(
                 "The rows grow with the workers, so that each has the same work. Efficiency is the "
                 "time on one worker over the time on many.",
                 _repeats(weak),
-                _model(weak),
             ),
             [Panel("", partial(_draw_efficiency, weak))],
             _keys(weak),

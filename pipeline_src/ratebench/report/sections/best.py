@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ratebench.report.sweep import WITHOUT_LINKS, Sweep
-from ratebench.report.words import count, listing, named, number, sentences, when, whole
+from ratebench.report.words import listing, named, number, sentences, when, whole
 
 _KINDS = {"atc": "ATC", "cta": "CTA", "extra": "EXTRA", "custom": "a custom method"}
 _WEIGHTS = {
@@ -23,16 +23,37 @@ def overall(sweep: Sweep) -> str:
     if len(ranked) == 1:
         return _verdict(sweep, ranked[0])
     peers = [_peers(cells) for cells in ranked]
-    contested = all(len(cells) > 1 for cells in peers)
-    wins = Counter(cells.strategy.iloc[0] for cells in (peers if contested else ranked))
-    counts = [f"{named(strategy)} in {times:,}" for strategy, times in wins.most_common()]
-    among = when(
-        contested and (sweep.cells.kind == "centralized").any(), " without a fusion centre"
-    )
+    among_peers = all(len(cells) > 1 for cells in peers)
+    contests = [list(cells.itertuples()) for cells in (peers if among_peers else ranked)]
+    leaders = [[cells[0], *_tied(sweep, cells)] for cells in contests]
+    (leader, wins), *others = Counter(
+        cell.strategy for each in leaders for cell in each
+    ).most_common()
+    rest = [f"{named(strategy)} in {times:,}" for strategy, times in others]
+    share = f"{wins:,} of {len(ranked):,} settings" if wins < len(ranked) else "every setting"
+    centre = among_peers and (sweep.cells.kind == "centralized").any()
+    ties = any(len(each) > 1 for each in leaders)
     return (
-        f"Over {count(len(ranked), 'setting')}, the lowest risk{among} at iteration "
-        f"{whole(sweep.horizon)} is that of {listing(counts, 4)}."
+        f"At iteration {whole(sweep.horizon)}, {named(leader)} has the lowest risk"
+        f"{when(centre, ' without a fusion centre')}"
+        f"{when(ties, ', or cannot be told apart from it,')} in {share}"
+        f"{when(rest, f'; {listing(rest, 3)}')}."
     )
+
+
+def _tied(sweep: Sweep, ranked: list[Any]) -> list[Any]:
+    """Those that tie with the first. summary.csv has ties only with the best of all strategies."""
+    first, *others = ranked
+    if sweep.seeds == 1:
+        return []
+    if first.rank == 1:
+        return [cell for cell in others if cell.tied_with_best]
+    return [cell for cell in others if not sweep.ratio(cell, first)[1] > 1 + 1e-9]
+
+
+def _despite(tied: list[Any]) -> str:
+    names = listing([named(cell.strategy) for cell in tied])
+    return when(tied, f", though {names} cannot be told apart from it")
 
 
 def by_setting(sweep: Sweep) -> list[str]:
@@ -49,30 +70,25 @@ def _peers(cells: pd.DataFrame) -> pd.DataFrame:
 
 def _verdict(sweep: Sweep, ranked: pd.DataFrame) -> str:
     first, *others = ranked.itertuples()
-    start = f"On {named(first.place)}, {_method(first)}"
+    start = f"On {first.place}, {_method(first)}"
     if not others:
-        return f"{start} is the only strategy that converged, to a risk of {number(first.risk)}."
-    tied = [named(cell.strategy) for cell in others if cell.tied_with_best and sweep.seeds > 1]
-    behind = [cell for cell in others if not cell.tied_with_best or sweep.seeds == 1]
-    peers = list(_peers(ranked).itertuples())
-    needs_centre = first.kind == "centralized" and bool(peers)
+        return f"{start} alone stayed stable; its risk is {number(first.risk)}."
+    tied, peers = _tied(sweep, [first, *others]), list(_peers(ranked).itertuples())
+    behind = [cell for cell in others if cell.Index not in {each.Index for each in tied}]
+    if first.kind == "centralized" and peers:
+        second = (
+            f"Best without a fusion centre is {_method(peers[0])}{_multiple(peers[0], first)}"
+            f"{_despite(_tied(sweep, peers))}."
+        )
+    else:
+        second = (
+            f"Next is {named(behind[0].strategy)}{_multiple(behind[0], first)}." if behind else ""
+        )
     return sentences(
-        f"{start} has the lowest risk, {number(first.risk)}"
-        + when(tied, f", though {listing(tied)} cannot be told apart from it")
-        + ".",
-        _best_peer(sweep, first, peers) if needs_centre else "",
-        f"Next is {named(behind[0].strategy)}{_multiple(behind[0], first)}."
-        if behind and not needs_centre
-        else "",
+        f"{start} has the lowest risk, {number(first.risk)}{_despite(tied)}.",
+        second,
         when(sweep.seeds == 1, "One seed cannot show whether that order is more than chance."),
     )
-
-
-def _best_peer(sweep: Sweep, centre: Any, peers: list[Any]) -> str:
-    """summary.csv has ties only with the overall best, so this pair is compared here."""
-    tied = len(peers) > 1 and sweep.ratio(peers[1], peers[0])[1] <= 1
-    tie = f", though {named(peers[1].strategy)} cannot be told apart from it" if tied else ""
-    return f"Best without a fusion centre is {_method(peers[0])}{_multiple(peers[0], centre)}{tie}."
 
 
 def _multiple(cell: Any, best: Any) -> str:

@@ -11,6 +11,7 @@ from ratebench.report.figures import (
     costs,
     curves,
     deviation,
+    mixing,
     networks,
     rates,
     real_data,
@@ -32,38 +33,45 @@ from ratebench.report.words import (
     whole,
 )
 
-_FIGURES = (
-    rates.gain,
-    rates.slopes,
-    comparison.comparison,
-    curves.learning_curves,
-    comparison.mixing,
-    deviation.steady_state,
-    real_data.held_out_scores,
-    real_data.bias,
-    costs.cost_to_target,
-    networks.networks,
-)
+_FEW_STRATEGIES = 5
 
 
 def section(study: StudyTables, keys: dict[str, Key]) -> Section:
     sweep = Sweep(study, keys)
-    charts = [chart for figure in _FIGURES for chart in figure(sweep)]
-    # A study that varies the size or the step is about that, not about which strategy wins.
-    leading = [chart.answer for chart in charts if chart.name in ("gain", "rates")]
+    gain, slopes = rates.gain(sweep), rates.slopes(sweep)
+    # A study that varies only the size, or the step, is about that and not about who wins.
+    graphs = {topology["kind"] for topology in sweep.config["topologies"].values()}
+    about_size = len(graphs) == 1
+    leading = [*(gain if about_size else []), *slopes]
+    candidates = [  # each with whether it is central to this study
+        (gain, about_size),
+        (slopes, True),
+        (comparison.comparison(sweep), not leading or len(keys) > _FEW_STRATEGIES),
+        (curves.learning_curves(sweep), True),
+        (deviation.steady_state(sweep), True),
+        (real_data.held_out_scores(sweep), True),
+        (real_data.bias(sweep), True),
+        (mixing.against_gap(sweep), not leading),
+        (costs.cost_to_target(sweep), sweep.config["target_risk"] is not None),
+        (networks.networks(sweep), networks.is_uneven(sweep)),
+    ]
     contest = len(keys) > 1 and sweep.cells.stable.any()
+    if leading:
+        headline = leading[0].answer
+    else:
+        headline = best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)
     return Section(
         study=study.label,
         title=study.label,
         topic="Diffusion",
         setup=f"{problem_in_words(sweep)} {_size_in_words(sweep)}",
-        headline=next(iter(leading), "")
-        or (best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)),
+        headline=headline,
         findings=best.by_setting(sweep) if contest else [],
-        charts=charts,
+        charts=[chart for charts, central in candidates if central for chart in charts],
+        folded_charts=[chart for charts, central in candidates if not central for chart in charts],
         tables=[_results(sweep), _theory(sweep)],
         problems=[_problem(sweep, cell) for cell in sweep.cells.itertuples() if not cell.stable],
-        notes=list(dict.fromkeys([*study.tables["notes"].note, *_missing_theory(sweep)])),
+        notes=[*study.tables["notes"].note, *_missing_theory(sweep)],
         methods="diffusion",
     )
 
@@ -162,7 +170,7 @@ def _theory(sweep: Sweep) -> Table:
 
 
 def _problem(sweep: Sweep, cell: Any) -> str:
-    subject = f"{named(cell.strategy)} on {named(cell.place)}"
+    subject = f"{named(cell.strategy)} on {cell.place}"
     if cell.status == "ok":
         return f"{subject} ended at a risk of {number(cell.risk)}, far above where it started."
     return (

@@ -22,17 +22,17 @@ def section(study: StudyTables, keys: dict[str, Key]) -> Section:
     contenders = (talking if len(talking) else finished).sort_values("test_error", kind="stable")
     winners = list(contenders.drop_duplicates("topology").itertuples())
     headline = _errors(winners[0]) if winners else "Every strategy diverged."
-    traffic = _traffic(winners[0], moved) if winners else headline
+    answer = sentences(headline, *(_traffic(row, moved) for row in winners[:1]))
     return Section(
         study=study.label,
         title=study.label,
         topic="Kernel learning by diffusion",
-        setup=f"{span(summary.nodes)} nodes share the rows of {data_name(config['data'])} and learn "
-        f"from {count(config['random_features']['count'], 'random Fourier feature')}, for "
+        setup=f"{span(summary.nodes)} nodes share the rows of {data_name(config['data'])} and "
+        f"learn from {count(config['random_features']['count'], 'random Fourier feature')}, for "
         f"{count(config['iterations'], 'iteration')}.",
         headline=headline,
-        findings=[sentences(_errors(row), _traffic(row, moved)) for row in winners[1:]],
-        charts=[error_against_messages(study.tables, keys, config["seeds"], traffic)],
+        findings=[sentences(_errors(row), _traffic(row, moved)) for row in winners if winners[1:]],
+        charts=[error_against_messages(study.tables, keys, config["seeds"], answer)],
         tables=[_results(summary)],
         problems=[
             f"{named(row.strategy)} on {named(row.topology)} {row.status}."
@@ -55,16 +55,16 @@ def _errors(row: Any) -> str:
 
 def _traffic(row: Any, moved: pd.Series) -> str:
     passed = (
-        f"beats working alone after {count(int(row.messages_to_beat_alone), 'message')}"
+        f"beats each node alone after {count(int(row.messages_to_beat_alone), 'message')}"
         if pd.notna(row.messages_to_beat_alone)
-        else "does not beat working alone"
+        else "does not beat each node alone"
     )
     pooling = moved[row.topology]
     multiple = (
         f", {number(row.numbers_sent / pooling)} times as many as" if pooling else ", against"
     )
     return (
-        f"{named(row.strategy)} {passed}. In all it sends {whole(row.numbers_sent)} numbers"
+        f"It {passed}. In all it sends {whole(row.numbers_sent)} numbers"
         f"{multiple} the {whole(pooling)} that would move every row to one node."
     )
 

@@ -38,12 +38,12 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]) -> 
             study=label,
             title="The paper's experiment",
             topic="Towfic, Chen and Sayed",
-            setup=f"From the study {named(label)}, on {named(first.place)}: "
+            setup=f"From the study {named(label)}, on {first.place}: "
             f"{count(first.nodes, 'node')}. {problem_in_words(sweep)}",
             headline=paper.outcome(sweep, cells),
             charts=[
-                paper.learning(sweep, cells),
                 paper.noise_profile(sweep, cells),
+                paper.learning(sweep, cells),
                 *paper.each_node(sweep, cells),
             ],
             methods="paper",

@@ -48,7 +48,7 @@ def section(study: StudyTables, _: dict[str, Key]) -> Section:
                 {"Solver": [scores.solver]},
                 {
                     "α": [setting(scores.alpha)],
-                    "γ": [number(scores.gamma)],
+                    "γ": [setting(scores.gamma, 4)],
                     f"Test {metric}": [result],
                     "95% interval": [bounds],
                     "Baseline": [baseline],

@@ -27,12 +27,12 @@ def section(study: StudyTables, _: dict[str, Key]) -> Section:
         finished[finished.experiment == name] for name in ("size", "strong", "weak")
     )
     tables = [_sizes(sizes), _exponents(exponents), _workers(pd.concat([strong, weak]))]
+    features = count(study.config["dimension"], "standard normal feature")
     return Section(
         study=study.label,
         title=study.label,
         topic="Scaling of kernel RLS",
-        setup=f"A Gaussian kernel on {count(study.config['dimension'], 'standard normal feature')}, "
-        f"with α = {setting(study.config['alpha'])}.",
+        setup=f"A Gaussian kernel on {features}, with α = {setting(study.config['alpha'])}.",
         headline=sentences(
             scaling.against_peer(sizes) if len(sizes) else "", scaling.speedups(strong)
         ),
