@@ -38,9 +38,7 @@ _COMMON = [
 ]
 _ENGINE = ("diffusion/engine/*.py",)
 _THEORY = ("diffusion/theory/*.py", "slopes.py")
-_TUNING = tuple(
-    f"diffusion/{name}.py" for name in ("weights/tuned", "theory/finite", "theory/recursion")
-)
+_TUNING = ("diffusion/weights/tuned.py", *_THEORY)
 
 
 class Labels(NamedTuple):
@@ -74,9 +72,9 @@ class Grid:
         for label, strategy in study.strategies.items():
             with under_key("strategies", label):
                 self.strategies[label] = build_strategy(strategy, study.step)
-        for label, topology in study.topologies.items():
+        for label, graph in study.topologies.items():
             with under_key("topologies", label):
-                self.networks[label] = build_network(topology, seed)
+                self.networks[label] = build_network(graph, seed)
         for (topology, network), (label, noise) in product(
             self.networks.items(), study.noise.items()
         ):
@@ -92,7 +90,7 @@ class Grid:
 
     @cached_property
     def table(self) -> Prepared | None:
-        return self.study.problem.data and prepare_table(self.study.problem, self.seed)
+        return prepare_table(self.study.problem, self.seed) if self.study.problem.data else None
 
     @cached_property
     def _data_key(self) -> str:
@@ -109,20 +107,18 @@ class Grid:
         return digest(self._data_key, network.names if by_name else network.nodes)
 
     def _build_problem(self, topology: str) -> Problem:
-        wanted, network, problem = self.study.problem, self.networks[topology], None
+        wanted, network = self.study.problem, self.networks[topology]
         with under_key("problem"):
-            if self.table is not None:
-                problem = TabularProblem(wanted, self.table, network.names, self.seed)
-        dimension = problem.dimension if problem else wanted.synthetic_dimension
-        rows = network.nodes * wanted.batch if isinstance(wanted.batch, int) else None
-        size = (rows or len(getattr(problem, "labels", ()))) * dimension
-        if size > MAX_STATE:
+            problem: Problem = (
+                TabularProblem(wanted, self.table, network.names, self.seed)
+                if self.table
+                else SyntheticProblem(wanted, network.nodes)
+            )
+        if (size := problem.rows_per_step * problem.dimension) > MAX_STATE:
             found = f"one iteration reads {size:,} numbers (nodes × batch × dimension)"
             raise InputError(f"{found}; the limit is {MAX_STATE:,}", ("topologies", topology))
-        with under_key("problem"):
-            built = problem or SyntheticProblem(wanted, network.nodes)
-        built.linearisation  # noqa: B018  (computed once here, not in every task)
-        return built
+        problem.linearisation  # noqa: B018  (computed once here, not in every task)
+        return problem
 
     def _points(self) -> Iterator[Point]:
         study, blocks = self.study, range(-(-self.study.seeds // LANES))

@@ -5,7 +5,8 @@ The arguments after `net` are the state, which starts at zero; the first is the 
 
 from typing import Any
 
-Net = State = Any
+Net = Any
+State = Any
 
 
 def noncooperative(net: Net, w: State) -> State:

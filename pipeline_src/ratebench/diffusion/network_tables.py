@@ -59,7 +59,7 @@ def _noise(grid: Grid, names: dict[str, np.ndarray]) -> pd.DataFrame:
             "x": layouts[topology][:, 0],
             "y": layouts[topology][:, 1],
         }
-        if hasattr(problem, "row_starts"):
+        if grid.table:
             columns["rows"] = np.diff(problem.row_starts)
         parts.append(({"topology": topology, "noise": noise}, columns))
     return stack(parts)

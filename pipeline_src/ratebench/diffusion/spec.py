@@ -10,7 +10,7 @@ from ratebench.diffusion.topology_spec import TopologySpec
 from ratebench.errors import InputError
 from ratebench.spec import Spec
 
-MAX_DIMENSION = 2_000
+MAX_DIMENSION = 1_024
 MAX_SEEDS = 100_000
 MAX_CELLS = 2_000_000
 MAX_ITERATIONS = 1_000_000_000

@@ -114,8 +114,11 @@ def _check_method(strategy: Strategy, key: tuple[str, ...]) -> None:
     if hasattr(module, "linear_step") == hasattr(module, "numpy_step"):
         raise InputError("the file must define either linear_step or numpy_step", key)
     parameters = inspect.signature(strategy._function).parameters.values()
-    accepted = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
-    for name in sorted(strategy.options.keys() - accepted):
+    accepted = {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
+    for name, option in accepted.items():
+        if option.default is option.empty and name not in strategy.options:
+            raise InputError("the step needs this option", ("options", name))
+    for name in sorted(strategy.options.keys() - accepted.keys()):
         remedy = suggest(name, accepted) if accepted else "declare it after a * in the step"
         raise InputError(f"the step has no such option; {remedy}", ("options", name))
     if _count_state(strategy._function) < 1:

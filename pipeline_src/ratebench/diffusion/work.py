@@ -45,7 +45,8 @@ def theory_and_simulation_tasks(grid: Grid, store: Store) -> list[Task]:
             return point.setting, Combination(**store.get(point.weights_key))
         return point.setting, point.given or combination_by_rule(point.setting)
 
-    points, pieces = list(enumerate(grid.points)), []
+    points = list(enumerate(grid.points))
+    pieces: list[tuple[float, int | None, Batch]] = []
     theory = {point.theory_key: index for index, point in points}
     for key in store.missing(theory):
         pieces.append(
@@ -60,7 +61,7 @@ def theory_and_simulation_tasks(grid: Grid, store: Store) -> list[Task]:
     for (_, block), cells in sharing.items():
         for batch in _batches(cells, at_least=math.ceil(workers / len(sharing))):
             seconds = batch_seconds([setting for setting, _ in batch.values()])
-            pieces.append((seconds, block, batch))  # type: ignore[arg-type]
+            pieces.append((seconds, block, batch))
     pieces.sort(key=lambda piece: -piece[0])
     enough = min(TASK_SECONDS, sum(piece[0] for piece in pieces) / (TASKS_PER_WORKER * workers))
     return [_task(joined, grid) for joined in _joined(pieces, enough)]
@@ -77,9 +78,8 @@ def state_bytes(setting: Setting) -> int:
 def batch_seconds(settings: list[Setting]) -> float:
     """A rough cost model, in seconds on one core of a 2.5 GHz server, for one block of seeds."""
     problem, iterations = settings[0].problem, settings[0].iterations
-    table_rows = len(getattr(problem, "labels", ()))
-    rows = problem.nodes * (getattr(problem, "batch", 1) or table_rows / problem.nodes)
-    per_step = rows * (4 + 10 * problem.dimension) if getattr(problem, "batch", 1) else 0
+    table_rows, rows = int(problem.row_starts[-1]), problem.rows_per_step
+    per_step = rows * (4.0 + 10 * problem.dimension) if problem.batch else 0.0
     for setting in settings:
         links = len(setting.network.senders) * (1 if setting.is_reliable else 8)
         own = rows * 2 + problem.dimension * setting.strategy.variables * (rows / 2 + links / 6)

@@ -9,7 +9,7 @@ from ratebench.diffusion.engine.interpreter import REFRESH, advance
 from ratebench.diffusion.engine.links import Links
 from ratebench.diffusion.program import AVERAGE, COMBINE, DEBIAS, GRADIENT, Program
 from ratebench.diffusion.setting import Combination, Setting
-from ratebench.diffusion.simd.lanes import LANES, aligned_zeros
+from ratebench.diffusion.simd.lanes import LANES, aligned_zeros, writable
 from ratebench.diffusion.streams import Purpose
 
 _NO_DRAWS = np.zeros((LANES, 0))
@@ -96,6 +96,8 @@ class Cell:
 class NumpyCell(Cell):
     """Runs a user's NumPy step, and is the `net` that it receives."""
 
+    _state: list[np.ndarray]
+
     @property
     def estimates(self) -> np.ndarray:
         return self._state[0]
@@ -146,13 +148,13 @@ def _links(setting: Setting, combination: Combination) -> Links:
         links, link_of = len(distinct) - 1, link_of - 1
     rounded_nodes = network.nodes if faults.quantization else 0
     return Links(
-        starts=network.starts,
-        senders=network.senders,
-        weights=combination.weights,
+        starts=writable(network.starts),
+        senders=writable(network.senders),
+        weights=writable(combination.weights),
         influence=np.zeros(network.nodes)
         if combination.influence is None
-        else combination.influence,
-        link_of=link_of,
+        else writable(combination.influence),
+        link_of=writable(link_of),
         current=aligned_zeros(len(network.senders) if changing else 0, LANES),
         nodes=np.ones((4, network.nodes, LANES)),
         rounded=aligned_zeros(1, rounded_nodes, setting.problem.dimension, LANES),

@@ -21,6 +21,7 @@ from ratebench.diffusion.simd.lanes import (
     kernel,
     splat,
     store,
+    writable,
 )
 from ratebench.diffusion.streams import Purpose, generator
 
@@ -66,8 +67,8 @@ class Sampler:
         """`noisy` says whether any cell adds noise to its gradients."""
         nodes, dimension = problem.nodes, problem.dimension
         tabular = isinstance(problem, TabularProblem)
-        batch, shares = getattr(problem, "batch", 1), getattr(problem, "shares", np.ones(nodes))
-        row_starts = np.arange(nodes + 1) * batch if batch else problem.row_starts  # type: ignore[attr-defined]
+        batch, row_starts = problem.batch, writable(problem.row_starts)
+        row_starts = np.arange(nodes + 1) * batch if batch else row_starts
         rows = int(row_starts[-1])
         self.steps = int(np.clip(CACHE_BYTES // (8 * LANES * (rows + nodes) * dimension), 2, 256))
         held = self.steps if batch else 1
@@ -77,7 +78,7 @@ class Sampler:
             noise=aligned_zeros(self.steps if noisy or not tabular else 0, nodes, dimension, LANES),
             residuals=aligned_zeros(rows, LANES),
             row_starts=row_starts,
-            shares=shares,
+            shares=writable(problem.shares),
             regularization=float(problem.regularization),
             logistic=problem.logistic,
             noisy_labels=not (tabular or problem.logistic),
@@ -97,12 +98,13 @@ class Sampler:
         problem, samples = self._problem, self.samples
         if isinstance(problem, SyntheticProblem):
             uniforms = self._uniforms.draw(steps * self._per_step)
-            _fill_synthetic(samples, steps, uniforms, problem.offset, problem.scales, problem.truth)
+            law = writable(problem.scales), writable(problem.truth)
+            _fill_synthetic(samples, steps, uniforms, problem.offset, *law)
         elif isinstance(problem, TabularProblem):
             if problem.batch:
                 uniforms = self._uniforms.draw(steps * self._per_step)
                 table = problem.features, problem.labels, problem.row_starts
-                _fill_rows(samples, steps, uniforms, *table)
+                _fill_rows(samples, steps, uniforms, *map(writable, table))
             if len(samples.noise):
                 count = steps * problem.nodes * problem.dimension
                 _fill_normals(samples.noise, count, self._noise.draw(2 * count))

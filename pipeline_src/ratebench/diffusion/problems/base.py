@@ -38,11 +38,12 @@ class Linearisation:
     """modes: the gradient variance that one unit of a node's `variances` adds."""
     fourth_moments: FourthMoments | None = None
     node_hessians: np.ndarray | None = None
-    """nodes × modes × modes, where nodes hold different data."""
+    """nodes × modes × modes, where nodes hold different data and these fit in memory."""
     node_gradients: np.ndarray | None = None
     """nodes × modes: each node's mean gradient at the pooled optimum."""
-    obstacle: str = ""
-    """Why the finite-time theory does not hold here, if it does not."""
+    sampling_gain: float = 0.0
+    """On a table: a step μ inflates a lone node's risk by about μ times this, as the noise of a
+    mini-batch grows with the error."""
 
     def noise(self, variances: np.ndarray) -> np.ndarray:
         """nodes × modes: (Φᵀ R_{v,k} Φ)ₘₘ"""
@@ -55,12 +56,22 @@ class Problem(ABC):
     regularization: float
     optimum: np.ndarray
     hessian: np.ndarray
+    batch: int | None
+    """Rows in one gradient; None for all that the node holds."""
+    row_starts: np.ndarray
+    """Node k holds a table's rows row_starts[k]:row_starts[k + 1]; none if it draws fresh ones."""
+    shares: np.ndarray
+    """The factor on each node's risk."""
     metric: str = ""
     """What `test_score` measures."""
 
     @property
     def dimension(self) -> int:
         return len(self.optimum)
+
+    @property
+    def rows_per_step(self) -> int:
+        return self.nodes * self.batch if self.batch else int(self.row_starts[-1])
 
     def risk(self, estimates: np.ndarray) -> np.ndarray:
         """The excess risk J(w) − J(w°) of each row of `estimates` (count × dimension)."""

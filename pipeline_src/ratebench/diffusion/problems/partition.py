@@ -35,7 +35,7 @@ def deal_rows(
 
 
 def _by_column(table: Prepared, names: tuple[str, ...]) -> np.ndarray:
-    """A value goes to the node of that name if all of them match, else in order of length, then text."""
+    """A value goes to the node of that name if all match; else in order of length, then text."""
     values = sorted(
         set(np.asarray(table.groups_train).tolist()), key=lambda text: (len(text), text)
     )

@@ -21,7 +21,8 @@ class SyntheticProblem(Problem):
 
     def __init__(self, problem: spec.Problem, nodes: int) -> None:
         dimension = problem.synthetic_dimension
-        self.nodes = nodes
+        self.nodes, self.batch = nodes, 1
+        self.row_starts, self.shares = np.zeros(nodes + 1, int), np.ones(nodes)
         self.logistic = problem.loss == "logistic"
         self.regularization = problem.regularization
         features = problem.features or (

@@ -12,7 +12,6 @@ from ratebench.diffusion.problems.partition import deal_rows
 from ratebench.diffusion.streams import Purpose, generator
 from ratebench.errors import InputError
 
-MAX_HESSIAN_SPREAD = 0.5
 MAX_HESSIAN_ENTRIES = 2_000_000
 MAX_FEATURE_ENTRIES = 200_000_000
 _CHUNK_ENTRIES = 2**16
@@ -90,15 +89,15 @@ class TabularProblem(Problem):
         shares, shards = self.shares[:, None], self._shards()
         means = shares * [gradients[rows].mean(axis=0) for rows in shards]
         own = shares**2 * [gradients[rows].var(axis=0) for rows in shards] / (self.batch or np.inf)
-        hessians, obstacle = None, f"nodes × dimension² is above {MAX_HESSIAN_ENTRIES:,}"
+        hessians = None
         if self.nodes * self.dimension**2 <= MAX_HESSIAN_ENTRIES:
             local = [
                 (features[r].T * curvatures[r]) @ features[r] / len(features[r]) for r in shards
             ]
             hessians = shares[:, None] * (local + self.regularization * np.eye(self.dimension))
-            obstacle = _compare_hessians(hessians, eigenvalues)
-        added = np.ones(self.dimension)
-        return Linearisation(eigenvalues, optimum, own, added, None, hessians, means, obstacle)
+        added, norms = np.ones(self.dimension), curvatures * (features**2).sum(axis=1)
+        gain = (norms**2).mean() / (2 * eigenvalues.sum() * (self.batch or np.inf))
+        return Linearisation(eigenvalues, optimum, own, added, None, hessians, means, gain)
 
     @cached_property
     def _bias_alone(self) -> float:
@@ -168,18 +167,6 @@ def _design(inputs: np.ndarray, random: spec.RandomFeatures | None, seed: int) -
         phases = draws.uniform(0, 2 * np.pi, width)
         inputs = np.sqrt(2 / width) * np.cos(inputs @ frequencies + phases)
     return np.ascontiguousarray(np.column_stack([inputs, np.ones(len(inputs))]))
-
-
-def _compare_hessians(hessians: np.ndarray, eigenvalues: np.ndarray) -> str:
-    """The covariance recursion gives every node the pooled Hessian H; is that fair?"""
-    whitened = hessians / np.sqrt(np.outer(eigenvalues, eigenvalues))
-    spread = np.abs(np.linalg.eigvalsh(whitened) - 1).max()
-    if spread <= MAX_HESSIAN_SPREAD:
-        return ""
-    return (
-        f"a node's Hessian differs from the pooled one by {spread:.0%}, and the recursion allows "
-        f"{MAX_HESSIAN_SPREAD:.0%}"
-    )
 
 
 def _chunks(estimates: np.ndarray, rows: int) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Linear maps on blocks of `nodes × width` vectors. A block is named by its first vector's index."""
+"""Linear maps on blocks of `nodes × width` vectors, each named by its first vector's index."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Elementary functions of vectors, to within a few units of the last place, with no library call."""
+"""Functions of vectors, right to a few units of the last place, with no library call."""
 
 import math
 

@@ -10,17 +10,22 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding, ir
+from numba import extending, njit
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model
 
 from ratebench.runtime.keys import digest, source_digest
 
 LANES = 16
 Lanes = Any
 """Annotates a vector inside compiled code."""
+
+# numba's annotations describe neither these options nor how an intrinsic is called.
+_compile: Any = njit
+intrinsic: Any = extending.intrinsic
+type_callable: Any = extending.type_callable
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)
@@ -41,7 +46,7 @@ class _LanesModel(models.PrimitiveModel):
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a helper of a kernel. It may not allocate."""
-    return numba.njit(function, forceinline=True, error_model="numpy", _nrt=False)
+    return _compile(function, forceinline=True, error_model="numpy", _nrt=False)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -50,10 +55,18 @@ def kernel(function: Callable[..., Any]) -> Any:
     numba notices edits to the function's own file only, and its cache is safe for processes that
     start together only with one entry per name. So the name covers the helpers and the processor.
     """
-    sources = source_digest("diffusion/simd/*.py", "diffusion/engine/*.py", "diffusion/program.py")
+    package = function.__module__.split(".")[-2]
+    sources = source_digest(
+        "diffusion/simd/*.py", "diffusion/program.py", f"diffusion/{package}/*.py"
+    )
     processor = binding.get_host_cpu_features().flatten()
     function.__qualname__ += "_" + digest(sources, processor)[:12]
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return _compile(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """Arrays from the store or the network can be read-only, which numba takes for a new type."""
+    return np.require(array, requirements="CW")
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

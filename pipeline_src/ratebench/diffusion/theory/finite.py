@@ -8,8 +8,9 @@ import numpy as np
 from ratebench.diffusion.problems.base import Linearisation
 from ratebench.diffusion.program import TRACED_STEPS
 from ratebench.diffusion.setting import Combination, Setting, checkpoints
-from ratebench.diffusion.simd.lanes import LANES, aligned_zeros
+from ratebench.diffusion.simd.lanes import LANES, aligned_zeros, writable
 from ratebench.diffusion.theory import recursion
+from ratebench.diffusion.theory.modal import ModalCovariance, symmetric_form
 
 MAX_NODES = 500
 MAX_WORK = 1e11
@@ -60,37 +61,45 @@ def obstacle(setting: Setting) -> str:
     entries = len(mode_groups(near.eigenvalues)) * (setting.strategy.variables * nodes) ** 2
     if work(setting) > MAX_WORK or entries > MAX_COVARIANCE_ENTRIES:
         return "so many nodes, links, distinct eigenvalues and iterations pass its work limit"
-    # With no noise there is no covariance, and for least squares the mean's recursion is exact.
-    exact = not setting.problem.logistic and not near.noise(setting.variances).any()
-    return "" if exact and near.node_hessians is not None else near.obstacle
+    if near.node_gradients is not None and near.node_hessians is None:
+        return "the nodes' Hessians are too large to keep"
+    return ""
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def finite_time(setting: Setting, combination: Combination) -> Curves:
     near, network = setting.problem.linearisation, setting.network
     nodes, groups = network.nodes, mode_groups(near.eigenvalues)
     registers = setting.strategy.program(0, 1).registers
+    curvature, modal = _curvature(near, setting.variances, groups), None
+    if (form := symmetric_form(setting, combination)) is not None:
+        distinct = near.eigenvalues[curvature.group_starts[:-1]]
+        modal = ModalCovariance(form, combination, registers, distinct, curvature.noise)
+    blocks = (0 if modal else len(groups), registers, registers)
     moments = recursion.Moments(
         mean=aligned_zeros(registers + 1, nodes, _whole_vectors(len(near.eigenvalues))),
-        covariance=aligned_zeros(len(groups), registers, registers, *[_whole_vectors(nodes)] * 2),
+        covariance=aligned_zeros(*blocks, _whole_vectors(nodes), _whole_vectors(nodes)),
         mass=np.ones((2, nodes, LANES)),
         noise=np.zeros((len(groups), nodes)),
     )
     influence = np.zeros(nodes) if combination.influence is None else combination.influence
-    mixing = recursion.Mixing(network.starts, network.senders, combination.weights, influence)
-    curvature = _curvature(near, setting.variances, groups)
+    mixing = recursion.Mixing(
+        *map(writable, (network.starts, network.senders, combination.weights, influence))
+    )
     rows = []
     for done, checkpoint in pairwise([0, *checkpoints(setting.iterations).tolist()]):
         for start in range(done, checkpoint, TRACED_STEPS):
             program = setting.strategy.program(start, min(start + TRACED_STEPS, checkpoint))
             tables = program.operations, program.coefficients, program.live
             recursion.advance(*tables, moments, mixing, curvature)
+            if modal:
+                modal.advance(program)
         errors = moments.mean[0, :, : len(near.optimum)] - near.optimum
-        covariance = moments.covariance[:, 0, 0, :nodes, :nodes]
+        covariance = modal.of_estimates() if modal else moments.covariance[:, 0, 0, :nodes, :nodes]
         rows.append(_measure(errors, covariance, near.eigenvalues, groups, combination.influence))
     return Curves(*map(np.array, zip(*rows, strict=True)))
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def _measure(
     errors: np.ndarray,
     covariance: np.ndarray,
@@ -123,7 +132,9 @@ def _curvature(
         node_gradients=_padded(near.node_gradients, 2),
         group_starts=np.append(starts, len(near.eigenvalues)),
         noise=np.add.reduceat(noise, starts, axis=1).T.copy(),
-        fourth_moments=_padded(fourth and np.array([fourth.truth, fourth.power, fourth.own]), 2),
+        fourth_moments=_padded(
+            np.array([fourth.truth, fourth.power, fourth.own]) if fourth else None, 2
+        ),
     )
 
 

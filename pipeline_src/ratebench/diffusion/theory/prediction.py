@@ -3,12 +3,12 @@
 import numpy as np
 
 from ratebench.diffusion.setting import Combination, Setting, checkpoints, node_checkpoints
-from ratebench.diffusion.spec import Step
 from ratebench.diffusion.theory import asymptotic, finite, regimes
 from ratebench.diffusion.weights.spectrum import spectral_gap
 from ratebench.runtime.cells import Record
 
 LIMIT_CURVES = ("theory_asymptotic", "theory_approximate", "theory_best", "msd_asymptotic")
+_UNLIKE_NODES = "the rows that nodes hold or draw differ too much for a step of this size"
 ROUNDING_FLOOR = 1e-28
 """A risk this far below its peak is rounding error: estimates carry 16 digits."""
 
@@ -25,28 +25,33 @@ def predict(setting: Setting, combination: Combination) -> Record:
         values |= _limit_curves(setting, combination.influence, iterations)
     node_risk = np.full((len(iterations), network.nodes), np.nan)
     judgements = dict.fromkeys(("limit_reached", "settled", "finite_holds_from"), np.nan)
-    why = finite.obstacle(setting)
+    has_links = len(network.senders) > network.nodes
+    gap = spectral_gap(network, combination.weights) if has_links else np.nan
+    usable = regimes.usable_on_table(setting, combination, gap)
+    why = finite.obstacle(setting) or ("" if usable.any() else _UNLIKE_NODES)
     if not why:
         curves = finite.finite_time(setting, combination)
         why = _numerical_obstacle(setting, curves)
     if why:
         notes.append(f"No finite-time theory: {why}.")
     else:
-        node_risk = curves.node_risk
-        values |= {"theory_finite": curves.risk, "msd_theory": curves.msd}
+        if not usable.all():
+            notes.append(f"No finite-time theory at first: {_UNLIKE_NODES}.")
+        node_risk[usable] = curves.node_risk[usable]
+        values["theory_finite"] = node_risk.mean(axis=1)
+        values["msd_theory"] = np.where(usable, curves.msd, np.nan)
         judgements = {
             "limit_reached": regimes.limit_reached(setting, curves, values["theory_asymptotic"]),
             "settled": regimes.slope_settled(setting, curves),
-            "finite_holds_from": regimes.finite_holds_from(setting, curves),
+            "finite_holds_from": regimes.finite_holds_from(setting, curves, usable),
         }
-    if setting.rule == "adaptive" and len(notes) < 2:
+    if setting.rule == "adaptive" and setting.is_reliable:
         notes.append("Theory is for the weights that the adaptive rule approaches.")
-    has_links = len(network.senders) > network.nodes
     values |= judgements | {
         "node_risk": node_risk[node_checkpoints(network.nodes)],
         "weights": combination.weights,
         "influence": [] if combination.influence is None else combination.influence,
-        "spectral_gap": spectral_gap(network, combination.weights) if has_links else np.nan,
+        "spectral_gap": gap,
     }
     record = {name: np.asarray(value, float) for name, value in values.items()}
     return record | {"note": np.array(" ".join(notes))}
@@ -89,14 +94,10 @@ def _limit_curves(
         "msd_asymptotic": response @ (2 * pooled / near.eigenvalues),
         "theory_best": asymptotic.best_response(near.eigenvalues, iterations) @ pooled,
     }
-    if _is_papers_case(step, near.eigenvalues) and strategy.average_from is None:
+    if asymptotic.regime(step, near.eigenvalues) == "fast" and strategy.average_from is None:
         # (25) gives μ·Tr G/(4i), which is (26) for p° and (27) for a uniform p.
         curves["theory_approximate"] = step.mu * pooled.sum() / (4 * iterations)
     return curves
-
-
-def _is_papers_case(step: Step, eigenvalues: np.ndarray) -> bool:
-    return asymptotic.regime(step, eigenvalues) == "fast"
 
 
 def _numerical_obstacle(setting: Setting, curves: finite.Curves) -> str:

@@ -170,7 +170,7 @@ def advance(
         for index in range(len(operations)):
             code, t, s = operations[index, 0], operations[index, 1], operations[index, 2]
             a, b = coefficients[step, index, 0], coefficients[step, index, 1]
-            if code == SUM or code == GRADIENT:
+            if code in (SUM, GRADIENT):
                 if code == GRADIENT:
                     if len(curvature.fourth_moments):
                         _state_dependent_noise(moments, s, curvature)
@@ -195,7 +195,7 @@ def advance(
                 # P[t, r] = T·P[s, r] and P[r, t] is its transpose; then P[t, t] = T·P[s, t].
                 for r in range(registers + 1):
                     column = t if r == registers else r
-                    if r == registers or r == s or live[index, r]:
+                    if r in (registers, s) or live[index, r]:
                         at = g * registers * row + column * block
                         _mix(covariance, at + t * row, at + s * row, width, code, a, mixing, mass)
                         if r < registers:

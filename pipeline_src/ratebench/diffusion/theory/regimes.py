@@ -6,7 +6,7 @@ prediction cannot excuse itself as being outside its regime.
 
 import numpy as np
 
-from ratebench.diffusion.setting import Setting, checkpoints
+from ratebench.diffusion.setting import Combination, Setting, checkpoints
 from ratebench.diffusion.theory.asymptotic import regime
 from ratebench.diffusion.theory.finite import Curves
 from ratebench.slopes import fit_window, slope
@@ -15,6 +15,31 @@ CLOSE = 0.1
 """A correction to the limit counts as gone below this share of the risk."""
 SLOPE_DRIFT = 0.05
 STEEPEST_SETTLED_SLOPE = -2.5
+QUADRATIC_LOSS_UP_TO = 0.025
+"""The excess logistic loss at which margins are off by about a half, in root mean square."""
+HESSIANS_ALIKE = 0.25
+
+
+def usable_on_table(setting: Setting, combination: Combination, gap: float) -> np.ndarray:
+    """The checkpoints at which the covariance recursion is fair to nodes that hold rows of data.
+
+    It gives every node the pooled Hessian H and the noise at the optimum. That needs Σ pₖHₖ near H,
+    a step too small for the Hₖ to pull nodes apart before they mix, and little sampling gain.
+    """
+    near, influence = setting.problem.linearisation, combination.influence
+    steps = setting.strategy.step_sizes(checkpoints(setting.iterations))
+    # With no noise there is no covariance, and for least squares the mean's recursion is exact.
+    exact = not setting.problem.logistic and not near.noise(setting.variances).any()
+    if near.node_hessians is None or exact:
+        return np.ones(len(steps), bool)
+    differences = near.node_hessians - np.diag(near.eigenvalues)
+    felt = differences if influence is None else np.tensordot(influence, differences, 1)
+    whitened = felt / np.sqrt(np.outer(near.eigenvalues, near.eigenvalues))
+    alike = np.abs(np.linalg.eigvalsh(whitened)).max() <= HESSIANS_ALIKE
+    mixing_time = np.nan_to_num(setting.strategy.options.get("local_steps", 1) / gap)
+    pull = steps * mixing_time * np.abs(np.linalg.eigvalsh(differences)).max()
+    inflation = steps * near.sampling_gain * (1 if influence is None else influence @ influence)
+    return alike & (pull <= HESSIANS_ALIKE) & (inflation <= CLOSE)
 
 
 def limit_reached(setting: Setting, curves: Curves, asymptotic: np.ndarray) -> bool:
@@ -40,27 +65,31 @@ def limit_reached(setting: Setting, curves: Curves, asymptotic: np.ndarray) -> b
 
 
 def slope_settled(setting: Setting, curves: Curves) -> bool:
-    """Is the predicted curve straight over the fitted decade, and its slope not the network's?"""
+    """Is the predicted curve straight in the fitted decade, with the slope of its pooled noise?"""
     iterations = checkpoints(setting.iterations)
     window = fit_window(iterations)
-    i, risk, centroid = iterations[window], curves.risk[window], curves.centroid_risk[window]
+    i, risk = iterations[window], curves.risk[window]
+    pooled_noise = (curves.centroid_risk - curves.mean_risk)[window]
     half = len(i) // 2
     bend = slope(i[: half + 1], risk[: half + 1]) - slope(i[half:], risk[half:])
-    return bool(max(abs(bend), abs(slope(i, risk) - slope(i, centroid))) <= SLOPE_DRIFT)
+    shift = slope(i, risk) - slope(i, pooled_noise)
+    return bool(abs(bend) <= SLOPE_DRIFT and abs(shift) <= SLOPE_DRIFT)
 
 
-def finite_holds_from(setting: Setting, curves: Curves) -> float:
+def finite_holds_from(setting: Setting, curves: Curves, usable: np.ndarray) -> float:
     """The checkpoint from which a mean over seeds should follow the finite-time curve.
 
     The overshoot must have passed: until then a few seeds carry the whole mean. Unless the
-    recursion is exact, the start must be forgotten too, since it lies where the risk is not
-    quadratic.
+    recursion is exact, the start must be forgotten too, and a logistic loss must be close enough
+    to its minimum to be quadratic.
     """
     iterations, risk = checkpoints(setting.iterations), curves.risk
     local = np.diff(np.log(risk)) / np.diff(np.log(iterations))
-    holds = np.append(False, (local > STEEPEST_SETTLED_SLOPE) & (local < 1))
+    holds = usable & np.append(False, (local > STEEPEST_SETTLED_SLOPE) & (local < 1))
     if setting.problem.linearisation.fourth_moments is None:
         holds &= curves.mean_risk <= CLOSE * risk
+    if setting.problem.logistic:
+        holds &= risk - setting.problem.regularization * curves.msd / 2 <= QUADRATIC_LOSS_UP_TO
     return first_of_last_run(iterations, holds)
 
 

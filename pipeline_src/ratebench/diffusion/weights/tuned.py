@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ratebench.diffusion.setting import Combination, Setting
+from ratebench.diffusion.simd.lanes import writable
 from ratebench.diffusion.theory.finite import finite_time, mode_groups
 from ratebench.diffusion.weights.rules import combination_by_rule
 from ratebench.diffusion.weights.spectrum import perron_vector
@@ -67,10 +68,10 @@ class Objective:
             self._modes.append((scale, terms[skipped:], 0.0 if skipped else initial, variances))
 
     def __call__(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        entries = self._network.receivers, self._network.senders, weights
+        entries = writable(self._network.receivers), writable(self._network.senders), weights
         risk, gradient = 0.0, np.zeros_like(weights)
-        for scale, *mode in self._modes:
-            trace, slope = _trace_and_gradient(*entries, *mode)
+        for scale, terms, initial, variances in self._modes:
+            trace, slope = _trace_and_gradient(*entries, terms, initial, variances)
             risk, gradient = risk + scale * trace, gradient + scale * slope
         return risk, gradient
 

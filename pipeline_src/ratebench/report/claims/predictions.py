@@ -52,12 +52,9 @@ def rates(evidence: Evidence) -> Iterator[Finding]:
     cells = [cell for cell in cells if not cell.averaged]
     varied = any(cell.regime != "fast" for cell in cells)
     for cell in cells:
-        # With 2λμ < 1 the starting error, which (21) leaves out, falls as i^(−2λμ) too.
-        ends = [cell.slope_theory] + [-cell.two_lambda_mu] * (cell.regime == "slow")
-        tolerance = Tolerance(
-            min(ends) - SLOPE_TOLERANCE, max(ends) + SLOPE_TOLERANCE, f"within {SLOPE_TOLERANCE}"
-        )
-        regime = all_of([cell.settled], "The finite-time curve still bends in the fitted decade.")
+        least, most = cell.slope_theory - SLOPE_TOLERANCE, cell.slope_theory + SLOPE_TOLERANCE
+        tolerance = Tolerance(least, most, f"within {SLOPE_TOLERANCE}")
+        regime = all_of([cell.settled], "The start or the network still shapes the fitted decade.")
         subject = f"slope of {cell.strategy}{evidence.where(cell)}"
         measured = cell.slope, cell.slope_low, cell.slope_high
         for claim in [RATE] * (cell.regime == "fast") + [STEP_REGIMES] * varied:
@@ -108,7 +105,10 @@ def finite_time(evidence: Evidence) -> Iterator[Finding]:
             for name in ("iteration", "theory_finite")
         )
         trusted = iterations >= cell.finite_holds_from
-        regime = Regime(bool(trusted.any()), "The start or its overshoot still dominates the risk.")
+        regime = Regime(
+            bool(trusted.any()),
+            "The risk is still too far from its noise floor for the linearisation.",
+        )
         if cell.weights == "adaptive":
             regime = Regime(False, "The prediction is for the weights that this rule approaches.")
         trusted[-1] = True

@@ -1,0 +1,145 @@
+# yaml-language-server: $schema=config.schema.json
+# The default studies with more nodes, iterations and seeds, for a cluster or a long night.
+# `ratebench check config/full.yaml` estimates the cost.
+diffusion:
+  # Figures 1 and 2 of Towfic, Chen and Sayed. The truth, the graphs and the variances are ours.
+  paper:
+    problem: &paper_problem
+      loss: logistic
+      features: {kind: mixture, offset: 2}
+      truth: [1.0, -0.5]
+      regularization: 5
+    step: {mu: 10}
+    iterations: 1000000
+    seeds: 2048
+    strategies:
+      alone: {kind: noncooperative}
+      centralized: {kind: centralized}
+      weighted centralized: {kind: centralized, weights: optimal}
+      Metropolis: {kind: atc, weights: metropolis}
+      Hastings: {kind: atc, weights: hastings}
+    topologies:
+      geometric: {kind: geometric, nodes: 8, radius: 0.6}
+      ring: {kind: ring, nodes: 8}
+    noise: &paper_noise
+      two noisy: {variances: [100, 1, 2, 1.5, 1, 2.5, 1, 80]}
+
+  network size:
+    problem: *paper_problem
+    step: {mu: 0.5}
+    iterations: 30000
+    seeds: 2048
+    strategies:
+      alone: {kind: noncooperative}
+      Metropolis: {kind: atc, weights: metropolis}
+    topologies:
+      2 nodes: {kind: exponential, nodes: 2}
+      4 nodes: {kind: exponential, nodes: 4}
+      8 nodes: {kind: exponential, nodes: 8}
+      16 nodes: {kind: exponential, nodes: 16}
+      32 nodes: {kind: exponential, nodes: 32}
+      64 nodes: {kind: exponential, nodes: 64}
+      128 nodes: {kind: exponential, nodes: 128}
+      256 nodes: {kind: exponential, nodes: 256}
+    noise:
+      flat: {variances: 1}
+
+  # Every eigenvalue λ is one, so these steps give the three cases of equation (22).
+  step regimes:
+    problem: {loss: least_squares, dimension: 4, truth: [0.2, 0.1, -0.1, 0.2]}
+    step: {mu: 1.5}
+    iterations: 1000000
+    seeds: 1024
+    strategies:
+      2λμ = 3: {kind: atc}
+      2λμ = 1: {kind: atc, step: {mu: 0.5}}
+      2λμ = 0.5: {kind: atc, step: {mu: 0.25}}
+    topologies:
+      ring: {kind: ring, nodes: 8}
+    noise:
+      flat: {variances: 1}
+
+  step schedules:
+    problem: {loss: least_squares, features: {kind: gaussian, variances: [0.5, 1, 2]}}
+    step: {mu: 0.5, offset: 10, decay: 0.7}
+    iterations: 300000
+    seeds: 1024
+    strategies:
+      constant: {kind: atc, step: {mu: 0.005, decay: 0}}
+      decay 0.7: {kind: atc}
+      averaged: {kind: atc, average_from: 300}
+    topologies:
+      ring: {kind: ring, nodes: 8}
+    noise:
+      flat: {variances: 1}
+
+  better weights:
+    problem: *paper_problem
+    step: {mu: 10}
+    iterations: 1000
+    seeds: 4096
+    strategies:
+      Metropolis: {kind: atc, weights: metropolis}
+      Hastings: {kind: atc, weights: hastings}
+      adaptive: {kind: atc, weights: adaptive}
+      tuned: {kind: atc, weights: tuned}
+    topologies:
+      ring: {kind: ring, nodes: 8}
+    noise: *paper_noise
+
+  sweep:
+    problem: *paper_problem
+    step: {mu: 1, offset: 10}
+    iterations: 100000
+    seeds: 512
+    strategies:
+      Metropolis: {kind: atc, weights: metropolis}
+      Hastings: {kind: atc, weights: hastings}
+      uniform: {kind: atc, weights: uniform}
+      CTA: {kind: cta, weights: metropolis}
+      consensus: {kind: consensus, weights: metropolis}
+    topologies:
+      ring: {kind: ring, nodes: 64}
+      path: {kind: path, nodes: 64}
+      complete: {kind: complete, nodes: 64}
+      geometric: {kind: geometric, nodes: 64}
+      Erdős–Rényi: {kind: erdos_renyi, nodes: 64}
+      star: {kind: star, nodes: 64}
+      grid: {kind: grid, nodes: 64}
+      small world: {kind: small_world, nodes: 64}
+      scale-free: {kind: scale_free, nodes: 64}
+      karate club: {kind: karate_club}
+    noise:
+      flat: {variances: 1}
+      uneven: {variances: 1, noisy: {fraction: 0.25, variance: 100}}
+
+rls:
+  sine, 32 points:
+    data: {dataset: sine, rows: 32, standardize: false}
+    kernel: {kind: rbf, gamma: [0.5, 2, 8]}
+    alpha: [1e-6, 1e-3, 1]
+  sine, 2048 points:
+    data: {dataset: sine, rows: 2048, standardize: false}
+    kernel: {kind: rbf, gamma: 8}
+    alpha: 1e-3
+  diabetes:
+    data: {dataset: diabetes}
+  digits:
+    data: {dataset: digits}
+
+scaling:
+  slides:
+    sizes: [32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384]
+    workers: [1, 2, 4, 6, 8, 12, 24, 48]
+    repeats: 5
+
+kernel_diffusion:
+  diabetes on a ring:
+    data: {dataset: diabetes}
+    random_features: {count: 500}
+    iterations: 20000
+    strategies:
+      diffusion: {kind: atc}
+      ten local steps: {kind: atc, local_steps: 10}
+    topologies:
+      ring: {kind: ring, nodes: 16}

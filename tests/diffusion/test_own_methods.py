@@ -1,0 +1,133 @@
+"""Users' methods, in the linear form and as NumPy steps."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import ratebench
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ratebench.diffusion.engine.simulator import simulate_block
+from ratebench.diffusion.theory import finite
+
+from . import plain
+
+ATC = "def {form}_step(net, w):\n    return net.combine(w - net.mu * net.gradient(w))\n"
+
+
+def custom(folder, source, **keys):
+    (path := folder / f"method{abs(hash(source))}.py").write_text(source)
+    return {"kind": "custom", "path": path, **keys}
+
+
+@pytest.mark.parametrize(
+    ("weights", "links"),
+    [("hastings", {}), ("adaptive", {"loss": 0.2, "sleep": 0.1, "noise": 0.1})],
+)
+def test_atc_written_by_a_user_gives_the_built_in_curves(tmp_path, weights, links, client):
+    strategies = {
+        form: custom(tmp_path, ATC.format(form=form), weights=weights)
+        for form in ("linear", "numpy")
+    }
+    strategies["built in"] = {"kind": "atc", "weights": weights}
+    curves = ratebench.simulate(plain.small({}, strategies=strategies, links={"l": links}))
+    linear, numpy, built_in = (curves[curves.strategy == label] for label in strategies)
+    columns = ["risk", "messages", "theory_finite"]
+    np.testing.assert_array_equal(linear[columns], built_in[columns])
+    np.testing.assert_allclose(numpy[columns[:2]], built_in[columns[:2]], rtol=1e-10)
+    assert numpy.theory_finite.isna().all()
+
+
+@st.composite
+def linear_steps(draw):
+    """Any straight-line program on three state variables with one gradient."""
+    names, lines = ["a", "b", "c"], []
+    forms = ["{} + {}", "{} / 2 - 0.3 * {}", "net.combine({})", "net.mu * {}", "net.average({})"]
+    chosen = draw(st.lists(st.sampled_from(forms), max_size=7))
+    chosen.insert(draw(st.integers(0, len(chosen))), "net.gradient({})")
+    for index, form in enumerate(chosen):
+        operands = [draw(st.sampled_from(names)) for _ in range(2)]
+        lines.append(f"v{index} = {form.format(*operands)}")
+        names.append(f"v{index}")
+    results = ", ".join(draw(st.sampled_from(names[::-1])) for _ in range(3))
+    return "def FORM_step(net, a, b, c):\n    " + "\n    ".join([*lines, f"return {results}"])
+
+
+@settings(max_examples=60)
+@given(linear_steps())
+def test_any_traced_step_does_what_it_does_on_arrays(tmp_path_factory, source):
+    folder = tmp_path_factory.mktemp("method")
+    linear, numpy = (
+        plain.resolve(
+            plain.small(
+                custom(folder, source.replace("FORM", form), weights="hastings"), iterations=5
+            )
+        )[:2]
+        for form in ("linear", "numpy")
+    )
+    records = simulate_block({"linear": linear, "numpy": numpy}, 0, 0)
+    np.testing.assert_allclose(
+        records["linear"]["node_risk"], records["numpy"]["node_risk"], rtol=1e-8
+    )
+
+    # The same step on a matrix whose columns are the start and each noise sample.
+    (setting, combination), namespace, expected = linear, {}, 0
+    exec(source, namespace)
+    near, A = setting.problem.linearisation, setting.network.matrix(combination.weights).toarray()
+    for mode, eigenvalue in enumerate(near.eigenvalues):
+        target, state = np.append(near.optimum[mode], np.zeros(25)), [np.zeros((5, 26))] * 3
+        for i, mu in enumerate(plain.step_sizes(setting)):
+            kicks = np.eye(5, 26, 1 + 5 * i) * np.sqrt(near.noise(setting.variances)[:, [mode]])
+            net = SimpleNamespace(
+                mu=mu,
+                gradient=lambda w, k=kicks, e=eigenvalue, t=target: e * (w - t) + k,
+                average=lambda w: np.tile(combination.influence @ w, (5, 1)),
+                combine=lambda w: A.T @ w,
+            )
+            state = namespace["FORM_step"](net, *state)
+        expected += eigenvalue / 2 * ((state[0] - target) ** 2).sum(axis=1)
+    np.testing.assert_allclose(finite.finite_time(*linear).node_risk[-1], expected, rtol=1e-8)
+
+
+def test_an_installed_package_can_offer_a_method(tmp_path, monkeypatch):
+    (tmp_path / "lab_methods.py").write_text(ATC.format(form="linear"))
+    (info := tmp_path / "lab_methods-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: lab-methods\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[ratebench.methods]\nlab_atc = lab_methods\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    theirs = ratebench.simulate(plain.small({"kind": "custom", "entry_point": "lab_atc"}))
+    np.testing.assert_array_equal(
+        theirs.risk, ratebench.simulate(plain.small({"kind": "atc"})).risk
+    )
+    with pytest.raises(ratebench.InputError, match="did you mean 'lab_atc'"):
+        ratebench.simulate(plain.small({"kind": "custom", "entry_point": "lab_act"}))
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "message"),
+    [
+        ("def step(net, w): return w", {}, "either linear_step or numpy_step"),
+        ("def linear_step(net, w) return w", {}, "SyntaxError"),
+        ("def linear_step(net, w): return w", {}, "exactly once"),
+        ("def linear_step(net, w): return w * net.gradient(w)", {}, "numpy_step"),
+        (
+            "import numpy\ndef linear_step(net, w): return numpy.sign(net.gradient(w))",
+            {},
+            "numpy_step",
+        ),
+        (
+            "def linear_step(net, w, v): return net.gradient(w)",
+            {},
+            "takes 2 state variables but returns 1",
+        ),
+        (
+            "def numpy_step(net, w, *, beta=1): return w",
+            {"options": {"beat": 2}},
+            "options.beat.*'beta'",
+        ),
+        ("def numpy_step(net, w, *, beta): return w", {}, "options.*beta"),
+    ],
+)
+def test_a_faulty_method_is_named_before_any_work(tmp_path, source, keys, message):
+    with pytest.raises(ratebench.InputError, match=f"strategies.s.*{message}"):
+        plain.resolve(plain.small(custom(tmp_path, source, **keys)))
