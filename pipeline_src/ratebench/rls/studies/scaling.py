@@ -4,6 +4,7 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 from distributed import Client, KilledWorker
@@ -23,6 +24,8 @@ TABLE_SOURCES = (*SOURCES, "rls/studies/scaling_*.py")
 MAX_ENTRIES = 1_000_000_000
 MAX_TILES_A_SIDE = 200
 _CLUSTER_START_SECONDS = 15
+# A fit that kills its worker twice is recorded as failed; Dask would try it four times.
+_ONE_RETRY = {"distributed.scheduler.allowed-failures": 1}
 # No job should queue for a huge node on the peer's account: where it does not fit, it is skipped.
 _LARGEST_PEER_BYTES = 32 * 10**9
 
@@ -72,7 +75,7 @@ def compute(study: Study, seed: int, store: Store) -> None:
     with progress_bar("scaling", len(todo), shown=bool(todo)) as advance:
         # The largest cluster comes first, as transfers between workers are timed on it.
         for size in sorted(sizes, reverse=True):
-            with open_workers(size) as client:
+            with dask.config.set(_ONE_RETRY), open_workers(size) as client:
                 if store.missing([overheads_key()]):
                     measured = asdict(measure_overheads(client))
                     store.put({overheads_key(): {k: np.array(v) for k, v in measured.items()}})

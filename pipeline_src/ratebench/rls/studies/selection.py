@@ -1,5 +1,6 @@
 """Choose α and γ by their error on the training rows alone."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,9 @@ def _search(study: Study, data: Prepared, seed: int) -> pd.DataFrame:
 def _errors(study: Study, data: Prepared, seed: int, gamma: float) -> pd.DataFrame:
     alphas = sorted(set(study.alpha))
     search = KernelRLSCV(alphas=alphas, gamma=gamma, **settings(study, seed))
-    search.fit(data.X_train, _class_codes(data))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Leave-one-out needs")  # The column `method` says so.
+        search.fit(data.X_train, _class_codes(data))
     return pd.DataFrame(
         {"gamma": gamma, "alpha": alphas, "error": search.loo_mse_, "method": search.selection_}
     )
