@@ -62,9 +62,12 @@ class KernelModel(BaseEstimator):
     def _pose(self, X: Any, targets: np.ndarray, sample_weight: Any) -> tuple[Any, System]:
         """The rows as given, and the problem on them. Rows of weight zero are still in it."""
         inputs.check_parameters(self)
-        vars(self).pop("dual_coef_", None)  # A refit that fails leaves no half-updated model.
+        self.__dict__.pop("dual_coef_", None)  # A refit that fails leaves no half-updated model.
         rows = inputs.read_rows(self, X, reset=True, lazy=self.solver == "nystrom")
         weights = inputs.read_weights(sample_weight, rows, targets)
+        # With an intercept, the origin changes only the rounding of the linear kernel's fit.
+        movable = self.kernel == "linear" and self.fit_intercept
+        self.X_offset_ = np.asarray(rows.mean(axis=0)) if movable else np.zeros(rows.shape[1])
         scaled = self._scaled(rows)
         if isinstance(self.gamma, str):
             self.gamma_ = median_gamma(
@@ -132,6 +135,8 @@ class KernelModel(BaseEstimator):
         return Kernel(self.kernel, self.gamma_, self.degree, self.coef0, self.nu)
 
     def _scaled(self, rows: Any) -> Any:
+        if self.X_offset_.any():
+            rows = rows - self.X_offset_
         if self.length_scale is None:
             return rows
         lengths = inputs.read_numbers("length_scale", self.length_scale, rows.shape[1], "features")

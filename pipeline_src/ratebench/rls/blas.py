@@ -6,9 +6,8 @@ C-ordered array as its transpose.
 """
 
 import ctypes
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -83,27 +82,15 @@ def allowed_threads() -> int | None:
     return min((library.num_threads for library in _libraries().lib_controllers), default=None)
 
 
-class _SharedLimit:
-    """The thread count belongs to the process: the first task lowers it, the last restores it."""
+def one_thread() -> AbstractContextManager:
+    """Limit BLAS to one thread.
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._restore = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._restore.enter_context(_libraries().limit(limits=1))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._restore.close()
+    The limit belongs to the thread in some builds, and to the process in others. Leaving a limit
+    of one alone means that overlapping blocks cannot restore each other's setting.
+    """
+    return nullcontext() if allowed_threads() == 1 else _libraries().limit(limits=1)
 
 
-one_thread = _SharedLimit()
+def run_alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    with one_thread():
+        return function(*arguments)

@@ -18,7 +18,7 @@ import dask
 import distributed
 from dask.system import CPU_COUNT
 
-from ratebench.rls.blas import allowed_threads, one_thread
+from ratebench.rls.blas import allowed_threads, one_thread, run_alone
 from ratebench.rls.workers import USABLE_MEMORY, Handle, Threads, Workers, substitute
 
 
@@ -27,7 +27,8 @@ class Cluster(Workers):
 
     def __init__(self, client: distributed.Client) -> None:
         if not client.nthreads():
-            client.wait_for_workers(1)
+            # Wait with a task, which also makes an adaptive cluster start a worker.
+            client.submit(int, pure=False).result()
         self._client = client
         self._info = client.scheduler_info(n_workers=-1)["workers"]
         self._addresses = [at for at, info in self._info.items() for _ in range(info["nthreads"])]
@@ -50,7 +51,7 @@ class Cluster(Workers):
 
     def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self._client.submit(
-            _run_alone,
+            run_alone,
             function,
             *arguments,
             key=f"{function.__name__}-{uuid4().hex}",
@@ -103,19 +104,12 @@ async def _answer(
     for k, request in requests.items():
         with suppress(KeyError):
             arguments = substitute(request, _Held, lambda held: dask_worker.data[held.key])
-            running[k] = loop.run_in_executor(
-                dask_worker.executor, _run_alone, function, *arguments
-            )
+            running[k] = loop.run_in_executor(dask_worker.executor, run_alone, function, *arguments)
     return dict(zip(running, await asyncio.gather(*running.values()), strict=True))
 
 
 def shared_input(value: Any) -> Any:
     return value
-
-
-def _run_alone(function: Callable[..., Any], *arguments: Any) -> Any:
-    with one_thread():
-        return function(*arguments)
 
 
 chosen_workers: ContextVar[Workers | None] = ContextVar("chosen_workers", default=None)
@@ -154,6 +148,7 @@ def _inside_a_task() -> bool:
 
 def _active_client() -> distributed.Client | None:
     try:
-        return distributed.Client.current()
+        client = distributed.Client.current()
     except ValueError:
         return None
+    return None if client.asynchronous else client

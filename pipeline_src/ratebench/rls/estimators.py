@@ -46,10 +46,11 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
     Attributes
     ----------
     X_fit_, dual_coef_, intercept_ : the function Σⱼ dual_coef_[j] k(x, X_fit_[j]) + intercept_.
+    X_offset_ : taken from both arguments of k; zero except for the linear kernel with an intercept.
     gamma_ : the γ that was used.
     solver_ : the solver that gave the answer; "least_squares" if the system was singular.
     residual_, converged_ : the relative residual, and whether it is within `tol`.
-    n_iter_, rank_ : the iterations (1 for a direct solver), and the rank reached (0 for none).
+    n_iter_, rank_ : the iterations or refinements, and the rank reached (0 for cholesky).
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -112,7 +113,7 @@ class KernelRLSCV(KernelRLS):
         cv: Any = None,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
 
     def _choose_alpha(self, system: System) -> float:
         alphas = inputs.read_numbers("alphas", self.alphas).tolist()

@@ -75,7 +75,7 @@ def read_numbers(name: str, value: Any, length: int | None = None, each: str = "
         numbers = np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"must be numeric, not {value!r:.60}", (name,)) from None
-    if numbers.ndim > 1 or not numbers.size or (length and numbers.size not in (1, length)):
+    if not numbers.size or numbers.shape not in ((), (length or numbers.size,)):
         wanted = f"one for each of the {length} {each}" if length else "a list of numbers"
         raise InputError(f"must be one number or {wanted}; its shape is {numbers.shape}", (name,))
     if (wrong := numbers[~np.isfinite(numbers) | (numbers < 0)]).size:

@@ -37,7 +37,8 @@ class Kernel:
         """A new C-ordered (a, b) tile, from rows left (a, d) and right (b, d)."""
         if self._radial is not None:
             tile = np.empty((len(left), len(right)))
-            radial.fill_tile(*_contiguous(left, right), self._radial, self.gamma, tile)
+            left, right = _contiguous(left, right)
+            radial.fill_tile(left, right, self._radial, self.gamma, tile)
             return tile
         with np.errstate(over="ignore", invalid="ignore"):
             tile = self._from_function(left, right) if callable(self.kind) else left @ right.T

@@ -17,7 +17,7 @@ FORMAT = 1
 
 _ESTIMATORS = {kind.__name__: kind for kind in (KernelRLS, KernelRLSCV, KernelRLSClassifier)}
 _COMMON = (
-    *("X_fit_", "dual_coef_", "intercept_", "gamma_", "n_features_in_"),
+    *("X_fit_", "X_offset_", "dual_coef_", "intercept_", "gamma_", "n_features_in_"),
     *("solver_", "residual_", "converged_", "n_iter_", "rank_"),
 )
 _FITTED = {
@@ -47,7 +47,11 @@ def to_arrays(model: KernelModel) -> dict[str, np.ndarray]:
 
 
 def _plain(value: Any) -> Any:
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else None
+    return (
+        np.asarray(value).tolist()
+        if isinstance(value, range) or hasattr(value, "__array__")
+        else None
+    )
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Any:

@@ -38,15 +38,15 @@ class KernelMatrix:
     kernel: Kernel
     left: np.ndarray
     right: np.ndarray
-    chunk_size: int
+    tile_shape: tuple[int, int]
 
     @cached_property
     def row_slices(self) -> list[slice]:
-        return chunk_slices(len(self.left), self.chunk_size)
+        return chunk_slices(len(self.left), self.tile_shape[0])
 
     @cached_property
     def column_slices(self) -> list[slice]:
-        return chunk_slices(len(self.right), self.chunk_size)
+        return chunk_slices(len(self.right), self.tile_shape[1])
 
     @cached_property
     def array(self) -> da.Array:
@@ -67,7 +67,7 @@ class KernelMatrix:
         return self.array.dask[self.array.name, i, j]()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return KernelMatrix, (self.kernel, self.left, self.right, self.chunk_size)
+        return KernelMatrix, (self.kernel, self.left, self.right, self.tile_shape)
 
 
 class SymmetricProduct:

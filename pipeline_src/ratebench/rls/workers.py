@@ -7,6 +7,8 @@ from typing import Any
 import psutil
 from distributed.system import MEMORY_LIMIT
 
+from ratebench.rls.blas import run_alone
+
 USABLE_MEMORY = 0.8
 """Dask pauses a worker at this fraction of its limit."""
 
@@ -55,7 +57,7 @@ class Threads(Workers):
 
 
 def _run_when_ready(function: Callable[..., Any], arguments: list[Any]) -> Any:
-    return function(*_results(arguments))
+    return run_alone(function, *_results(arguments))
 
 
 def _results(values: list[Any]) -> list[Any]:

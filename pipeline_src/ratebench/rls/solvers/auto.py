@@ -55,7 +55,7 @@ def _solve_exactly(system: System, options: Options, workers: Workers) -> Soluti
         return _factorise(system, options, workers)
     rival_cost = direct_cost if options.solver == "auto" else math.inf
     solution = cg.solve(system, options, workers, rival_cost)
-    if solution.residual > options.tol and (options.solver == "auto" or negligible):
+    if solution.unfinished and (options.solver == "auto" or negligible):
         return _factorise(system, options, workers)
     return solution
 
@@ -79,11 +79,12 @@ def warn_if_short(solution: Solution, alpha: float, tol: float) -> None:
     if solution.singular:
         message = (
             f"The kernel system is singular or not positive definite at alpha={alpha:g}. "
-            f"Returned the least-squares solution, {solution.singular}. Raise alpha to avoid this."
+            f"Returned the least-squares solution, {solution.singular}; its relative residual is "
+            f"{solution.residual:.2e}. Raise alpha to avoid this."
         )
         warnings.warn(message, LinAlgWarning, stacklevel=4)
     elif not solution.residual <= tol:
-        if solution.solver == "cg":
+        if solution.unfinished:
             cause = (
                 f"cg did not converge in {solution.iterations} iterations at rank {solution.rank}"
             )

@@ -19,6 +19,8 @@ WINDOW = 10
 """The fewest iterations from which a rate of convergence is judged."""
 TILE_MEMORY = 0.5
 """The fraction of memory that kept tiles and the first preconditioner may fill."""
+ROUNDING_FLOOR = 1e-6
+"""Below this, a residual that restarts cannot lower is as small as a direct solver's would be."""
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -26,7 +28,7 @@ Operator = Callable[[np.ndarray], np.ndarray]
 def solve(
     system: System, options: Options, workers: Workers, rival_cost: float = math.inf
 ) -> Solution:
-    """The best solution found. It stops early if a rival of `rival_cost` flops would be quicker."""
+    """The last iterate. It stops early if a rival of `rival_cost` flops would be quicker."""
     n, targets = system.targets.shape
     rank, most = rank_range(system, options)
     budget = max(TILE_MEMORY * options.memory - bytes_needed(n, rank, targets), 0)
@@ -36,9 +38,9 @@ def solve(
     factor = LowRank(system, workers, options.seed)
 
     coefficients, residuals = np.zeros((n, targets)), system.centred_targets
-    best = system.solution("cg", coefficients, fitted=coefficients)
-    iterations, precondition = 0, None
-    while best.residual > options.tol and iterations < options.max_iter:
+    latest = system.solution("cg", coefficients, fitted=coefficients)
+    iterations, precondition, finished = 0, None, True
+    while latest.residual > options.tol and iterations < options.max_iter:
         if precondition is None:
             # Once the remainder's trace is below α, the condition number is below 2.
             factor.grow(rank, until_trace=system.alpha)
@@ -60,17 +62,17 @@ def solve(
         # The recurrence drifts from the true residual, so the latter has the last word.
         fitted = product(coefficients)
         residuals = system.centre(system.misfit(coefficients, fitted))
-        latest = system.solution("cg", coefficients.copy(), fitted)
-        improved = latest.residual < best.residual / 2
-        best = latest if latest.residual < best.residual else best
-        if history and history[-1] <= options.tol:
-            if not improved:
+        before, latest = latest.residual, system.solution("cg", coefficients, fitted)
+        finished = bool(history) and history[-1] <= options.tol
+        if finished:
+            if not latest.residual < before / 2:
                 break  # Rounding allows no better.
         elif 2 * growth_cost < rival_cost:
             rank, precondition = higher, None
         else:
             break
-    return replace(best, iterations=max(iterations, 1), rank=factor.rank)
+    unfinished = not latest.residual <= max(options.tol, ROUNDING_FLOOR if finished else 0)
+    return replace(latest, iterations=max(iterations, 1), rank=factor.rank, unfinished=unfinished)
 
 
 def _iterate(
@@ -86,10 +88,10 @@ def _iterate(
     active = system.relative(residuals) > options.tol
     while active.any():
         descent = precondition(residuals)
-        alignment = np.where(active, np.vecdot(residuals, descent, axis=0), 1)
+        alignment = np.where(active, np.vecdot(residuals.T, descent.T), 1)
         directions = (descent + alignment / previous * directions) * active
         images = product(directions) + system.ridge * directions
-        curvature = np.where(active, np.vecdot(directions, images, axis=0), 1)
+        curvature = np.where(active, np.vecdot(directions.T, images.T), 1)
         if not ((curvature > 0) & (alignment > 0)).all():
             return  # The system is singular or indefinite, as far as rounding can tell.
         coefficients += alignment / curvature * directions

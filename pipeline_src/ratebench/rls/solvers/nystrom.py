@@ -99,13 +99,14 @@ def _accumulate(
     """ΦᵀWΦ (m, m) and ΦᵀW[1, y] (m, 1 + t). Only one wave of rows is in memory at a time."""
     gram, moments = np.zeros(lower.shape), np.zeros((len(lower), 1 + system.targets.shape[1]))
     shared = workers.share(lower)
+    tile_shape = system.chunk_size, len(centres)
     task_rows = min(TASK_ROWS, TASK_BYTES // (8 * centres.shape[1]) + 1)
     for wave in chunk_slices(system.n, task_rows * workers.count):
         rows = np.asarray(system.rows[wave])
         targets, weights = system.centred_targets[wave], system.weights[wave]
         sums = []
         for worker, part in enumerate(even_slices(len(rows), workers.count)):
-            matrix = KernelMatrix(system.kernel, rows[part], centres, system.chunk_size)
+            matrix = KernelMatrix(system.kernel, rows[part], centres, tile_shape)
             sums.append(
                 workers.submit(worker, sum_features, matrix, shared, targets[part], weights[part])
             )
@@ -122,8 +123,8 @@ def sum_features(
     scale = np.sqrt(weights)[:, None]
     columns = scale * np.column_stack([np.ones(len(targets)), targets])
     gram, moments = np.zeros(lower.shape), np.zeros((len(lower), columns.shape[1]))
-    for rows in matrix.row_slices:
-        features = matrix.kernel(matrix.left[rows], matrix.right)
+    for i, rows in enumerate(matrix.row_slices):
+        features = matrix.tile(i, 0)
         blas.divide_by_transpose(features, lower)
         features *= scale[rows]
         blas.add_gram(gram, features)

@@ -48,6 +48,8 @@ class Solution:
     """Positions of the m rows that the coefficients belong to, if not all rows."""
     singular: str = ""
     """What was done about a singular system."""
+    unfinished: bool = False
+    """Whether cg stopped before it reached either the tolerance or the floor that rounding sets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class System:
     @cached_property
     def matrix(self) -> KernelMatrix:
         rows = np.asarray(self.rows)
-        return KernelMatrix(self.kernel, rows, rows, self.chunk_size)
+        return KernelMatrix(self.kernel, rows, rows, (self.chunk_size, self.chunk_size))
 
     @cached_property
     def ridge(self) -> np.ndarray:

@@ -51,7 +51,8 @@ class Factor:
     def _finish_row(self, i: int) -> Handle:
         """Add the diagonal tile. The row travels under a handle of its own, so that the other
         workers drop their copies once its column is done."""
-        row, ridge = self._rows[i], self._system.ridge[self._slices[i], 0].astype(self._precision)
+        row = self._rows[i]
+        ridge: np.ndarray = self._system.ridge[self._slices[i], 0].astype(self._precision)
         row.append(self._submit(i, factor_diagonal, self._matrix, list(row), ridge))
         return self._submit(i, bundle_row, row) if i + 1 < len(self._rows) else None
 
