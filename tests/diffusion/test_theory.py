@@ -36,7 +36,12 @@ def test_the_papers_setting_matches_the_reference_values_and_simulation():
     found = curves[curves.iteration.isin([1000, 10_000])]
     expected = np.concatenate(list(REFERENCE.values()))
     np.testing.assert_allclose(found[["theory_asymptotic", "theory_finite"]], expected, rtol=1e-5)
-    late = curves[curves.iteration >= 300]
+    studies = (plain.PAPER | {"strategies": {"s": each}} for each in strategies.values())
+    starts = dict(
+        zip(strategies, (theory_of(s)["finite_holds_from"] for s in studies), strict=True)
+    )
+    assert max(starts.values()) < 1000
+    late = curves[curves.iteration >= curves.strategy.map(starts).astype(float)]
     standard_error = np.log(late.risk_high / late.risk_low) / 4
     assert (np.abs(np.log(late.risk / late.theory_finite)) < 4 * standard_error).all()
     assert curves.risk.max() > 1e26  # the overshoot is real, and recovered from

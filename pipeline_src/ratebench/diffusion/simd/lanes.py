@@ -66,7 +66,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def writable(array: np.ndarray) -> np.ndarray:
     """Arrays from the store or the network can be read-only, which numba takes for a new type."""
-    return np.require(array, requirements="CW")
+    return np.require(array, requirements=("C", "W"))
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

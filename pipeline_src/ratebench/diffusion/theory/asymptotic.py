@@ -72,8 +72,3 @@ def _averaged_response(
 def optimal_influence(levels: np.ndarray) -> np.ndarray:
     """Equation (24): p° = L⁻¹1 / 1ᵀL⁻¹1, for the diagonal of L."""
     return (1 / levels) / (1 / levels).sum()
-
-
-def markov_bound(risk: float | np.ndarray, delta: float) -> float | np.ndarray:
-    """With probability 1 − δ the excess risk is below pᵀLᵢp/(2δ), its predicted mean over δ."""
-    return risk / delta
