@@ -1,6 +1,6 @@
 """What a section of the page holds, before it becomes HTML, PDF and LaTeX."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -14,18 +14,18 @@ class Table:
     name: str
     """Ends its files' names."""
     title: str
-    text: dict[str, Sequence[str]]
+    text: Mapping[str, Sequence[str]]
     """The columns of labels, by heading. They come first."""
-    numbers: dict[str, Sequence[str]]
+    numbers: Mapping[str, Sequence[str]]
     """The columns of formatted numbers, by heading."""
     data: pd.DataFrame
-    """The download: the same rows, with every column."""
+    """The download: unrounded, and with every column."""
 
     @property
     def columns(self) -> dict[str, list[str]]:
         """Without the columns of numbers that have no entry."""
         filled = {name: cells for name, cells in self.numbers.items() if set(cells) - {MISSING}}
-        return {name: list(cells) for name, cells in (self.text | filled).items()}
+        return {name: list(cells) for name, cells in {**self.text, **filled}.items()}
 
     @property
     def rows(self) -> list[tuple[str, ...]]:

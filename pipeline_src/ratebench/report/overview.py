@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratebench.report.claims.verdicts import CONFIRMED, INCONCLUSIVE, OUTSIDE_REGIME, REFUTED
 from ratebench.report.content import Table
-from ratebench.report.words import count, interval, listing, number
+from ratebench.report.words import count, listing, whole
 
 MIXED = "mixed"
 _GRAVEST_FIRST = (REFUTED, CONFIRMED, INCONCLUSIVE, OUTSIDE_REGIME)
@@ -52,22 +52,13 @@ def tally(summaries: list[ClaimSummary]) -> str:
 
 
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
-    shown = [summary.cases[0] for summary in summaries]
-    return Table(
-        "claims",
-        "Claims",
-        text={
-            "Claim": [case.claim for case in shown],
-            "Verdict": [summary.verdict for summary in summaries],
-        },
-        numbers={
-            "Cases confirmed": [
-                f"{summary.counts.get(CONFIRMED, 0)} of {len(summary.cases)}"
-                for summary in summaries
-            ],
-            "Predicted": [number(case.predicted) for case in shown],
-            "Measured": [number(case.measured) for case in shown],
-            "Interval": [interval(case.low, case.high) for case in shown],
-        },
-        data=claims,
-    )
+    """Each claim's cases, counted by verdict."""
+    names = {
+        "Claim": [summary.cases[0].claim for summary in summaries],
+        "Verdict": [summary.verdict for summary in summaries],
+    }
+    counts = {
+        verdict.capitalize(): [whole(summary.counts.get(verdict, 0)) for summary in summaries]
+        for verdict in (CONFIRMED, REFUTED, INCONCLUSIVE, OUTSIDE_REGIME)
+    }
+    return Table("claims", "Claims", names, counts, claims)

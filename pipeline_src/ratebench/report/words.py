@@ -73,7 +73,11 @@ def percent(share: Any) -> str:
 
 
 def interval(low: Any, high: Any) -> str:
-    return MISSING if pd.isna(low) or pd.isna(high) else f"{number(low)} to {number(high)}"
+    """With more digits if the ends would otherwise read the same."""
+    if pd.isna(low) or pd.isna(high):
+        return MISSING
+    digits = next((each for each in (3, 4, 5) if number(low, each) != number(high, each)), 3)
+    return f"{number(low, digits)} to {number(high, digits)}"
 
 
 def span(values: Iterable[float]) -> str:

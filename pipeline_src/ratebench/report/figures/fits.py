@@ -42,7 +42,6 @@ def function(fit: pd.DataFrame, points: pd.DataFrame, scores: pd.Series) -> Char
         [_FIT, *([_TRUTH] if known else []), _POINTS],
         fit,
         (2.6,),
-        5.0,
     )
 
 

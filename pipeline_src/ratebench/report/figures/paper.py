@@ -107,7 +107,6 @@ def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
         [*sweep.legend(cells), *theory_keys(sweep, data)],
         data,
         WITH_RATIO,
-        5.0,
     )
 
 
@@ -168,7 +167,6 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
             [Panel("", partial(_draw_nodes, data, looks, shown))],
             list(looks.values()),
             data,
-            width=5.0,
         )
     ]
 

@@ -74,7 +74,7 @@ def against_peer(sizes: pd.DataFrame) -> str:
         for row in ours[ours.n == theirs.n].itertuples()
     ]
     return (
-        f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} s. "
+        f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} seconds. "
         f"As a multiple of its speed: {listing(times)}."
     )
 

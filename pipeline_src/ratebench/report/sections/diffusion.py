@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratebench.report.content import Section, Table
+from ratebench.report.content import Section
 from ratebench.report.figures import (
     comparison,
     costs,
@@ -19,11 +19,10 @@ from ratebench.report.figures import (
 from ratebench.report.figures.chart import Key
 from ratebench.report.inputs import StudyTables
 from ratebench.report.sections import best
+from ratebench.report.sections.diffusion_tables import diffusion_tables
 from ratebench.report.sweep import KEY, Sweep
 from ratebench.report.words import (
-    MISSING,
     count,
-    interval,
     listing,
     named,
     number,
@@ -69,7 +68,7 @@ def section(study: StudyTables, keys: dict[str, Key]) -> Section:
         findings=best.by_setting(sweep) if contest else [],
         charts=[chart for charts, central in candidates if central for chart in charts],
         folded_charts=[chart for charts, central in candidates if not central for chart in charts],
-        tables=[_results(sweep), _theory(sweep)],
+        tables=diffusion_tables(sweep),
         problems=[_problem(sweep, cell) for cell in sweep.cells.itertuples() if not cell.stable],
         notes=[*study.tables["notes"].note, *_missing_theory(sweep)],
         methods="diffusion",
@@ -110,63 +109,6 @@ def _size_in_words(sweep: Sweep) -> str:
         count(sweep.seeds, "seed"),
     ]
     return f"{' × '.join(factors)}, for {count(sweep.horizon, 'iteration')}."
-
-
-def _labels(sweep: Sweep, cells: pd.DataFrame) -> dict[str, Any]:
-    varying = sweep.axes if cells.setting.nunique() > 1 else []
-    return {column.capitalize(): list(cells[column]) for column in [*varying, "strategy"]}
-
-
-def _results(sweep: Sweep) -> Table:
-    cells = sweep.cells.sort_values(["setting", "rank"], kind="stable")
-    rows = list(cells.itertuples())
-    metric = next(iter(cells.metric.dropna()), "")
-    return Table(
-        "summary",
-        f"Results at iteration {whole(sweep.horizon)}",
-        _labels(sweep, cells),
-        {
-            "Risk": [number(row.risk) if row.status == "ok" else row.status for row in rows],
-            "95% interval": [interval(row.risk_low, row.risk_high) for row in rows],
-            "Finite-time": [number(row.theory_finite) for row in rows],
-            "Asymptotic": [number(row.theory_asymptotic) for row in rows],
-            f"Test {real_data.METRICS.get(metric)}": [
-                real_data.score(metric, row.test_score) for row in rows
-            ],
-            "Iterations to target": [whole(row.iterations_to_target) for row in rows],
-            "Messages to target": [whole(row.messages_to_target) for row in rows],
-        },
-        sweep.tables["summary"],
-    )
-
-
-def _theory(sweep: Sweep) -> Table:
-    cells = sweep.cells
-    rows = list(cells.itertuples())
-    columns = [
-        "regime",
-        "two_lambda_mu",
-        "spectral_gap",
-        "theorem_holds_from",
-        "theorem_extrapolated",
-    ]
-    return Table(
-        "slopes",
-        "Slopes and mixing",
-        _labels(sweep, cells) | {"Regime": list(cells.regime.fillna(MISSING))},
-        {
-            "Slope": [number(row.slope) for row in rows],
-            "95% interval": [interval(row.slope_low, row.slope_high) for row in rows],
-            "Finite-time": [number(row.slope_finite) for row in rows],
-            "Asymptotic": [number(row.slope_theory) for row in rows],
-            "Spectral gap": [number(row.spectral_gap) for row in rows],
-            "Theorem 1 holds from": [
-                when(row.theorem_extrapolated, "about ") + whole(row.theorem_holds_from)
-                for row in rows
-            ],
-        },
-        cells[list(dict.fromkeys([*sweep.tables["rates"].columns, *columns]))],
-    )
 
 
 def _problem(sweep: Sweep, cell: Any) -> str:

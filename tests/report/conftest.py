@@ -1,0 +1,102 @@
+"""Real studies, small enough to compute in a moment, and one page made from them."""
+
+import pytest
+from ratebench.config import parse_config
+from ratebench.jobs.studies import studies_of
+from ratebench.report.claims import compute_claims
+from ratebench.report.inputs import StudyTables
+from ratebench.report.page import render
+from ratebench.runtime.cells import MemoryStore
+from ratebench.runtime.provenance import provenance
+from ratebench.runtime.tables import read_tables, write_tables
+
+PAPER = {
+    "problem": {"loss": "logistic", "truth": [1.0, -0.5], "regularization": 5},
+    "step": {"mu": 10},
+    "iterations": 1000,
+    "seeds": 16,
+    "strategies": {
+        "alone": {"kind": "noncooperative"},
+        "fusion": {"kind": "centralized"},
+        "hastings": {"kind": "atc", "weights": "hastings"},
+    },
+    "topologies": {"ring": {"kind": "ring", "nodes": 8}},
+    "noise": {"paper": {"variances": [100, 1, 2, 1.5, 1, 2.5, 1, 80]}},
+}
+
+
+@pytest.fixture(scope="session")
+def run_study(tmp_path_factory):
+    """Computes a study, and reads its tables back from disk as the report's rule does."""
+
+    def run(kind, settings, label="study"):
+        (study,) = studies_of(parse_config({kind: {label: settings}})).values()
+        store, directory = MemoryStore(), tmp_path_factory.mktemp("tables")
+        study.module.compute(study.spec, 0, store)
+        write_tables(directory, study.module.tabulate(study.spec, 0, store))
+        return StudyTables(label, kind, study.spec.model_dump(mode="json"), read_tables(directory))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def diffusion(run_study):
+    """The paper's study, with some keys replaced."""
+    return lambda label="study", **changes: run_study("diffusion", PAPER | changes, label)
+
+
+@pytest.fixture(scope="session")
+def write_page():
+    def write(studies, path):
+        config = {study.kind: {study.label: study.config} for study in studies}
+        render(studies, compute_claims(studies), provenance(config), path)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def awkward_labels():
+    """Each means something to HTML, mathtext, LaTeX, a legend, a spreadsheet or a path."""
+    return ["<script>alert(1)</script>", r"$\frac{a$ & 5% #1", "=1+1", "_x\n\x02日本", "W" * 90]
+
+
+@pytest.fixture(scope="session")
+def scaling_study(run_study):
+    settings = {"sizes": [32, 64], "workers": [1, 4096], "solvers": ["cholesky"], "repeats": 2}
+    return run_study("scaling", settings, "timings")
+
+
+@pytest.fixture(scope="session")
+def page(run_study, diffusion, scaling_study, write_page, awkward_labels, tmp_path_factory):
+    """A report with every kind of study."""
+    methods = [*PAPER["strategies"].values(), {"kind": "cta"}]
+    methods.append({"kind": "atc", "step": {"mu": 100, "decay": 0}})
+    ring = {"kind": "ring", "nodes": 8}
+    classes = tmp_path_factory.mktemp("data") / "classes.csv"
+    classes.write_text("x,<i>y\n" + "".join(f"{x},{'=<b>$a$'[x % 2 :]}\n" for x in range(40)))
+    studies = [
+        diffusion(
+            "../<b>paper</b>",
+            strategies=dict(zip(awkward_labels, methods, strict=True)),
+            topologies={awkward_labels[-1]: ring},
+        ),
+        run_study(
+            "rls", {"data": {"dataset": "sine", "rows": 100}, "kernel": {"gamma": 60}}, "sine"
+        ),
+        run_study(
+            "rls", {"data": {"path": classes}, "kernel": {"gamma": 1}, "alpha": 1}, "classes"
+        ),
+        scaling_study,
+        run_study(
+            "kernel_diffusion",
+            {
+                "data": {"dataset": "diabetes"},
+                "random_features": {"count": 10},
+                "iterations": 100,
+                "topologies": {"ring": ring},
+            },
+            "kernel",
+        ),
+    ]
+    return write_page(studies, tmp_path_factory.mktemp("report") / "index.html")

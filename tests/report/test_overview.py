@@ -1,0 +1,29 @@
+import pandas as pd
+import pytest
+from ratebench.report.overview import summarise, tally
+
+
+def claims(**verdicts):
+    rows = [(claim, each, n) for claim, all_ in verdicts.items() for n, each in enumerate(all_)]
+    return pd.DataFrame(rows, columns=["claim", "verdict", "measured"])
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "overall", "shown"),
+    [
+        (["confirmed"] * 50 + ["refuted"], "mixed", 50),
+        (["inconclusive", "refuted"], "refuted", 1),
+        (["outside regime", "inconclusive", "confirmed"], "confirmed", 2),
+        (["outside regime", "inconclusive"], "inconclusive", 1),
+        (["outside regime"], "outside regime", 0),
+    ],
+)
+def test_no_refuted_case_hides_behind_others(verdicts, overall, shown):
+    (summary,) = summarise(claims(rate=verdicts))
+    assert (summary.verdict, summary.cases[0].measured) == (overall, shown)
+    assert summary.counts == {verdict: verdicts.count(verdict) for verdict in verdicts}
+
+
+def test_the_tally_counts_claims_not_cases():
+    summaries = summarise(claims(a=["confirmed"] * 9, b=["refuted"], c=["confirmed"]))
+    assert tally(summaries) == "3 claims: 2 confirmed and 1 refuted."

@@ -1,0 +1,188 @@
+"""Which figures a study gets, and whether its sentences and marks say what its tables say."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from ratebench.report.figures.export import lay_out
+from ratebench.report.figures.theme import method_keys
+from ratebench.report.page import sections
+from ratebench.report.words import named, number
+
+ALONE, ATC = {"kind": "noncooperative"}, {"kind": "atc"}
+FLAT = {"flat": {"variances": 1}}
+LEAST_SQUARES = {"problem": {"loss": "least_squares"}, "noise": FLAT, "iterations": 300}
+
+
+def own_section(study):
+    return sections([study])[-1]
+
+
+def charts(section):
+    return {chart.name: chart for chart in [*section.charts, *section.folded_charts]}
+
+
+def first_axes(chart):
+    return lay_out(chart)[1][0][1]
+
+
+def with_step(mu, decay=1):
+    return ATC | {"step": {"mu": mu, "decay": decay}}
+
+
+@pytest.fixture(scope="module")
+def paper(diffusion):
+    return diffusion()
+
+
+def test_the_papers_figures_follow_the_cells_and_not_their_labels(paper, diffusion):
+    figures = charts(sections([paper])[0])
+    risk = paper.tables["summary"].set_index("strategy").risk
+    assert list(figures) == ["figure_1", "figure_2", "each_node"]
+    assert "the config's choices" in figures["figure_1"].reading
+    assert f"alone have {number(risk.alone / risk.hastings)} times" in figures["figure_2"].answer
+    assert f"centre has {number(risk.fusion / risk.hastings)} times" in figures["figure_2"].answer
+
+    impostors = paper.config["strategies"] | {"hastings": ATC}
+    assert len(sections([diffusion("paper", strategies=impostors)])) == 1
+
+
+def test_curves_show_the_tables_values_with_both_theories_and_their_ratios(paper):
+    above, below = first_axes(charts(own_section(paper))["curves"])
+    for cell in paper.tables["summary"].itertuples():
+        theories = np.array([cell.theory_finite, cell.theory_asymptotic])
+        for axes, finals in ((above, [cell.risk, *theories]), (below, cell.risk / theories)):
+            ends = [line.get_ydata()[-1] for line in axes.lines]
+            assert all(np.isclose(ends, final, rtol=1e-12, atol=0).any() for final in finals)
+
+
+def test_an_overshoot_is_cut_off_and_the_caption_says_so(paper):
+    chart, curves = charts(own_section(paper))["curves"], paper.tables["curves"]
+    bottom, top = first_axes(chart)[0].get_ylim()
+    late = curves.risk[curves.iteration >= 100]
+    assert curves.risk.max() > 1e20
+    assert bottom < late.min() and late.max() < top < 1e8 * bottom
+    assert f"as high as {number(curves.risk.max(), 2)}" in chart.reading
+
+
+def test_the_best_strategy_of_each_network_is_named_with_its_ties(diffusion):
+    strategies = {"alone": ALONE, "twin 1": ATC, "twin 2": ATC, "centre": {"kind": "centralized"}}
+    topologies = {kind: {"kind": kind, "nodes": 8} for kind in ("path", "star")}
+    study = diffusion(strategies=strategies, topologies=topologies, noise=FLAT)
+    summary = study.tables["summary"]
+    for topology, sentence in zip(topologies, own_section(study).findings, strict=True):
+        lowest = summary.risk[summary.topology == topology].min()
+        assert sentence.startswith(f"On {named(topology)}, {named('centre')}")
+        assert f"lowest risk, {number(lowest)}" in sentence
+        assert f"centre is {named('twin 1')} (ATC, Metropolis weights)" in sentence
+        assert f"{named('twin 2')} cannot be told apart" in sentence
+
+
+def test_gain_is_drawn_when_a_graph_comes_in_several_sizes(diffusion):
+    topologies = {
+        name: {"kind": "ring", "nodes": n} for name, n in zip("abc", (3, 6, 12), strict=True)
+    }
+    study = diffusion(strategies={"x": ALONE, "y": ATC}, topologies=topologies, noise=FLAT)
+    gain = own_section(study).charts[0]
+    risk = study.tables["summary"].pivot(index="nodes", columns="strategy", values="risk")
+    assert gain.name == "gain"
+    np.testing.assert_allclose(gain.data.gain, risk.x / risk.y)
+    assert (gain.data.gain_low < gain.data.gain).all() and (
+        gain.data.gain < gain.data.gain_high
+    ).all()
+    assert list(first_axes(gain)[0].get_xticks()) == [3, 6, 12]
+
+
+def test_steps_decide_whether_rates_and_the_steady_state_are_drawn(diffusion, paper):
+    steps = {"a": with_step(0.25), "b": with_step(0.5), "c": with_step(2), "d": with_step(0.05, 0)}
+    study = diffusion(**LEAST_SQUARES, strategies=steps)
+    drawn, slopes = charts(own_section(study)), study.tables["rates"].slope
+    for slope, regime in zip(slopes, ("2λμ < 1", "2λμ = 1", "2λμ > 1"), strict=False):
+        assert f"{number(slope)} where {regime}" in drawn["rates"].answer
+    assert len(lay_out(drawn["rates"])[1]) == 2
+    assert len(first_axes(drawn["steady_state"])) == 2
+    assert set(drawn["steady_state"].data.strategy) == {"d"}
+    assert not {"rates", "steady_state", "gain", "bias"} & set(charts(own_section(paper)))
+
+
+def test_real_data_shows_scores_and_the_bias_of_uneven_weights(diffusion):
+    data = {"data": {"dataset": "diabetes"}, "partition": {"kind": "dirichlet"}}
+    study = diffusion(
+        problem={"loss": "least_squares", "regularization": 1} | data,
+        step={"mu": 2, "offset": 50},
+        strategies={"even": ATC, "uneven": ATC | {"weights": "uniform"}},
+        topologies={"star": {"kind": "star", "nodes": 6}},
+        noise=FLAT,
+    )
+    drawn, summary = charts(own_section(study)), study.tables["summary"].set_index("strategy")
+    assert drawn["bias"].answer.startswith(f"In 1 of 2 cases. {named('uneven')}")
+    assert first_axes(drawn["bias"])[0].get_xlim()[0] < summary.bias_risk.uneven
+    low, high = first_axes(drawn["test_score"])[0].get_ylim()
+    assert summary.test_score.between(low, high).all()
+
+
+@pytest.mark.parametrize("survivors", [{}, {"fine": with_step(0.05, 0)}])
+def test_diverged_runs_are_listed_and_never_called_best(diffusion, survivors):
+    strategies = {"wild": with_step(50, 0), "wilder": with_step(500, 0)} | survivors
+    section = own_section(diffusion(**LEAST_SQUARES, strategies=strategies))
+    assert [problem.split(" on ")[0] for problem in section.problems] == [
+        named("wild"),
+        named("wilder"),
+    ]
+    assert "wild" not in section.headline
+    assert (first_axes(charts(section)["curves"])[0].get_ylim()[1] < 10) == bool(survivors)
+
+
+def test_one_seed_claims_no_interval_and_no_tie(diffusion):
+    section = own_section(diffusion(seeds=1))
+    assert "One seed" in section.headline and "told apart" not in section.headline
+    assert all("95%" not in chart.reading and lay_out(chart) for chart in charts(section).values())
+
+
+def test_a_risk_of_exactly_zero_is_not_put_on_a_log_axis(diffusion):
+    problem = {"loss": "least_squares", "truth": [0, 0]}
+    section = own_section(diffusion(problem=problem, noise={"none": {"variances": 0}}))
+    assert not {"curves", "comparison"} & set(charts(section))
+    assert not section.problems
+
+
+def test_a_sweep_of_200_settings_shows_every_result_in_a_few_panels(diffusion):
+    study = diffusion(
+        **LEAST_SQUARES | {"iterations": 10, "noise": FLAT | {"loud": {"variances": 9}}},
+        seeds=2,
+        strategies={f"step {k}": with_step(0.6 + k / 100) for k in range(10)},
+        topologies={f"path {n}": {"kind": "path", "nodes": n} for n in range(2, 12)},
+    )
+    drawn = charts(own_section(study))
+    figure, _ = lay_out(drawn["comparison"])
+    assert sum(text.get_text()[0].isdigit() for axes in figure.axes for text in axes.texts) == 200
+    assert len(drawn["curves"].panels) == 6 and "30 of 200 curves" in drawn["curves"].reading
+    assert set(drawn["mixing"].data.topology) == set(study.config["topologies"])
+
+
+def test_a_method_keeps_its_colour_whatever_its_label(paper):
+    strategies = paper.config["strategies"]
+    renamed = {"first": strategies["hastings"], "second": strategies["hastings"]}
+    keys = method_keys([paper, replace(paper, label="other", config={"strategies": renamed})])
+    assert keys["other"]["first"].style == keys["study"]["hastings"].style
+    assert keys["other"]["first"].colour != keys["other"]["second"].colour
+    assert len({key.colour for key in keys["study"].values()}) == len(strategies)
+
+
+def test_predicted_speedups_are_hollow_and_never_called_measured(scaling_study):
+    speedup = charts(own_section(scaling_study))["speedup"]
+    assert speedup.answer.startswith("No speedup was measured. Predicted on 4,096 workers")
+    marked = [line for line in first_axes(speedup)[0].lines if line.get_marker()]
+    reach = {line.get_markerfacecolor() == "white": max(line.get_xdata()) for line in marked}
+    assert reach == {True: 4096, False: 1}
+
+
+@pytest.mark.parametrize("failed", [["scikit-learn"], ["scikit-learn", "cholesky"]])
+def test_failed_timings_are_listed(scaling_study, failed):
+    table = scaling_study.tables["scaling"]
+    lost = table.solver.isin(failed)
+    table = table.assign(status=table.status.mask(lost, "failed"), seconds=table.seconds.mask(lost))
+    section = own_section(replace(scaling_study, tables=scaling_study.tables | {"scaling": table}))
+    assert len(section.problems) == lost.sum()
+    assert all(pd.notna(chart.data.seconds).all() for chart in section.charts)
