@@ -5,7 +5,7 @@ to the diagonal of the remainder. Here a round draws many candidates at once, an
 pivoted Cholesky drops those that the others make redundant. Each round adds a panel of columns.
 """
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
@@ -34,7 +34,6 @@ class LowRank:
         self._widths: list[int] = []
         self._diagonal = system.weights * system.kernel.diagonal(system.matrix.left)
         self._remainder = np.maximum(self._diagonal, 0)
-        self._gram = np.zeros((0, 0))
         self.pivots = np.zeros(0, dtype=int)
 
     @property
@@ -89,14 +88,12 @@ class LowRank:
 
     def gram(self) -> np.ndarray:
         """The lower triangle of FᵀF, as (rank, rank)."""
-        start = len(self._gram)
-        self._gram = np.pad(self._gram, (0, self.rank - start))
-        for last, stop in enumerate(np.cumsum(self._widths, dtype=int)):
-            if stop > start:
-                calls = {worker: (panels[: last + 1],) for worker, panels in self._panels.items()}
-                self._gram[start:stop, :stop] = sum(self._workers.exchange(gram_rows, calls))
-                start = stop
-        return self._gram
+        gram = np.zeros((self.rank, self.rank))
+        for last, rows in enumerate(_slices(self._widths)):
+            calls = {worker: (panels[: last + 1],) for worker, panels in self._panels.items()}
+            for part in self._workers.exchange(gram_rows, calls):
+                gram[rows, : rows.stop] += part
+        return gram
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
         """Fᵀv, for v (n, t)."""
@@ -158,7 +155,8 @@ def combine_panels(panels: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
 
 def _columns(panels: list[np.ndarray]) -> list[slice]:
     """The columns of F that each panel holds."""
-    widths = [panel.shape[1] for panel in panels]
-    return [
-        slice(stop - width, stop) for width, stop in zip(widths, accumulate(widths), strict=True)
-    ]
+    return _slices([panel.shape[1] for panel in panels])
+
+
+def _slices(widths: list[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]

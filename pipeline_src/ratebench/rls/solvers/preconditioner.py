@@ -55,7 +55,7 @@ class Preconditioner:
         self._factor = factor
         self._scale = np.sqrt(system.weights)[:, None]
         self._shift = max(system.alpha, LEAST_SHIFT * system.trace) or 1.0
-        self._core = factor.gram().copy()
+        self._core = factor.gram()
         self._core.flat[:: factor.rank + 1] += self._shift
         if factor.rank and not blas.factorise(self._core):
             raise not_positive_error()
