@@ -110,6 +110,8 @@ def _describe(error: yaml.MarkedYAMLError, path: Path) -> str:
     mark, problem = error.problem_mark, str(error.problem)
     if r"'\t'" in problem:
         problem = "YAML does not allow a tab here; use spaces"
+    elif mark and "\N{NO-BREAK SPACE}" in path.read_text(errors="replace"):
+        problem += "; the file has no-break spaces, which YAML reads as letters: retype them"
     elif error.context and error.context_mark:
         problem += f" ({error.context}, from line {error.context_mark.line + 1})"
     return f"{path}, line {mark.line + 1}: {problem}" if mark else f"{path}: {problem}"

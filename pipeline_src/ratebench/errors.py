@@ -34,4 +34,5 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     """The remedy for an unknown word: its nearest choice, or all of them."""
     choices = list(choices)
     nearest = get_close_matches(str(word), choices, n=1)
+    nearest = nearest or get_close_matches(str(word).lower(), choices, n=1)
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"

@@ -57,6 +57,8 @@ def _reword(error: Any, raw: Any) -> InputError:
             return InputError("this key is required", (*key, str(error["loc"][-1])))
         case "union_tag_not_found":
             return InputError("this key is required", (*key, "kind"))
+        case _ if found is None:
+            return InputError("has no value; give it one, or remove the key", key)
         case "union_tag_invalid":
             remedy = suggest(context["tag"], re.findall("'(.*?)'", context["expected_tags"]))
             return InputError(f"unknown kind '{context['tag']}'; {remedy}", (*key, "kind"))

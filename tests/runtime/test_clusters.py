@@ -17,7 +17,9 @@ from ratebench.runtime.clusters import Allocation, measurable_workers, open_clus
 from ratebench.runtime.tasks import run_tasks
 from threadpoolctl import threadpool_info
 
-ESTIMATE = Estimate(cells=1, cpu_seconds=1, shared_bytes=0, worker_bytes=0)
+
+def estimate():
+    return Estimate(cells=1, cpu_seconds=1, shared_bytes=0, worker_bytes=0)
 
 
 def test_workers_times_blas_threads_is_the_cores(client):
@@ -32,12 +34,12 @@ def test_workers_times_blas_threads_is_the_cores(client):
 
 @pytest.mark.parametrize("cores", [1, 10_000])
 def test_there_are_never_more_workers_than_cores(cores, tmp_path):
-    with timing_on(Allocation(Local(), cores, ESTIMATE, tmp_path)):
+    with timing_on(Allocation(Local(), cores, estimate, tmp_path)):
         assert measurable_workers() == min(cores, clusters.cpu_count())
 
 
 def test_a_second_cluster_fits_beside_the_first_and_both_keep_to_loopback(client, tmp_path, caplog):
-    with open_cluster(Allocation(Local(), 1, ESTIMATE, tmp_path)) as second:
+    with open_cluster(Allocation(Local(), 1, estimate, tmp_path)) as second:
         pids = [os.getpid(), *client.run(os.getpid).values(), *second.run(os.getpid).values()]
         sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
         assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
@@ -99,7 +101,7 @@ def worker(spec, **environment):
 
 def connect(spec, **changes):
     return open_cluster(
-        Allocation(spec.model_copy(update=changes), 1, ESTIMATE, spec.tls.key.parent)
+        Allocation(spec.model_copy(update=changes), 1, estimate, spec.tls.key.parent)
     )
 
 
@@ -131,4 +133,4 @@ def test_a_scheduler_that_cannot_be_used_gets_a_remedy(scheduler):
         connect(scheduler, timeout=0.5).__enter__()
     without_tls = scheduler.model_copy(update={"tls": None, "timeout": 0.5})
     with pytest.raises(RunError, match=r"cannot reach the scheduler .*`cluster.tls`"):
-        open_cluster(Allocation(without_tls, 1, ESTIMATE, None)).__enter__()
+        open_cluster(Allocation(without_tls, 1, estimate, None)).__enter__()

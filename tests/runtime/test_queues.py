@@ -15,7 +15,11 @@ from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import Queue
 from ratebench.runtime.clusters import Allocation, open_cluster, open_workers, timing_on
 
-ESTIMATE = Estimate(cells=1, cpu_seconds=1200, shared_bytes=4 * 10**9, worker_bytes=0)
+
+def estimate():
+    return Estimate(cells=1, cpu_seconds=1200, shared_bytes=4 * 10**9, worker_bytes=0)
+
+
 HEADERS = {
     "slurm": ["-p long", "-A lab", "--cpus-per-task=4", "--mem=12G", "-t 01:30:00", "--exclusive"],
     "pbs": [
@@ -55,7 +59,7 @@ def test_a_timing_study_asks_for_its_workers_on_exclusive_nodes(kind, submitted)
     spec = Queue(kind=kind, cores=4, partition="long", account="lab", interface="lo", timeout=1)
     message = r"timed out: 0 of 7 workers reached the scheduler at tls://.*`cluster.interface`"
     with (
-        timing_on(Allocation(spec, 1, ESTIMATE, submitted)),
+        timing_on(Allocation(spec, 1, estimate, submitted)),
         pytest.raises(RunError, match=message),
     ):
         open_workers(7).__enter__()
@@ -75,13 +79,13 @@ def test_a_timing_study_asks_for_its_workers_on_exclusive_nodes(kind, submitted)
 
 
 def test_an_unknown_interface_is_named(submitted):
-    allocation = Allocation(Queue(kind="slurm", interface="lo9"), 1, ESTIMATE, submitted)
+    allocation = Allocation(Queue(kind="slurm", interface="lo9"), 1, estimate, submitted)
     with pytest.raises(InputError, match=r"^cluster.interface: .*did you mean 'lo'"):
         open_cluster(allocation).__enter__()
 
 
 def test_a_refused_job_is_reported_at_once_with_the_reason(submitted):
     (submitted.parent / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2; exit 1")
-    allocation = Allocation(Queue(kind="slurm", interface="lo", timeout=60), 1, ESTIMATE, submitted)
+    allocation = Allocation(Queue(kind="slurm", interface="lo", timeout=60), 1, estimate, submitted)
     with pytest.raises(RunError, match=r"(?s)slurm refused .*invalid partition"):
         open_cluster(allocation).__enter__()

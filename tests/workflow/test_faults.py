@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -46,12 +45,11 @@ def keys(project):
     return studies_of(load_config(project.config))["long"].keys
 
 
-def workers(project, run):
-    found = []
-    for process in project.processes_of(run):
-        with suppress(psutil.Error):
-            found += [process] if "--multiprocessing-fork" in process.cmdline() else []
-    return found
+def workers(run):
+    """Snakemake starts a job, which starts the process that the workers fork from."""
+    return [
+        worker for job in run.children() for fork in job.children() for worker in fork.children()
+    ]
 
 
 def test_a_study_survives_signals_a_dead_worker_and_damage(new_project):
@@ -88,11 +86,13 @@ def test_a_study_survives_signals_a_dead_worker_and_damage(new_project):
     ):
         project.wait_until(lambda: project.packs() != before or run.poll() is not None)
         sockets = [s for process in project.processes_of(run) for s in process.net_connections()]
-        workers(project, run)[0].kill()
+        threads = {worker.environ()["OPENBLAS_NUM_THREADS"] for worker in workers(run)}
+        workers(run)[0].kill()
         assert run.wait(600) == 0, project.terminal
         undisturbed.finish(other_run)
 
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert threads == {"1"}
     assert "killed by signal 9" in (project.results / "logs/studies/long/compute.log").read_text()
     assert f"{len(missing)} of {len(keys(project))} records to compute" in project.terminal
     for path, _ in (truncated, corrupt):

@@ -83,6 +83,8 @@ def test_the_profile_without_accounting_gives_a_job_the_cores_it_asks_for(
     assert project.tables("paper") == local.tables("paper")
     [compute] = [job for job in new_jobs() if "compute_cells" in job["Comment"]]
     assert compute["NumCPUs"] == "2"
+    log = (project.results / "logs/studies/paper/compute.log").read_text()
+    assert log.count("Register worker") == 2
 
 
 def test_workers_span_nodes_under_tls(project, local, settings, new_jobs):

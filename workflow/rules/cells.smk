@@ -10,19 +10,20 @@ rule compute_cells:
         temp(plan.store / "{study}.computed"),
     log:
         plan.logs / "studies" / "{study}" / "compute.log",
-    threads: plan.threads
+    threads: plan.requests.threads
     resources:
-        cpus=plan.cores,
-        cpus_per_task=plan.cores,
-        mem_mb=plan.compute_mb,
-        runtime=plan.compute_minutes,
+        cpus=plan.requests.cores,
+        cpus_per_task=plan.requests.cores,
+        mem_mb=plan.requests.compute_mb,
+        runtime=plan.requests.compute_minutes,
         exclusive=0,
     params:
         job=plan.command,
+        preload=plan.preload,
         fingerprint=plan.study_fingerprint,
     shell:
         "{params.job} compute --study {wildcards.study:q} --cores {resources.cpus}"
-        " --output {output:q} --log {log:q}"
+        " {params.preload} --output {output:q} --log {log:q}"
 
 
 rule measure_scaling:
@@ -33,18 +34,19 @@ rule measure_scaling:
         temp(plan.store / "{study}.measured"),
     log:
         plan.logs / "studies" / "{study}" / "measure.log",
-    threads: plan.threads
+    threads: plan.requests.threads
     resources:
-        cpus=plan.cores,
+        cpus=plan.requests.cores,
         cpus_per_task=-1,  # no count: Slurm then gives an exclusive job every core of its node
-        mem_mb=plan.compute_mb,
-        runtime=plan.compute_minutes,
+        mem_mb=plan.requests.compute_mb,
+        runtime=plan.requests.compute_minutes,
         exclusive=1,
         slurm_extra="--exclusive",
     params:
         job=plan.command,
+        preload=plan.preload,
         fingerprint=plan.study_fingerprint,
-        cores=plan.timing_cores,
+        cores=plan.requests.timing_cores,
     shell:
         "{params.job} compute --study {wildcards.study:q} {params.cores}"
-        " --output {output:q} --log {log:q}"
+        " {params.preload} --output {output:q} --log {log:q}"

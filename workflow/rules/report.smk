@@ -10,8 +10,8 @@ rule render_report:
     threads: 1
     resources:
         cpus=1,
-        mem_mb=plan.tables_mb,
-        runtime=plan.tables_minutes,
+        mem_mb=plan.requests.tables_mb,
+        runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
         job=plan.command,

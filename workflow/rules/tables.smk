@@ -16,8 +16,8 @@ rule tabulate_study:
     threads: 1
     resources:
         cpus=1,
-        mem_mb=plan.tables_mb,
-        runtime=plan.tables_minutes,
+        mem_mb=plan.requests.tables_mb,
+        runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
         job=plan.command,
@@ -38,8 +38,8 @@ rule judge_claims:
     threads: 1
     resources:
         cpus=1,
-        mem_mb=plan.tables_mb,
-        runtime=plan.tables_minutes,
+        mem_mb=plan.requests.tables_mb,
+        runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
         job=plan.command,

@@ -1,6 +1,7 @@
 """The `ratebench` command."""
 
 import argparse
+import io
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +16,8 @@ DEFAULT_CONFIGS = (Path("config.yaml"), Path("config/config.yaml"))
 
 
 def main(argv: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels, in an ASCII locale
     arguments = sys.argv[1:] if argv is None else argv
     parser = _parser()
     # Only `run` has options that are not ours, and its FILE comes before them.

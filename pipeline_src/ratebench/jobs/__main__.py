@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ratebench.jobs.process import run_as_job
+from ratebench.runtime.launch import preload_for_workers
 
 
 def main() -> None:
@@ -16,6 +17,7 @@ def main() -> None:
     parser.add_argument("--parent", type=int, required=True, help="stop if this process dies")
     parser.add_argument("--study", help="the name of the study's folder")
     parser.add_argument("--cores", type=int, default=os.cpu_count(), help="default: the whole host")
+    parser.add_argument("--preload", help="the module that local workers will need")
     parser.add_argument("--input", type=Path)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--log", type=Path, required=True)
@@ -24,6 +26,8 @@ def main() -> None:
 
 
 def run_step(job: argparse.Namespace) -> None:
+    if job.preload:
+        preload_for_workers(job.preload)
     # Imported late: a signal must find its handler in place, and each worker reloads this file.
     from ratebench.config import parse_config
     from ratebench.jobs import steps

@@ -20,7 +20,7 @@ def compute(config: Config, study: Study, cores: int, marker: Path, logs: Path) 
     from ratebench.runtime.clusters import Allocation, open_cluster, timing_on
 
     store = DiskStore(marker.parent)
-    allocation = Allocation(config.cluster, cores, study.estimate, logs)
+    allocation = Allocation(config.cluster, cores, lambda: study.estimate, logs)
     cluster: AbstractContextManager[object]
     if study.is_timing:
         cluster = timing_on(allocation)

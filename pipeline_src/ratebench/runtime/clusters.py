@@ -16,6 +16,7 @@ from distributed.system import MEMORY_LIMIT
 from ratebench.errors import RunError
 from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import Existing, Local, Queue
+from ratebench.runtime.launch import ONE_THREAD
 from ratebench.runtime.queues import (
     LOOPBACK_ANY_PORT,
     job_options,
@@ -27,12 +28,8 @@ from ratebench.runtime.workers import await_workers, failing_without_workers
 
 TEARDOWN_SECONDS = 8.0
 
-_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM")
 _DASK_SETTINGS = {
-    # BLAS reads these once, as it loads, so a worker must have them before it starts.
-    "distributed.nanny.pre-spawn-environ": {
-        f"{prefix}_THREADS": "1" for prefix in _THREAD_VARIABLES
-    },
+    "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     "distributed.scheduler.work-stealing-interval": "100ms",
     "distributed.worker.profile.enabled": False,
     # Compiling a kernel holds the interpreter for longer than Dask expects.
@@ -49,7 +46,8 @@ class Allocation:
     cluster: Local | Existing | Queue
     cores: int
     """On this host."""
-    estimate: Estimate
+    estimate: Callable[[], Estimate]
+    """Only a queue asks for it, and it may have to read the study's files."""
     logs: Path
     """A folder that every node sees."""
 
@@ -124,7 +122,7 @@ def _start_queue(
 ) -> Client:
     allocation.logs.mkdir(parents=True, exist_ok=True)
     keys = stack.enter_context(temporary_keys(allocation.logs)) if spec.tls else None
-    options = job_options(spec, allocation.estimate, allocation.logs, timing)
+    options = job_options(spec, allocation.estimate(), allocation.logs, timing)
     cluster = queue_cluster(spec, options, keys)
     stack.callback(_close, cluster.close)
     client = _activate(stack, Client(cluster))

@@ -2,7 +2,6 @@
 #   --default-resources slurm_partition=NAME slurm_account=NAME
 executor: slurm
 jobs: 50
-max-threads: 16  # the most cores that a job asks for; no more than one node has
 latency-wait: 60
 keep-going: true
 slurm-status-command: sacct
