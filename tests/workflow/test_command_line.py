@@ -62,6 +62,12 @@ def test_snakemake_refuses_a_bad_config_in_one_line_before_any_work(project):
     assert not project.results.exists()
 
 
+def test_run_takes_its_file_after_the_options_too(project):
+    (project.path / "mine.yaml").write_text("rls: {mine: {data: {dataset: iris}}}")
+    assert "study=mine" in project.run(["ratebench", "run", "--dry-run", "mine.yaml"])
+    assert not project.results.exists()
+
+
 def test_nothing_is_loaded_through_pickle_or_eval():
     for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):

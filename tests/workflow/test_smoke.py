@@ -6,8 +6,9 @@ import shutil
 import pandas as pd
 import pytest
 import ratebench
-from ratebench.config import STUDY_MODULES, load_config
+from ratebench.config import load_config
 from ratebench.config_file import read_config
+from ratebench.jobs.studies import studies_of
 from ratebench.runtime.keys import PACKAGE
 from ratebench.runtime.tables import read_tables
 
@@ -38,9 +39,15 @@ def test_the_tables_keep_the_contract(smoke, file):
 
 
 def test_the_given_studies_replace_the_default_ones(smoke):
-    config = load_config(smoke.config)
-    labels = {label for kind in STUDY_MODULES for label in getattr(config, kind)}
+    labels = set(studies_of(load_config(smoke.config)))
     assert {path.name for path in smoke.results.glob("tables/*/")} == labels
+
+
+def test_without_a_file_the_default_studies_are_planned(project, repository):
+    shutil.copytree(repository / "config", project.path / "config")
+    jobs = planned_jobs(project.run(["snakemake", "-s", repository / "Snakefile", "--dry-run"]))
+    expected = studies_of(load_config(repository / "config/config.yaml"))
+    assert {study for _, study in jobs} == {*expected, None}
 
 
 def test_the_cluster_gives_what_one_process_gives(smoke):

@@ -10,6 +10,8 @@ import os
 import shutil
 import signal
 import socket
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +32,7 @@ def prepare_for_interruption(workflow: Workflow) -> None:
     if workflow.non_local_exec:
         return
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stopping_jobs_first(signal.getsignal(number)))
+        signal.signal(number, _also_stopping_jobs(signal.getsignal(number)))
     locks = getattr(workflow.persistence, "_lockfile", {}).values()
     run = {
         "started": psutil.Process().create_time(),
@@ -57,16 +59,23 @@ def clear_up_after_dead_runs() -> None:
             record.unlink()
 
 
-def _stopping_jobs_first(handler: Any) -> Callable[..., None]:
+def _also_stopping_jobs(handler: Any) -> Callable[..., None]:
     def stop(*arguments: Any) -> None:
-        for child in psutil.Process().children():
-            with suppress(psutil.Error):
-                if "ratebench.jobs" in " ".join(child.cmdline()):
-                    child.terminate()
+        threading.Thread(target=_keep_stopping_jobs, daemon=True).start()
         if callable(handler):
             handler(*arguments)
 
     return stop
+
+
+def _keep_stopping_jobs() -> None:
+    """Until Snakemake exits, since a job may be just about to start."""
+    while True:
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if "ratebench.jobs" in " ".join(child.cmdline()):
+                    child.terminate()
+        time.sleep(0.5)
 
 
 def _is_alive(pid: int, started: float) -> bool:

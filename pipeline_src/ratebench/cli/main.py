@@ -101,6 +101,11 @@ def run(file: Path | None, options: list[str]) -> None:
     options = list(map(located, ["", *options], options))
     arguments = ["--snakefile", str(workflow_directory() / "Snakefile")]
     _, parsed = snakemake.cli.parse_args(arguments + options)
+    # Snakemake would take a FILE that follows the options for a target, and find nothing to do.
+    for target in parsed.targets:
+        if file is None and Path(target).suffix in (".yaml", ".yml", ".json"):
+            file = Path(target)
+            options.remove(target)
     if file and parsed.configfile:
         raise InputError("give either FILE or --configfile")
     if not parsed.configfile:

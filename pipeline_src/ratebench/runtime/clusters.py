@@ -31,7 +31,10 @@ TEARDOWN_SECONDS = 8.0
 _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     "distributed.scheduler.work-stealing-interval": "100ms",
+    # Scheduler and workers share the cores, so what Dask does while idle slows the work.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.scheduler.reuse-broadcast-comm": True,
     # Compiling a kernel holds the interpreter for longer than Dask expects.
     "distributed.admin.tick.limit": "10 minutes",
 }
