@@ -167,6 +167,8 @@ class KernelRLSClassifier(ClassifierMixin, KernelModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit rows X (n, d) to labels y (n,) of any one type."""
         labels = validate_data(self, y=inputs.computed(y))
+        if labels.dtype == object and all(isinstance(label, Integral) for label in labels):
+            labels = np.array(labels.tolist())
         check_classification_targets(labels)
         classes, index = np.unique(labels, return_inverse=True)
         if len(classes) < 2:

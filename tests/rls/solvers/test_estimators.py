@@ -192,3 +192,8 @@ def test_bad_data_is_named(sample, solver, wrap):
             KernelRLS(solver=solver).fit(*map(wrap, arguments))
     with pytest.raises(ValueError, match="has 2 features"):
         KernelRLS(solver=solver).fit(X, y).predict(wrap(X[:, :2]))
+
+
+def test_whole_numbers_held_as_objects_are_labels():
+    X, y = load_iris(return_X_y=True)
+    assert KernelRLSClassifier().fit(X, y.astype(object)).score(X, y) > 0.95

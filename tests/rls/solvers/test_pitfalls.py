@@ -12,6 +12,7 @@ from ratebench.rls.solvers import auto, cholesky, least_squares
 from ratebench.rls.trace import tracing
 from scipy.linalg import LinAlgWarning, lstsq
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,6 +70,14 @@ def test_a_singular_system_with_weights_and_an_intercept(sample, monkeypatch, de
     design = np.column_stack([X, np.ones(n)]) * np.sqrt(weights)[:, None]
     line = lstsq(design, y * np.sqrt(weights))[0]
     assert_allclose(model.predict(at), at @ line[:3] + line[3], atol=1e-4)
+
+
+def test_the_pseudo_inverse_keeps_a_feature_that_is_small_beside_another(sample):
+    X, y, at = sample(300)
+    units = np.array([1e-2, 1, 1e5])
+    with pytest.warns(LinAlgWarning):
+        model = KernelRLS(0, "linear").fit(X * units, y)
+    assert_allclose(model.predict(at * units), LinearRegression().fit(X, y).predict(at), atol=0.1)
 
 
 def test_above_twenty_thousand_rows_no_factorisation_is_large(sample, monkeypatch):

@@ -5,6 +5,9 @@ from scipy.linalg import eigh
 
 from ratebench.rls.solvers.system import EPSILON, System
 
+CUTOFF = 16
+"""Eigenvalues within this many times ε‖K‖ of zero are rounding error."""
+
 
 def bytes_needed(n: int) -> int:
     """The matrix, which the eigenvectors overwrite, and LAPACK's workspace."""
@@ -35,7 +38,7 @@ class Spectrum:
     def least_squares(self) -> np.ndarray:
         """The coefficients (n, t) from the pseudo-inverse."""
         shifted = self._values + self._system.alpha
-        kept = np.abs(shifted) > self._system.n * self._rounding
+        kept = np.abs(shifted) > CUTOFF * self._rounding
         inverse = np.divide(1, shifted, out=np.zeros_like(shifted), where=kept)
         return self._scale * (self._vectors @ (inverse[:, None] * self._projected))
 
