@@ -44,7 +44,7 @@ class Sweep:
             start, cells.risk, cells.theory_asymptotic
         )
         # The fitted slope of a level line is a rounding error, which would read as 2.66×10⁻¹⁵.
-        self.cells = cells.round({"slope_theory": 9, "slope_finite": 9})
+        self.cells = cells.round({"slope_theory": 5, "slope_finite": 5})
         self.horizon, self.seeds = int(cells.iteration.max()), int(cells.seeds.max())
         replicates = study.tables["replicates"]
         self._finals = replicates[replicates.iteration == self.horizon].groupby(KEY, sort=False)

@@ -56,11 +56,13 @@ def _log_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
         plain = first >= -2 and last <= 4
         labels = [setting(10.0**e) if plain or e in (0, 1) else power_of_ten(e) for e in exponents]
         return [10.0**each for each in exponents], labels
-    leading = (1, 3) if high / low > 25 else (1, 2, 5)
-    steps = [step * 10.0**each for each in range(first - 1, last + 1) for step in leading]
-    ticks = [tick for tick in steps if low <= tick <= high]
-    if len(ticks) < 3:
-        ticks = [tick for tick in MaxNLocator(4).tick_values(low, high) if low <= tick <= high]
+    decades = 10.0 ** np.arange(first - 1, last + 1)
+    choices = [(1, 3), (1, 2, 5)] if high / low > 25 else [(1, 2, 5)]
+    finer = [np.outer(decades, steps).ravel() for steps in choices]
+    for candidates in [*finer, MaxNLocator(4).tick_values(low, high)]:
+        ticks = [tick for tick in candidates if low <= tick <= high]
+        if len(ticks) >= 3:
+            break
     extreme = ticks[0] < 1e-3 or ticks[-1] >= 1e6
     return ticks, [scientific(tick) if extreme else setting(tick) for tick in ticks]
 

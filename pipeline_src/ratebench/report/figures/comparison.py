@@ -158,7 +158,7 @@ def _grid(sweep: Sweep) -> Chart:
 
 def _draw_grid(grid: pd.DataFrame, axes: Axes) -> None:
     heat_map(axes, np.log(grid) / np.log(_DARKEST), grid.map(_brief).to_numpy())
-    for row, column in np.argwhere(grid.to_numpy() == 1):
+    for row, column in np.argwhere(np.isclose(grid, 1, rtol=1e-9)):
         corner = (column + 0.03, row + 0.06)
         axes.add_patch(Rectangle(corner, 0.94, 0.88, linewidth=0.7, fill=False, edgecolor=INK))
 

@@ -169,4 +169,4 @@ def _draw_ratios(axes: Axes, held: Series, limits: Limits) -> None:
             axes.plot(rows.iteration, positive(rows.risk / rows[column]), **style)
     steps = (0.5, 1, 2, 4) if limits[1] / limits[0] < 15 else (0.03, 0.1, 0.3, 1, 3, 10, 30)
     ticks = [tick for tick in steps if limits[0] < tick < limits[1]]
-    log_axis(axes, "y", "ratio", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])
+    log_axis(axes, "y", "risk ÷ theory", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])

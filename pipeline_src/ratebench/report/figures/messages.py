@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import Limits, curve, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
-from ratebench.report.figures.real_data import METRICS
+from ratebench.report.figures.real_data import score_axis
 from ratebench.report.figures.window import error_limits
 from ratebench.report.sweep import part_shown
 from ratebench.report.words import count, sentences, when
@@ -29,7 +29,7 @@ def error_against_messages(
     curves = tables["curves"]
     curves = curves[curves.topology.isin(topologies) & curves.strategy.isin(strategies)]
     limits = error_limits(curves.test_error, summary.test_error, list(baselines.test_error))
-    draw = partial(_draw, keys, limits, f"test {METRICS[summary.metric.iloc[0]]}")
+    draw = partial(_draw, keys, limits, summary.metric.iloc[0])
     return Chart(
         "messages",
         "What does it cost not to move the data?",
@@ -56,7 +56,7 @@ def error_against_messages(
 def _draw(
     keys: dict[str, Key],
     limits: Limits,
-    label: str,
+    metric: str,
     curves: pd.DataFrame,
     baselines: pd.DataFrame,
     axes: Axes,
@@ -70,4 +70,4 @@ def _draw(
         else:
             axes.axhline(errors.iloc[-1], **keys[strategy].styled(marker=""))
     log_axis(axes, "x", "messages sent", log_limits(curves.messages, margin=0))
-    axes.set(ylim=limits, ylabel=label)
+    score_axis(axes, metric, limits)

@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from ratebench.report.figures.axes import (
     Limits,
@@ -74,7 +75,13 @@ def _draw_scores(held: Series, metric: str, limits: Limits, axes: Axes) -> None:
     for position, (rows, key) in enumerate(held):
         curve(axes, rows.iteration, rows.test_score.clip(upper=100 * limits[1]), key, position)
     log_axis(axes, "x", "iteration", log_limits(held[0][0].iteration, margin=0))
+    score_axis(axes, metric, limits)
+
+
+def score_axis(axes: Axes, metric: str, limits: Limits) -> None:
     axes.set(ylim=limits, ylabel=f"test {METRICS[metric]}")
+    if metric != "rmse":
+        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
 
 
 def bias(sweep: Sweep) -> list[Chart]:

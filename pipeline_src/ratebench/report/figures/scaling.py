@@ -28,6 +28,7 @@ _MEASURED = Key("measured", INK, marker="o")
 _PREDICTED = Key("predicted, not measured", INK, DASHED, "o", hollow=True)
 _ONE_PROCESS = Key("one process, no cluster", INK, DASH_DOT)
 _MEGABYTE = 1e6
+QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
 
 
 def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
@@ -35,18 +36,11 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
     if sizes.empty:
         return []
     sizes = sizes.assign(megabytes=sizes.peak_bytes.astype(float) / _MEGABYTE)
-    fitted = [
-        f"{number(row.exponent)} for {named(row.solver)}"
-        for row in exponents[exponents.quantity == "seconds"].dropna(subset="exponent").itertuples()
-    ]
     return [
         Chart(
             "growth",
             "How do time and memory grow with the number of rows?",
-            sentences(
-                against_peer(sizes),
-                when(fitted, f"Time grows as n to the power {listing(fitted)}."),
-            ),
+            sentences(against_peer(sizes), _powers(exponents)),
             f"Each fit runs on one thread in a process of its own. {_repeats(sizes)} Memory is the "
             "most that the fit added to its process."
             + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
@@ -60,6 +54,17 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
     ]
 
 
+def _powers(exponents: pd.DataFrame) -> str:
+    """Each solver's exponents of time and memory, which are fitted to its largest sizes."""
+    fitted = exponents.dropna(subset="exponent").groupby("quantity", sort=False)
+    parts = [
+        f"{QUANTITIES[quantity]} grows as n to the power "
+        + listing([f"{number(row.exponent)} for {named(row.solver)}" for row in rows.itertuples()])
+        for quantity, rows in fitted
+    ]
+    return when(parts, f"At the largest sizes, {'; '.join(parts)}.")
+
+
 def against_peer(sizes: pd.DataFrame) -> str:
     peer, ours = sizes[sizes.solver == PEER], sizes[sizes.solver != PEER]
     shared = peer[peer.n.isin(ours.n)]
@@ -69,13 +74,13 @@ def against_peer(sizes: pd.DataFrame) -> str:
         return f"At n = {whole(sizes.n.max())}, {listing(times)}."
     theirs = shared.loc[shared.n.idxmax()]
     times = [
-        f"{named(row.solver)}{when(row.solver == 'nystrom', ' (approximate)')} "
+        f"{named(row.solver)}{when(row.solver == 'nystrom', ' (approximate)')} runs at "
         f"{number(theirs.seconds / row.seconds)}"
         for row in ours[ours.n == theirs.n].itertuples()
     ]
     return (
-        f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} seconds. "
-        f"As a multiple of its speed: {listing(times)}."
+        f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} seconds; "
+        f"{listing(times)} times its speed."
     )
 
 

@@ -27,7 +27,7 @@ _USUAL_COLOURS = {
     ("cta", "metropolis"): PINK,
     ("consensus", "metropolis"): INDIGO,
 }
-MARKERS = "os^DvPX<"
+MARKERS = "os^DvPX<>p"
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),

@@ -17,8 +17,6 @@ from ratebench.report.words import (
     whole,
 )
 
-_QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
-
 
 def section(study: StudyTables, _: dict[str, Key]) -> Section:
     timings, exponents = study.tables["scaling"], study.tables["exponents"]
@@ -76,7 +74,7 @@ def _exponents(exponents: pd.DataFrame) -> Table:
         "Fitted exponents of n",
         {
             "Solver": [row.solver for row in rows],
-            "Quantity": [_QUANTITIES[row.quantity] for row in rows],
+            "Quantity": [scaling.QUANTITIES[row.quantity] for row in rows],
         },
         {
             "Exponent": [number(row.exponent) for row in rows],
