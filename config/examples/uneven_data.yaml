@@ -13,7 +13,7 @@ diffusion:
       regularization: 0.1
     step: {mu: 0.05, decay: 0}
     iterations: 3000
-    seeds: 1 # nothing is random
+    seeds: 16 # one block; nothing is random, so all agree
     strategies:
       ATC: {kind: atc}
       exact diffusion: {kind: exact_diffusion}

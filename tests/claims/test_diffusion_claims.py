@@ -118,3 +118,36 @@ def test_a_limit_not_yet_reached_is_outside_the_regime_and_not_refuted(tmp_path)
     )
     finding = compute_claims([tables]).set_index("claim").loc["matches_centralized"]
     assert finding.low > 2 and finding.verdict == "outside regime"
+
+
+SQUARES = {"loss": "least_squares", "truth": [3, 3]}
+PEERS = {kind: {"kind": kind} for kind in ("noncooperative", "atc", "cta", "consensus")}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        pytest.param({"step": {"mu": 0.6}, "iterations": 5000}, id="a far start, 2λμ near one"),
+        pytest.param({"step": {"mu": 0.48, "decay": 0}}, id="near instability"),
+        pytest.param(
+            {"step": {"mu": 0.1, "decay": 0}, "noise": {"n": {"variances": 0}}}, id="rounding"
+        ),
+        pytest.param(
+            {"problem": SQUARES | {"truth": [0, 0]}, "noise": {"n": {"variances": 0}}}, id="no risk"
+        ),
+        pytest.param(
+            {
+                "step": {"mu": 0.5, "offset": 10, "decay": 0.6},
+                "strategies": {
+                    "late": {"kind": "atc", "average_from": 2000},
+                    "early": {"kind": "cta", "average_from": 200},
+                },
+            },
+            id="unlike averages",
+        ),
+    ],
+)
+def test_a_true_claim_is_not_refuted_where_it_cannot_show(tmp_path, changes):
+    ring = {"topologies": {"t": {"kind": "ring", "nodes": 8}}, "noise": {"n": {}}, "seeds": 128}
+    tables = run(tmp_path, **{"problem": SQUARES, "strategies": PEERS} | ring | changes)
+    assert "refuted" not in set.union(*verdicts(tables))

@@ -131,3 +131,16 @@ def test_an_installed_package_can_offer_a_method(tmp_path, monkeypatch):
 def test_a_faulty_method_is_named_before_any_work(tmp_path, source, keys, message):
     with pytest.raises(ratebench.InputError, match=f"strategies.s.*{message}"):
         plain.resolve(plain.small(custom(tmp_path, source, **keys)))
+
+
+def test_push_sum_written_by_a_user_gives_the_built_in_curve(tmp_path):
+    source = (
+        "def linear_step(net, w, x):\n"
+        "    x = net.combine(x - net.mu * net.gradient(w))\n"
+        "    return net.debias(x), x\n"
+    )
+    theirs, built_in = (
+        ratebench.simulate(plain.small(strategy, links={"lossy": {"loss": 0.2}}))
+        for strategy in (custom(tmp_path, source, weights="push_sum"), {"kind": "push_sum"})
+    )
+    np.testing.assert_array_equal(theirs.risk, built_in.risk)

@@ -136,6 +136,8 @@ def test_for_least_squares_it_is_exact_from_the_first_iteration(problem):
         ({"mu": 0.3, "decay": 0.6}, {"kind": "atc", "weights": "hastings"}, 0.03),
         ({"mu": 0.5, "decay": 0.55}, {"kind": "atc", "average_from": 100}, 0.02),
         ({"mu": 2, "offset": 5}, {"kind": "atc", "average_from": 1}, 0.02),
+        ({"mu": 2, "offset": 5}, {"kind": "centralized", "average_from": 180_000}, 0.001),
+        ({"mu": 1}, {"kind": "centralized", "average_from": 50_000}, 0.001),
     ],
 )
 def test_the_finite_time_curve_tends_to_the_asymptotic_one(step, strategy, tolerance):

@@ -168,11 +168,11 @@ class Grid:
         self, strategy: spec.StrategySpec, network: Network, topology: str
     ) -> tuple[str, Combination | None]:
         """The rule's name, and the matrix if a file gives it."""
-        weights = getattr(strategy, "weights", "")
+        weights = getattr(strategy, "weights", "push_sum" if strategy.kind == "push_sum" else "")
         if isinstance(weights, spec.WeightsFile):
             symmetric = isinstance(strategy, spec.BiasCorrecting)
             return "file", read_combination(weights.path, network, symmetric)
-        if network.directed and weights not in ("", "uniform"):
+        if network.directed and weights not in ("", "uniform", "push_sum"):
             raise InputError(
                 f"`{weights}` needs two-way links and topology '{topology}' is directed; "
                 "use push_sum, or atc with `weights: uniform`"

@@ -35,6 +35,11 @@ class Setting:
     iterations: int
 
     @property
+    def pushes(self) -> bool:
+        """Whether senders split what they hold, so that rows of A sum to one."""
+        return self.rule == "push_sum"
+
+    @property
     def is_reliable(self) -> bool:
         return self.faults == Links()
 

@@ -165,7 +165,7 @@ class Custom(AnyStrategy):
     kind: Literal["custom"]
     path: Path | None = None
     entry_point: str | None = None
-    weights: WeightRule | WeightsFile = "metropolis"
+    weights: Literal[WeightRule, "push_sum"] | WeightsFile = "metropolis"
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments of the step."""
 

@@ -28,7 +28,8 @@ _AT_THE_HORIZON = (
 @np.errstate(all="ignore")
 def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     results = outcomes(grid, store)
-    target = grid.study.target_risk or 10 * min(each.curves["risk"][-1] for each in results)
+    finals = [_above_floor(each).mean() for each in results if not each.diverged_seeds]
+    target = grid.study.target_risk or 10 * min(finals, default=np.nan)
     standings = _standings(results)
     summary = pd.DataFrame(_summary(each, target) | standings[each.labels] for each in results)
     return {
@@ -41,6 +42,12 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
         ),
         "notes.csv": pd.DataFrame({"note": _notes(grid, results)}, dtype=str),
     }
+
+
+def _above_floor(outcome: Outcome) -> np.ndarray:
+    """Each seed's final risk, with all that is rounding error made equal."""
+    floor = outcome.setting.problem.risk_floor + np.finfo(float).tiny
+    return np.maximum(outcome.per_seed["risk"][:, -1], floor)
 
 
 def _status(outcome: Outcome) -> str:
@@ -83,6 +90,7 @@ def _summary(outcome: Outcome, target: float) -> dict[str, Any]:
         "kind": strategy.kind,
         "weights": setting.rule,
         "averaged": strategy.average_from is not None,
+        "average_from": strategy.average_from or 0,
         "local_steps": strategy.options.get("local_steps", 1) if strategy.source is None else 1,
         **step.model_dump(),
         "nodes": setting.network.nodes,
@@ -90,6 +98,7 @@ def _summary(outcome: Outcome, target: float) -> dict[str, Any]:
         "status": _status(outcome),
         "diverged_seeds": outcome.diverged_seeds,
         **{name: curves[name][-1] for name in _AT_THE_HORIZON},
+        "risk_floor": setting.problem.risk_floor,
         "theory_note": str(theory["note"]),
         "regime": regime(step, eigenvalues),
         "two_lambda_mu": 2 * eigenvalues[0] * step.mu,
@@ -127,9 +136,9 @@ def _standings(results: list[Outcome]) -> dict[tuple[str, ...], dict[str, Any]]:
         rivals[outcome.labels[1:]].append(outcome)
     for group in rivals.values():
         group.sort(key=lambda each: (each.diverged_seeds > 0, each.curves["risk"][-1]))
-        best = group[0].per_seed["risk"][:, -1]
+        best = _above_floor(group[0])
         for rank, each in enumerate(group, start=1):
-            pair = np.column_stack([each.per_seed["risk"][:, -1], best])
+            pair = np.column_stack([_above_floor(each), best])
             beaten = each.diverged_seeds or log_contrast(pair, np.array([1.0, -1.0]))[1] > 1e-9
             standings[tuple(each.labels)] = {"rank": rank, "tied_with_best": not beaten}
     return standings
@@ -171,6 +180,6 @@ def _notes(grid: Grid, results: list[Outcome]) -> list[str]:
     if unrecovered:
         notes.append(
             f"{unrecovered} of {len(results)} settings end over 100 times above their first risk: "
-            "the step is still too large at the horizon."
+            "they have not recovered from a step that was too large. Lower `mu` or raise `offset`."
         )
     return notes

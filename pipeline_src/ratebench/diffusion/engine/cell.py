@@ -164,5 +164,5 @@ def _links(setting: Setting, combination: Combination) -> Links:
         noise=float(faults.noise),
         quantization=float(faults.quantization),
         adaptive=adaptive,
-        sender_keeps=setting.strategy.kind == "push_sum",
+        sender_keeps=setting.pushes,
     )

@@ -44,6 +44,8 @@ class Linearisation:
     sampling_gain: float = 0.0
     """On a table: a step μ inflates a lone node's risk by about μ times this, as the noise of a
     mini-batch grows with the error."""
+    steepest_row: float = 0.0
+    """On a table: the most curvature that one row gives a mini-batch."""
 
     def noise(self, variances: np.ndarray) -> np.ndarray:
         """nodes × modes: (Φᵀ R_{v,k} Φ)ₘₘ"""
@@ -68,6 +70,11 @@ class Problem(ABC):
     @property
     def dimension(self) -> int:
         return len(self.optimum)
+
+    @property
+    def risk_floor(self) -> float:
+        """Below this a risk is rounding error: estimates are then right to eleven digits."""
+        return 1e-22 * float(np.trace(self.hessian) * (self.optimum @ self.optimum))
 
     @property
     def rows_per_step(self) -> int:

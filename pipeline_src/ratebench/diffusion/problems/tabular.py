@@ -97,7 +97,10 @@ class TabularProblem(Problem):
             hessians = shares[:, None] * (local + self.regularization * np.eye(self.dimension))
         added, norms = np.ones(self.dimension), curvatures * (features**2).sum(axis=1)
         gain = (norms**2).mean() / (2 * eigenvalues.sum() * (self.batch or np.inf))
-        return Linearisation(eigenvalues, optimum, own, added, None, hessians, means, gain)
+        steepest = norms.max() / (self.batch or np.inf)
+        return Linearisation(
+            eigenvalues, optimum, own, added, None, hessians, means, gain, steepest
+        )
 
     @cached_property
     def _bias_alone(self) -> float:

@@ -60,13 +60,20 @@ def best_response(eigenvalues: np.ndarray, iterations: np.ndarray) -> np.ndarray
 def _averaged_response(
     step: Step, eigenvalues: np.ndarray, i: np.ndarray, average_from: int
 ) -> np.ndarray:
-    """Averaging attains the best rate when decay < 1, and 2λμ/(2λμ − 1) times it when decay = 1."""
+    """The mean of n iterates attains the best rate for n when decay < 1."""
     averaged = np.where(i >= average_from, i - average_from + 1, np.nan)
-    best = best_response(eigenvalues, averaged[:, 0])
     if step.decay < 1:
-        return best
-    twice_gain = 2 * eigenvalues * step.mu
-    return best * twice_gain / np.where(twice_gain > 1 + CRITICAL_WIDTH, twice_gain - 1, np.nan)
+        return best_response(eigenvalues, averaged[:, 0])
+    # With μ/i and a = λμ > ½, the noise of iteration x·i enters the mean over [r·i, i] with weight
+    # μ·x^(a−1)·(max(x, r)^(1−a) − 1) / ((a − 1)(1 − r)·i). Integrate its square over x.
+    a = eigenvalues * step.mu
+    a = np.where(2 * a > 1 + CRITICAL_WIDTH, np.where(abs(a - 1) < 1e-4, 1 + 1e-4, a), np.nan)
+    r = np.maximum(1 - averaged / i, 1e-300)
+    before = (np.sqrt(r) - r ** (a - 0.5)) ** 2 / (2 * a - 1)
+    within = (
+        1 - r + 2 * np.expm1(a * np.log(r)) / a - np.expm1((2 * a - 1) * np.log(r)) / (2 * a - 1)
+    )
+    return eigenvalues * step.mu**2 * (before + within) / (2 * i * ((1 - r) * (a - 1)) ** 2)
 
 
 def optimal_influence(levels: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from ratebench.diffusion.setting import Combination, Setting, checkpoints, node_
 from ratebench.diffusion.theory import asymptotic, finite, regimes
 from ratebench.diffusion.weights.spectrum import spectral_gap
 from ratebench.runtime.cells import Record
+from ratebench.slopes import slope
 
 LIMIT_CURVES = ("theory_asymptotic", "theory_approximate", "theory_best", "msd_asymptotic")
 _UNLIKE_NODES = "the rows that nodes hold or draw differ too much for a step of this size"
@@ -37,12 +38,14 @@ def predict(setting: Setting, combination: Combination) -> Record:
     else:
         if not usable.all():
             notes.append(f"No finite-time theory at first: {_UNLIKE_NODES}.")
+        if setting.strategy.schedule.decay == 0 and slope(iterations[-3:], curves.risk[-3:]) > 2:
+            notes.append("The step is unstable in mean square, though most seeds may not show it.")
         node_risk[usable] = curves.node_risk[usable]
         values["theory_finite"] = node_risk.mean(axis=1)
         values["msd_theory"] = np.where(usable, curves.msd, np.nan)
         judgements = {
             "limit_reached": regimes.limit_reached(setting, curves, values["theory_asymptotic"]),
-            "settled": regimes.slope_settled(setting, curves),
+            "settled": regimes.slope_settled(setting, curves, values["theory_asymptotic"]),
             "finite_holds_from": regimes.finite_holds_from(setting, curves, usable),
         }
     if setting.rule == "adaptive" and setting.is_reliable:
@@ -105,7 +108,8 @@ def _numerical_obstacle(setting: Setting, curves: finite.Curves) -> str:
     if not np.isfinite(risk).all():
         return "the predicted risk overflows, so the step is too large for this problem"
     # A method with memory conserves sums of its state, and so keeps their rounding errors.
-    has_memory = setting.strategy.variables > 1 + (setting.strategy.average_from is not None)
+    strategy = setting.strategy
+    has_memory = strategy.variables > 1 + (strategy.average_from is not None) + setting.pushes
     noise_peak, noise_end = (risk - curves.mean_risk).max(), risk[-1] - curves.mean_risk[-1]
     if has_memory and noise_peak > 1e11 * max(noise_end, ROUNDING_FLOOR * risk.max()):
         return "rounding errors from the overshoot would outweigh it; give the step an offset"

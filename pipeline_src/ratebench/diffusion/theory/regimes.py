@@ -18,13 +18,14 @@ STEEPEST_SETTLED_SLOPE = -2.5
 QUADRATIC_LOSS_UP_TO = 0.025
 """The excess logistic loss at which margins are off by about a half, in root mean square."""
 HESSIANS_ALIKE = 0.25
+LIGHT_TAILS_UP_TO = 0.25
 
 
 def usable_on_table(setting: Setting, combination: Combination, gap: float) -> np.ndarray:
     """The checkpoints at which the covariance recursion is fair to nodes that hold rows of data.
 
     It gives every node the pooled Hessian H and the noise at the optimum. That needs Σ pₖHₖ near H,
-    a step too small for the Hₖ to pull nodes apart before they mix, and little sampling gain.
+    a step too small for the Hₖ to pull nodes apart before they mix, and mild batches.
     """
     near, influence = setting.problem.linearisation, combination.influence
     steps = setting.strategy.step_sizes(checkpoints(setting.iterations))
@@ -39,7 +40,8 @@ def usable_on_table(setting: Setting, combination: Combination, gap: float) -> n
     mixing_time = np.nan_to_num(setting.strategy.options.get("local_steps", 1) / gap)
     pull = steps * mixing_time * np.abs(np.linalg.eigvalsh(differences)).max()
     inflation = steps * near.sampling_gain * (1 if influence is None else influence @ influence)
-    return alike & (pull <= HESSIANS_ALIKE) & (inflation <= CLOSE)
+    no_row_overshoots = steps * near.steepest_row <= 1
+    return alike & (pull <= HESSIANS_ALIKE) & (inflation <= CLOSE) & no_row_overshoots
 
 
 def limit_reached(setting: Setting, curves: Curves, asymptotic: np.ndarray) -> bool:
@@ -64,30 +66,29 @@ def limit_reached(setting: Setting, curves: Curves, asymptotic: np.ndarray) -> b
     return bool(abs(shift) <= CLOSE * fading and abs(network_share) <= CLOSE and not biased)
 
 
-def slope_settled(setting: Setting, curves: Curves) -> bool:
-    """Is the predicted curve straight in the fitted decade, with the slope of its pooled noise?"""
+def slope_settled(setting: Setting, curves: Curves, asymptotic: np.ndarray) -> bool:
+    """Does the finite-time curve have the limit's slope over the fitted decade?"""
     iterations = checkpoints(setting.iterations)
     window = fit_window(iterations)
-    i, risk = iterations[window], curves.risk[window]
-    pooled_noise = (curves.centroid_risk - curves.mean_risk)[window]
-    half = len(i) // 2
-    bend = slope(i[: half + 1], risk[: half + 1]) - slope(i[half:], risk[half:])
-    shift = slope(i, risk) - slope(i, pooled_noise)
-    return bool(abs(bend) <= SLOPE_DRIFT and abs(shift) <= SLOPE_DRIFT)
+    return abs(slope(iterations[window], (curves.risk / asymptotic)[window])) <= SLOPE_DRIFT
 
 
 def finite_holds_from(setting: Setting, curves: Curves, usable: np.ndarray) -> float:
     """The checkpoint from which a mean over seeds should follow the finite-time curve.
 
-    The overshoot must have passed: until then a few seeds carry the whole mean. Unless the
-    recursion is exact, the start must be forgotten too, and a logistic loss must be close enough
-    to its minimum to be quadratic.
+    The overshoot must have passed, and the step be well short of instability: otherwise a few
+    seeds carry the whole mean. Unless the recursion is exact, the start must be forgotten too, and
+    a logistic loss must be close enough to its minimum to be quadratic.
     """
     iterations, risk = checkpoints(setting.iterations), curves.risk
     local = np.diff(np.log(risk)) / np.diff(np.log(iterations))
     holds = usable & np.append(False, (local > STEEPEST_SETTLED_SLOPE) & (local < 1))
-    if setting.problem.linearisation.fourth_moments is None:
+    holds &= risk > setting.problem.risk_floor
+    if (fourth := setting.problem.linearisation.fourth_moments) is None:
         holds &= curves.mean_risk <= CLOSE * risk
+    else:  # a node alone is stable in mean square while this is below one
+        load = setting.strategy.step_sizes(iterations) * (fourth.power.sum() / 2 + fourth.power[-1])
+        holds &= load <= LIGHT_TAILS_UP_TO
     if setting.problem.logistic:
         holds &= risk - setting.problem.regularization * curves.msd / 2 <= QUADRATIC_LOSS_UP_TO
     return first_of_last_run(iterations, holds)

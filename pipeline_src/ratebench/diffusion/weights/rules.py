@@ -21,7 +21,7 @@ def combination_by_rule(setting: Setting) -> Combination:
             return Combination(np.ones(network.nodes), None)
         case "centralized", _:
             return Combination(np.ones(network.nodes), influence)
-        case "push_sum", _:
+        case _, "push_sum":
             return Combination(1 / np.bincount(network.senders)[network.senders], even)
         case _, "uniform":
             weights = 1 / network.sizes[network.receivers]

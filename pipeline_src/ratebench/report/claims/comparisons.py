@@ -15,6 +15,7 @@ from ratebench.report.claims.evidence import (
     at_most,
     in_the_limit,
     paired_ratio,
+    quotient,
     within_factor,
 )
 from ratebench.report.claims.verdicts import Finding
@@ -46,7 +47,7 @@ ADAPTIVE = Claim(
 
 DIFFUSION = ("atc", "cta")
 HASTINGS = ("hastings", "hastings_approximate")
-SCHEDULE = ("mu", "offset", "decay", "averaged")
+SCHEDULE = ("mu", "offset", "decay", "average_from")
 SAME_SETTING = ("topology", "noise", "links", *SCHEDULE)
 NO_WORSE = 1.02
 UNEVEN = 1.05
@@ -141,7 +142,7 @@ def noisy_nodes(evidence: Evidence) -> Iterator[Finding]:
         if power.max() < UNEVEN * power.min():
             continue
         predicted = evidence.column("nodes", cell, "theory_finite").reshape(cell.nodes, -1)[:, -1]
-        apart = predicted[power.argmax()] / predicted[power.argmin()]
+        apart = quotient(predicted[power.argmax()], predicted[power.argmin()])
         why = "The finite-time theory shows that these nodes have not met by the horizon."
         yield evidence.finding(
             NOISY_NODES,
@@ -174,7 +175,7 @@ def atc_best(evidence: Evidence) -> Iterator[Finding]:
 
     same = (*SAME_SETTING, "weights", "local_steps")
     for other, atc in pairs(evidence, rival, lambda cell: cell.kind == "atc", same):
-        predicted = atc.theory_finite / other.theory_finite
+        predicted = quotient(atc.theory_finite, other.theory_finite)
         yield _compare(evidence, ATC_BEST, (atc, other), predicted, at_most(NO_WORSE), Regime())
 
 
@@ -189,9 +190,9 @@ def better_weights(evidence: Evidence) -> Iterator[Finding]:
         claim, limit = (TUNED, NO_WORSE) if cell.weights == "tuned" else (ADAPTIVE, 1.25)
         regime = Regime(
             bool(np.isfinite(hastings.finite_holds_from)),
-            "The finite-time theory does not hold here by the horizon.",
+            hastings.theory_note or "The start is not forgotten by the horizon.",
         )
-        predicted = cell.theory_finite / hastings.theory_finite
+        predicted = quotient(cell.theory_finite, hastings.theory_finite)
         yield _compare(evidence, claim, (cell, hastings), predicted, at_most(limit), regime)
 
 

@@ -112,6 +112,8 @@ class Evidence:
         verdict, note = judge(measurement[1:], (tolerance.least, tolerance.most)), ""
         if any(cell.status != "ok" for cell in cells):
             verdict, note = OUTSIDE_REGIME, "The simulation diverged."
+        elif any(cell.risk <= cell.risk_floor for cell in cells):
+            verdict, note = OUTSIDE_REGIME, "The risk has fallen to rounding error."
         elif regime.holds is False:
             verdict, note = OUTSIDE_REGIME, regime.otherwise
         elif cells[0].seeds < MIN_SEEDS:
@@ -133,6 +135,11 @@ class Evidence:
             tolerance.text,
             note,
         )
+
+
+@np.errstate(all="ignore")
+def quotient(above: float, below: float) -> float:
+    return float(np.divide(above, below))
 
 
 def paired_ratio(above: np.ndarray, below: np.ndarray) -> Measurement:

@@ -107,7 +107,7 @@ def finite_time(evidence: Evidence) -> Iterator[Finding]:
         trusted = iterations >= cell.finite_holds_from
         regime = Regime(
             bool(trusted.any()),
-            "The risk is still too far from its noise floor for the linearisation.",
+            "The start still dominates the risk, or the step is near instability.",
         )
         if cell.weights == "adaptive":
             regime = Regime(False, "The prediction is for the weights that this rule approaches.")
