@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 import ratebench
@@ -59,6 +60,17 @@ def test_every_rule_meets_condition_5_on_every_random_graph(kind, nodes, seed, r
     np.testing.assert_allclose(A @ combination.influence, combination.influence)
     assert A.min() >= 0 and np.diag(A).min() > 0
     assert spectral_gap(setting.network, combination.weights) > 1e-8  # so it is connected
+
+
+def test_a_files_nodes_go_by_their_labels(tmp_path):
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, {0: "NL", 1: "NO", 2: "UK"}, "label")
+    nx.write_graphml(graph, path := tmp_path / "net.graphml")
+    noise = {"n": {"noisy": {"nodes": ["UK"], "variance": 9}}}
+    study = plain.small(
+        {"kind": "atc"}, topologies={"t": {"kind": "file", "path": path}}, noise=noise
+    )
+    assert plain.resolve(study)[0].variances.tolist() == [1, 1, 9]
 
 
 def test_a_rings_spectral_gap_and_a_directed_graphs_influence():

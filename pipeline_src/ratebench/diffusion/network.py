@@ -79,12 +79,18 @@ def build_network(spec: specs.TopologySpec, seed: int) -> Network:
     ]
     positions = list(nx.get_node_attributes(graph, "pos").values())
     return Network(
-        names=tuple(map(str, graph)),
+        names=_names(graph),
         starts=np.cumsum([0, *map(len, neighbourhoods)]),
         senders=np.concatenate(neighbourhoods),
         directed=graph.is_directed(),
         positions=np.array(positions) if np.shape(positions) == (len(graph), 2) else None,
     )
+
+
+def _names(graph: nx.Graph) -> tuple[str, ...]:
+    """The nodes' labels if these all differ, as people know them by those; else their ids."""
+    labels = tuple(map(str, nx.get_node_attributes(graph, "label").values()))
+    return labels if len(set(labels)) == len(graph) else tuple(map(str, graph))
 
 
 def _refuse_past_limits(nodes: int, edges: float) -> None:

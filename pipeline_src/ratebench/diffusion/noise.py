@@ -29,8 +29,9 @@ def _noisy_nodes(noisy: NoisyNodes, network: Network, topology: str, seed: int) 
         return generator(seed, Purpose.NOISY_NODES).permutation(network.nodes)[:count].tolist()
     for name in noisy.nodes:
         if name not in network.names:
-            remedy = suggest(name, network.names[:50])
-            raise InputError(
-                f"topology '{topology}' has no node '{name}'; {remedy}", ("noisy", "nodes")
-            )
+            examples = f"its nodes have names such as {', '.join(network.names[:5])}"
+            nearest = suggest(name, network.names)
+            remedy = nearest if nearest.endswith("?") else examples
+            problem = f"topology '{topology}' has no node '{name}'; {remedy}"
+            raise InputError(problem, ("noisy", "nodes"))
     return [network.names.index(name) for name in noisy.nodes]
