@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from ratebench.report.figures.chart import Chart, Panel
 from ratebench.report.figures.export import lay_out
-from ratebench.report.figures.theme import method_keys
+from ratebench.report.figures.theme import STYLE, method_keys
 from ratebench.report.page import sections
 from ratebench.report.words import named, number
 
@@ -147,6 +149,13 @@ def test_a_risk_of_exactly_zero_is_not_put_on_a_log_axis(diffusion):
     assert not section.problems
 
 
+def test_rounding_errors_are_not_compared_with_theory(diffusion):
+    noiseless = LEAST_SQUARES | {"noise": {"none": {"variances": 0}}, "iterations": 500}
+    section = own_section(diffusion(**noiseless, step={"mu": 0.1, "decay": 0}))
+    answer = charts(section)["curves"].answer
+    assert "3 curves fell to rounding error" in answer and "times" not in answer
+
+
 def test_a_sweep_of_200_settings_shows_every_result_in_a_few_panels(diffusion):
     study = diffusion(
         **LEAST_SQUARES | {"iterations": 10, "noise": FLAT | {"loud": {"variances": 9}}},
@@ -159,6 +168,17 @@ def test_a_sweep_of_200_settings_shows_every_result_in_a_few_panels(diffusion):
     assert sum(text.get_text()[0].isdigit() for axes in figure.axes for text in axes.texts) == 200
     assert len(drawn["curves"].panels) == 6 and "30 of 200 curves" in drawn["curves"].reading
     assert set(drawn["mixing"].data.topology) == set(study.config["topologies"])
+
+
+def test_a_label_fits_however_long_the_ticks_beside_it_turn_out():
+    def spanning(top):
+        return Panel("", lambda axes: axes.set(ylim=(52, top), ylabel="test RMSE"))
+
+    chart = Chart("", "", "", "", [spanning(top) for top in range(70, 76)], [], pd.DataFrame())
+    with mpl.rc_context(STYLE):
+        figure, panels = lay_out(chart)
+        for cell, (axes,) in panels:
+            assert axes.get_tightbbox().x0 / figure.dpi == pytest.approx(cell.x0 + 0.08, abs=0.01)
 
 
 def test_a_method_keeps_its_colour_whatever_its_label(paper):

@@ -94,7 +94,7 @@ def _draw_ranking(sweep: Sweep, cells: pd.DataFrame, limits: Limits, axes: Axes)
 
 def _spread(sweep: Sweep) -> str:
     """For each axis of the sweep, the most that it changes the risk with the others held fixed."""
-    cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > 0)]
+    cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > sweep.cells.risk_floor)]
     # Working alone is the worst by far, and would hide the differences between the others.
     among = cells[cells.kind != "noncooperative"]
     nouns = {"strategy": "strategy", "topology": "network", "noise": "noise", "links": "links"}
@@ -114,7 +114,9 @@ def _spread(sweep: Sweep) -> str:
 
 def _grid(sweep: Sweep) -> Chart:
     cells = sweep.cells.assign(
-        shown=sweep.cells.risk.clip(lower=SMALLEST).where(sweep.cells.stable)
+        shown=sweep.cells.risk.clip(lower=sweep.cells.risk_floor + SMALLEST).where(
+            sweep.cells.stable
+        )
     )
     others = [axis for axis in sweep.axes if axis != "topology"]
     faceted = (

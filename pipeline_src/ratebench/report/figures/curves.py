@@ -91,8 +91,9 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     stable = cells[cells.stable]
     if stable.empty:
         return "Every run diverged or ran away, so there is no final risk to set beside theory."
+    exact = stable.risk <= stable.risk_floor
     finite, limit = (
-        (positive(stable.risk) / positive(stable[column])).dropna() for column in THEORIES
+        (stable.risk.mask(exact) / positive(stable[column])).dropna() for column in THEORIES
     )
     early = stable.finite_holds_from[finite.index].isna()
     parts = [
@@ -104,6 +105,7 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     return sentences(
         f"At iteration {whole(sweep.horizon)} the simulated risk is "
         f"{', and '.join(parts) or span(stable.risk)}.",
+        when(exact.any(), f"{count(exact.sum(), 'curve')} fell to rounding error."),
         when(
             early.any(),
             f"For {count(early.sum(), 'curve')} still in the transient, the ratio to the "

@@ -22,11 +22,13 @@ def steady_state(sweep: Sweep) -> list[Chart]:
     groups = panel_groups(sweep, constant, 3)
     cells = pd.concat(groups)
     columns = ["msd", "msd_theory", "msd_asymptotic", "disagreement"]
-    finals = sweep.curves(constant, columns).query("iteration == @sweep.horizon")
+    finals = sweep.curves(constant, ["risk", *columns]).query("iteration == @sweep.horizon")
     curves = [rows for rows, _ in series(sweep, cells)]
     apart = [rows.assign(disagreement=_disagreement(rows)) for rows in curves]
     windows = [window(curves, "msd", "msd_theory"), window(apart, "disagreement")]
-    ratios = (positive(finals.msd) / positive(finals.msd_theory)).dropna()
+    ratios = (finals.msd / positive(finals.msd_theory))[
+        finals.risk > constant.risk_floor.max()
+    ].dropna()
     spread = _disagreement(finals).dropna()
     return [
         Chart(

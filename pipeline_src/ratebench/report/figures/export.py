@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import AutoLocator
 from matplotlib.transforms import Bbox
 
 from ratebench.report.figures.chart import Chart
@@ -69,6 +70,9 @@ def lay_out(chart: Chart) -> tuple[Figure, list[tuple[Bbox, list[Axes]]]]:
         panel.draw(*axes)
         for each in axes:
             each.set_title("", y=1)  # or Matplotlib measures every tick label to place it
+            for axis in (each.xaxis, each.yaxis):
+                if isinstance(locator := axis.get_major_locator(), AutoLocator):
+                    locator.set_params(nbins=6)  # or the labels change once the axes are fitted
         _fit(axes, _below_title(axes[0], cell, panel.title), cell, chart.heights)
         panels.append((cell, axes))
     return figure, panels

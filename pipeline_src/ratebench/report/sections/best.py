@@ -48,7 +48,11 @@ def _tied(sweep: Sweep, ranked: list[Any]) -> list[Any]:
         return []
     if first.rank == 1:
         return [cell for cell in others if cell.tied_with_best]
-    return [cell for cell in others if not sweep.ratio(cell, first)[1] > 1 + 1e-9]
+    return [
+        cell
+        for cell in others
+        if cell.risk <= cell.risk_floor or not sweep.ratio(cell, first)[1] > 1 + 1e-9
+    ]
 
 
 def _despite(tied: list[Any]) -> str:
@@ -92,7 +96,7 @@ def _verdict(sweep: Sweep, ranked: pd.DataFrame) -> str:
 
 
 def _multiple(cell: Any, best: Any) -> str:
-    if best.risk <= 0:
+    if best.risk <= best.risk_floor:
         return f", at {number(cell.risk)}"
     return f", at {number(cell.risk / best.risk)} times that risk"
 
