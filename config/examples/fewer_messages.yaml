@@ -1,5 +1,5 @@
 # Federated averaging, and push-sum over one-way links.
-# snakemake --cores all --configfile config/examples/fewer_messages.yaml
+# From the checkout: ratebench run config/examples/fewer_messages.yaml
 output: results/fewer_messages
 report: reports/fewer_messages.html
 

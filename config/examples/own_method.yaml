@@ -1,5 +1,5 @@
 # Two methods of your own beside ATC, over three topologies.
-# snakemake --cores all --configfile config/examples/own_method.yaml
+# From the checkout: ratebench run config/examples/own_method.yaml
 output: results/own_method
 report: reports/own_method.html
 
@@ -10,7 +10,7 @@ diffusion:
     iterations: 1000
     seeds: 64
     strategies:
-      ATC: {kind: atc}
+      ATC: {kind: atc} # the first is the baseline
       heavy ball: {kind: custom, path: config/examples/heavy_ball.py, options: {momentum: 0.8}}
       clipped: {kind: custom, path: config/examples/clipped.py}
     topologies:

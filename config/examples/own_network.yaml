@@ -1,5 +1,5 @@
 # Networks from files, and the choice of weights for them.
-# snakemake --cores all --configfile config/examples/own_network.yaml
+# From the checkout: ratebench run config/examples/own_network.yaml
 output: results/own_network
 report: reports/own_network.html
 

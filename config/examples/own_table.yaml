@@ -1,5 +1,5 @@
 # A table of your own. sites.csv is made up; it has semicolons, decimal commas, text and gaps.
-# snakemake --cores all --configfile config/examples/own_table.yaml
+# From the checkout: ratebench run config/examples/own_table.yaml
 output: results/own_table
 report: reports/own_table.html
 

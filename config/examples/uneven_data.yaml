@@ -1,5 +1,5 @@
 # With full gradients and a constant step on uneven data, ATC stalls and others do not.
-# snakemake --cores all --configfile config/examples/uneven_data.yaml
+# From the checkout: ratebench run config/examples/uneven_data.yaml
 output: results/uneven_data
 report: reports/uneven_data.html
 

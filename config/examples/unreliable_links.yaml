@@ -1,5 +1,5 @@
 # Faults of the network as a sweep axis.
-# snakemake --cores all --configfile config/examples/unreliable_links.yaml
+# From the checkout: ratebench run config/examples/unreliable_links.yaml
 output: results/unreliable_links
 report: reports/unreliable_links.html
 

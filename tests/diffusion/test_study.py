@@ -7,6 +7,7 @@ import ratebench
 from ratebench.diffusion import spec, study
 from ratebench.errors import RunError
 from ratebench.runtime.cells import MemoryStore
+from ratebench.runtime.tables import write_tables
 from ratebench.spec import parse
 
 from . import plain
@@ -155,6 +156,21 @@ def test_both_theories_hold_on_a_table_dealt_at_random():
     last = ratebench.simulate(config | {"noise": {"n": {"variances": 0}}}).iloc[-1]
     assert last.risk == pytest.approx(last.theory_finite, rel=0.2)
     assert last.theory_finite == pytest.approx(last.theory_asymptotic, rel=0.1)
+
+
+def test_a_tuned_matrix_can_be_rounded_and_fed_back(tmp_path):
+    tables = tables_of(plain.small(ATC | {"weights": "tuned"}))
+    write_tables(tmp_path, {"matrix.csv": tables["matrix-s-t-n"].round(4)})
+    deployed = ratebench.simulate(plain.small(ATC | {"weights": {"path": tmp_path / "matrix.csv"}}))
+    np.testing.assert_allclose(deployed.risk, tables["curves"].risk, rtol=1e-3)
+
+
+def test_a_paired_ratio_to_the_baseline_separates_what_overlapping_intervals_cannot():
+    strategies = {"cta": {"kind": "cta"}, "atc": ATC}
+    config = plain.small({}, strategies=strategies, baseline="atc", iterations=300, seeds=64)
+    cta, atc = tables_of(config)["summary"].itertuples()
+    assert cta.risk_low < atc.risk and cta.baseline_ratio_low > 1
+    assert cta.baseline_ratio == pytest.approx(cta.risk / atc.risk) and atc.baseline_ratio == 1
 
 
 def test_ten_thousand_nodes_run():

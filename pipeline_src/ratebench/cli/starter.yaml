@@ -24,11 +24,13 @@ diffusion:
       fusion: {kind: centralized}
       metropolis: {kind: atc, weights: metropolis}
       hastings: {kind: atc, weights: hastings}
+      # tuned: {kind: atc, weights: tuned}        # the best weights for this many iterations
+      # mine: {kind: custom, path: my_method.py}  # a file that defines linear_step or numpy_step
     topologies:
       ring: {kind: ring, nodes: 8}
       # mine: {kind: file, path: network.graphml}
     noise:
-      uneven: {variances: 1, noisy: {fraction: 0.25, variance: 100}}
+      uneven: {variances: 1, noisy: {fraction: 0.25, variance: 100}}  # or count, or nodes: [a, b]
 
 # Kernel regularized least squares on a table.
 rls:

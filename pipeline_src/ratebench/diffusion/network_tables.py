@@ -1,5 +1,7 @@
 """The tables that describe a study's networks: links, noise and combination matrices."""
 
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -8,13 +10,14 @@ from ratebench.diffusion.grid import Grid
 from ratebench.diffusion.network import Network
 from ratebench.diffusion.outcomes import stack
 from ratebench.runtime.cells import Store
+from ratebench.runtime.tables import study_directory
 
 MAX_DRAWN_NODES = 250
 
 
 def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     names = {label: np.array(network.names, object) for label, network in grid.networks.items()}
-    weights, influence = [], []
+    weights, influence, matrices = [], [], {}
     for point in {point.labels[:3]: point for point in grid.points}.values():
         labels = {axis: text for axis, text in point.labels._asdict().items() if axis != "links"}
         theory, network = store.get(point.theory_key), point.setting.network
@@ -24,6 +27,11 @@ def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
         )
         ends = {"source": nodes[network.senders[kept]], "target": nodes[network.receivers[kept]]}
         weights.append((labels, ends | {"weight": theory["weights"][kept]}))
+        if point.setting.rule == "tuned":
+            name = study_directory(Path(), "-".join(["matrix", *labels.values()])).name
+            name += f"-{len(matrices)}" * (f"{name}.csv" in matrices)
+            square = pd.DataFrame(network.matrix(theory["weights"]).toarray(), nodes, nodes)
+            matrices[f"{name}.csv"] = square.reset_index(names="")
         shares = theory["influence"]
         influence.append((labels, {"node": nodes[: len(shares)], "influence": shares}))
     return {
@@ -34,6 +42,7 @@ def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
         "noise.csv": _noise(grid, names),
         "weights.csv": stack(weights),
         "influence.csv": stack(influence),
+        **matrices,
     }
 
 

@@ -29,7 +29,7 @@ def _noisy_nodes(noisy: NoisyNodes, network: Network, topology: str, seed: int) 
         return generator(seed, Purpose.NOISY_NODES).permutation(network.nodes)[:count].tolist()
     for name in noisy.nodes:
         if name not in network.names:
-            examples = f"its nodes have names such as {', '.join(network.names[:5])}"
+            examples = f"its nodes have names such as {', '.join(network.names[:50])}"
             nearest = suggest(name, network.names)
             remedy = nearest if nearest.endswith("?") else examples
             problem = f"topology '{topology}' has no node '{name}'; {remedy}"

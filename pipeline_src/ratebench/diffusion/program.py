@@ -87,7 +87,7 @@ class _Value:
         return self * (1 / divisor)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("state can only be added to state or scaled by a number")
+        raise TypeError("state can only be added to state or scaled; else write a numpy_step")
 
     __rmul__ = __mul__
     __radd__ = __rsub__ = __rtruediv__ = __pow__ = __array__ = __bool__ = _refuse

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_va
 
 from ratebench.data.spec import Column, DataSpec
 from ratebench.diffusion.topology_spec import TopologySpec
-from ratebench.errors import InputError
+from ratebench.errors import InputError, suggest
 from ratebench.spec import Spec
 
 MAX_DIMENSION = 1_024
@@ -225,6 +225,8 @@ class Study(Spec):
     topologies: dict[str, TopologySpec] = Field(min_length=1)
     noise: dict[str, Noise] = Field({"none": Noise(variances=0)}, min_length=1)
     links: dict[str, Links] = Field({"reliable": Links()}, min_length=1)
+    baseline: str | None = None
+    """The strategy that the others are compared with; by default the first."""
     target_risk: PositiveFloat | None = None
     """For the cost-to-target columns; by default ten times the study's lowest final risk."""
 
@@ -234,7 +236,10 @@ class Study(Spec):
         return settings * self.seeds
 
     @model_validator(mode="after")
-    def _within_limits(self) -> Self:
+    def _is_consistent(self) -> Self:
+        if self.baseline not in (None, *self.strategies):
+            remedy = suggest(self.baseline, self.strategies)
+            raise InputError(f"no strategy has this label; {remedy}", ("baseline",))
         if self.cells > MAX_CELLS:
             problem = f"the study has {self.cells:,} cells and the limit is {MAX_CELLS:,}; split it"
             raise InputError(problem, ("seeds",))

@@ -54,7 +54,9 @@ class Strategy:
         result = self._function(net, *own, **self.options)
         result = tuple(result) if isinstance(result, tuple | list) else (result,)
         if len(result) != len(own):
-            raise TypeError(f"the step takes {len(own)} state variables but returns {len(result)}")
+            raise TypeError(
+                f"the step takes {len(own)} state variables but returns {len(result)}; return them all"
+            )
         if self.average_from is None:
             return result
         share = 1 / np.maximum(net.iteration - self.average_from + 1, 1)
@@ -129,8 +131,7 @@ def _check_method(strategy: Strategy, key: tuple[str, ...]) -> None:
     except InputError as error:
         raise InputError(error.problem, key) from None
     except Exception as error:
-        problem = f"linear_step raised {error!r}; name a step that is not linear numpy_step"
-        raise InputError(problem, key) from None
+        raise InputError(f"linear_step raised {error!r}", key) from None
 
 
 @cache

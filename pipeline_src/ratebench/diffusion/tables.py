@@ -30,7 +30,7 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     results = outcomes(grid, store)
     finals = [_above_floor(each).mean() for each in results if not each.diverged_seeds]
     target = grid.study.target_risk or 10 * min(finals, default=np.nan)
-    standings = _standings(results)
+    standings = _standings(results, grid.study.baseline or next(iter(grid.study.strategies)))
     summary = pd.DataFrame(_summary(each, target) | standings[each.labels] for each in results)
     return {
         "curves.csv": curves_table(results),
@@ -129,19 +129,32 @@ def _iterations_to_target(iterations: np.ndarray, risk: np.ndarray, target: floa
     )
 
 
-def _standings(results: list[Outcome]) -> dict[tuple[str, ...], dict[str, Any]]:
-    """Rank the strategies of each topology, noise and links by their risk at the horizon."""
+def _standings(results: list[Outcome], baseline: str) -> dict[tuple[str, ...], dict[str, Any]]:
+    """Compare the strategies of each topology, noise and links by their risk at the horizon."""
     rivals, standings = defaultdict(list), {}
     for outcome in results:
         rivals[outcome.labels[1:]].append(outcome)
     for group in rivals.values():
         group.sort(key=lambda each: (each.diverged_seeds > 0, each.curves["risk"][-1]))
-        best = _above_floor(group[0])
+        reference = next(each for each in group if each.labels.strategy == baseline)
         for rank, each in enumerate(group, start=1):
-            pair = np.column_stack([_above_floor(each), best])
-            beaten = each.diverged_seeds or log_contrast(pair, np.array([1.0, -1.0]))[1] > 1e-9
-            standings[tuple(each.labels)] = {"rank": rank, "tied_with_best": not beaten}
+            beaten = each.diverged_seeds or _paired_ratio(each, group[0])[1] > 1 + 1e-9
+            ratio, low, high = _paired_ratio(each, reference)
+            standings[tuple(each.labels)] = {
+                "rank": rank,
+                "tied_with_best": not beaten,
+                "baseline": baseline,
+                "baseline_ratio": ratio,
+                "baseline_ratio_low": low,
+                "baseline_ratio_high": high,
+            }
     return standings
+
+
+def _paired_ratio(above: Outcome, below: Outcome) -> np.ndarray:
+    """The ratio of two final risks, with its low and high."""
+    pair = np.column_stack([_above_floor(above), _above_floor(below)])
+    return np.exp(log_contrast(pair, np.array([1.0, -1.0])))
 
 
 def _nodes(outcome: Outcome, grid: Grid) -> dict[str, np.ndarray]:

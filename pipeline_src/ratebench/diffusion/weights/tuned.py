@@ -21,8 +21,8 @@ from ratebench.diffusion.weights.spectrum import perron_vector
 MAX_NODES = 200
 MAX_HISTORY = 100_000_000
 """The limit on nodes² × iterations, which bounds what the adjoint keeps."""
-SMALLEST_WEIGHT = 1e-6
-"""Keeps the diagonal positive and the network connected, as condition (5) asks."""
+SMALLEST_WEIGHT = 1e-3
+"""Keeps the diagonal positive and the network connected, as (5) asks, even after rounding."""
 MAX_EVALUATIONS = 400
 _FORGOTTEN = 1e-9
 
