@@ -65,7 +65,7 @@ def test_a_task_that_kills_each_of_its_workers_is_named_and_the_others_finish(cl
         before, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, count
         return before
 
-    before = client.run_on_scheduler(allow_failures, 1)
+    before = client.run_on_scheduler(allow_failures, 0)
     killer = Task("greedy", lambda: os.kill(os.getpid(), signal.SIGKILL), ())
     store = MemoryStore()
     try:

@@ -64,6 +64,21 @@ def _outcomes(tasks: Sequence[Task]) -> Iterator[tuple[Task, _Outcome]]:
 def _outcomes_from_workers(
     client: Client, tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, _Outcome]]:
+    # Dask blames a worker's death on the tasks that wait there too, so each gets a turn alone.
+    suspects = []
+    for task, outcome in _stream(client, tasks):
+        if outcome is None:
+            suspects.append(task)
+        else:
+            yield task, outcome
+    for suspect in suspects:
+        [(_, outcome)] = _stream(client, [suspect])
+        cause = "the death of every worker that tried it, most likely for lack of memory"
+        yield suspect, outcome or _Outcome(failures=[Failure(suspect.label, cause)])
+
+
+def _stream(client: Client, tasks: Sequence[Task]) -> Iterator[tuple[Task, _Outcome | None]]:
+    """Each task as it finishes, with None if too many of its workers died."""
     # Workers may join a cluster at any time, so each task brings what they must match.
     expected = None if isinstance(client.cluster, LocalCluster) else installation()
     waiting, finished = enumerate(tasks), as_completed()
@@ -84,8 +99,7 @@ def _outcomes_from_workers(
         try:
             outcome = future.result()
         except KilledWorker:
-            cause = "the death of every worker that tried it, most likely for lack of memory"
-            outcome = _Outcome(failures=[Failure(task.label, cause)])
+            outcome = None
         future.release()
         yield task, outcome
 
