@@ -118,7 +118,7 @@ def test_an_installed_package_can_offer_a_method(tmp_path, monkeypatch):
         (
             "def linear_step(net, w, v): return net.gradient(w)",
             {},
-            "takes 2 state variables but returns 1",
+            "return all 2 state variables, not 1",
         ),
         (
             "def numpy_step(net, w, *, beta=1): return w",

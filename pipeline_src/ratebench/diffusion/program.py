@@ -65,7 +65,7 @@ class _Value:
     name: int
     scale: Coefficient = 1.0
 
-    __array_ufunc__ = None  # makes `array * value` call __rmul__
+    __array_priority__ = 100  # makes `array * value` call __rmul__
 
     def __add__(self, other: Any) -> "_Value":
         if not isinstance(other, _Value):

@@ -55,7 +55,7 @@ class Strategy:
         result = tuple(result) if isinstance(result, tuple | list) else (result,)
         if len(result) != len(own):
             raise TypeError(
-                f"the step takes {len(own)} state variables but returns {len(result)}; return them all"
+                f"the step must return all {len(own)} state variables, not {len(result)}"
             )
         if self.average_from is None:
             return result
