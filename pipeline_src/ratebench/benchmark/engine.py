@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from statistics import median
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ratebench.benchmark import engine_peers as peers
@@ -106,15 +107,26 @@ def _against_peers(nodes: int, dimension: int, iterations: int, grid: bool, repe
 
 
 def _two_workers(config: dict[str, Any], repeats: int) -> None:
-    seconds: dict[int, list[float]] = {1: [], 2: []}
+    """Beside it, what the machine allows: one task alone against one on each worker at once."""
+    block = config | {"seeds": 16}
+    times = []
     for workers in [1, 2] * repeats:
-        with open_workers(workers):
-            simulate(config | {"iterations": 10})  # loads the compiled code
-            seconds[workers].append(_seconds(partial(simulate, config), time.perf_counter))
-    ratios = [one / two for one, two in zip(seconds[1], seconds[2], strict=True)]
+        with open_workers(workers) as client:
+
+            def independent(study: dict[str, Any] = block) -> None:
+                copies = [
+                    client.submit(simulate, study, workers=at, pure=False)
+                    for at in client.nthreads()
+                ]
+                client.gather(copies)
+
+            independent(block | {"iterations": 10})  # loads the compiled code
+            runs = independent, partial(simulate, config)
+            times.append([_seconds(run, time.perf_counter) for run in runs])
+    ceiling, speedup = (np.array(times[::2]) / times[1::2] * [2, 1]).T
     print(
-        f"two workers against one: {median(ratios):.2f} times the speed ({min(ratios):.2f} to "
-        f"{max(ratios):.2f}; {median(seconds[1]):.1f} s and {median(seconds[2]):.1f} s)"
+        f"two workers against one: {median(speedup):.2f} times the speed ({min(speedup):.2f} to "
+        f"{max(speedup):.2f}); independent copies gain {median(ceiling):.2f}"
     )
 
 

@@ -16,7 +16,8 @@ import psutil
 
 FEATURES, GAMMA, ALPHA, CENTRES = 8, 1 / 16, 0.01, 2000
 TEST_ROWS = 1000
-WARM_UP_ROWS = 1100
+WARM_UP_ROWS = 4000
+"""Enough that `auto` takes the path that it takes at the timed sizes."""
 SHORTEST_TIMING = 1.0
 """Seconds. A quicker fit is repeated for this long, and its median is taken."""
 SAMPLE_SECONDS = 0.05
