@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ratebench.diffusion.engine.recorder import METRICS
 from ratebench.diffusion.grid import Grid, Labels, Point
@@ -33,7 +34,8 @@ class Outcome:
 
 
 def outcomes(grid: Grid, store: Store) -> list[Outcome]:
-    return [_outcome(point, grid.study.seeds, store) for point in grid.points]
+    with threadpool_limits(1):  # the resamples are too small to share, and must repeat exactly
+        return [_outcome(point, grid.study.seeds, store) for point in grid.points]
 
 
 def curves_table(results: list[Outcome]) -> pd.DataFrame:

@@ -34,6 +34,8 @@ _DASK_SETTINGS = {
     # Scheduler and workers share the cores, so what Dask does while idle slows the work.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.scheduler.reuse-broadcast-comm": True,
     # Compiling a kernel holds the interpreter for longer than Dask expects.
     "distributed.admin.tick.limit": "10 minutes",
