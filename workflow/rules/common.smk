@@ -16,6 +16,10 @@ onstart:
     prepare_for_interruption(workflow)
 
 
+onsuccess:
+    print(f"The report is {plan.config.report}, and the tables are in {plan.tables}.")
+
+
 def study_files(wildcards):
     """Their content is in the study's fingerprint, so their dates do not matter."""
     return ancient(plan.input_files(wildcards))
