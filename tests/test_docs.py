@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from ratebench.config import load_config
 
 ROOT = Path(__file__).parent.parent

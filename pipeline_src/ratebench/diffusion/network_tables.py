@@ -17,7 +17,8 @@ MAX_DRAWN_NODES = 250
 
 def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     names = {label: np.array(network.names, object) for label, network in grid.networks.items()}
-    weights, influence, matrices = [], [], {}
+    weights, influence = [], []
+    matrices: dict[str, pd.DataFrame] = {}
     for point in {point.labels[:3]: point for point in grid.points}.values():
         labels = {axis: text for axis, text in point.labels._asdict().items() if axis != "links"}
         theory, network = store.get(point.theory_key), point.setting.network
