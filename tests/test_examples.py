@@ -1,5 +1,7 @@
 """Every shipped config is valid, and every example runs, cut short."""
 
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from ratebench.jobs.studies import checked_studies
 from ratebench.report.claims import compute_claims
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import MemoryStore
+from ratebench.runtime.tables import write_tables
 
 CONFIGS = Path(__file__).parent.parent / "config"
 
@@ -41,6 +44,21 @@ def test_an_example_runs_and_learns(path, repository, monkeypatch):
             assert (tables["summary"].risk < start).all()
             claims = compute_claims([StudyTables(study.label, study.kind, {}, tables)])
             assert "refuted" not in set(claims.verdict)
+
+
+def test_the_manual_predicts_from_the_examples_model(repository, tmp_path, monkeypatch):
+    shutil.copytree(CONFIGS, tmp_path / "config")
+    monkeypatch.chdir(tmp_path)
+    config = parse_config(read_config(CONFIGS / "examples/own_table.yaml"))
+    (study,) = (each for each in checked_studies(config).values() if each.kind == "rls")
+    store, names = MemoryStore(), {}
+    study.module.compute(study.spec, study.seed, store)
+    files = study.module.tabulate(study.spec, study.seed, store)
+    write_tables(config.output / "tables" / study.label, files)
+    page = (repository / "docs/rls-studies.md").read_text()
+    with pytest.warns(UserWarning, match="Missing numbers"):
+        exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names)
+    assert len(names["many"]) == 120 and names["one"] == pytest.approx(names["many"][0])
 
 
 def test_the_example_method_is_short():

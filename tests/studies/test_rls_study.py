@@ -101,13 +101,36 @@ def test_the_saved_model_predicts_raw_rows_in_any_form(fitted, tmp_path):
     for form in (rows, unlabelled.astype({"floor": float}), unlabelled.to_numpy(), *files):
         np.testing.assert_allclose(model.predict(form), held_out.predicted)
     unlabelled[:1].to_csv(tmp_path / "one.csv", index=False)
-    np.testing.assert_allclose(model.predict(tmp_path / "one.csv"), held_out.predicted[:1])
+    for one in (tmp_path / "one.csv", rows.iloc[0], rows.iloc[0].to_dict()):
+        np.testing.assert_allclose(model.predict(one), held_out.predicted[:1])
+    np.testing.assert_allclose(model.predict(rows.to_dict("list")), held_out.predicted)
+
+
+@pytest.mark.filterwarnings("ignore:Missing numbers")
+def test_a_refit_saves_a_model_of_all_rows_and_leaves_the_scores_alone(fitted, tmp_path):
+    _, settings, plain = fitted
+    tables = run(tmp_path, **settings, refit=True)
+    pd.testing.assert_frame_equal(tables["predictions.csv"], plain["predictions.csv"])
+    data, score = prepare(parse(fit.Study, settings).data, 0.2, 0), plain["scores.csv"].iloc[0]
+    X, y = np.vstack([data.X_train, data.X_test]), np.append(data.y_train, data.y_test)
+    np.testing.assert_allclose(
+        ratebench.load_model(tmp_path / "model.npz").predict(houses().loc[data.test_rows]),
+        dense_fit(X, y, data.X_test, score.alpha, score.gamma),
+    )
+    assert "all 60 rows" in tables["notes.csv"].note.iloc[-1]
+    assert "the 48 training rows" in plain["notes.csv"].note.iloc[-1]
+    refitted, kept = (parse(fit.Study, settings | {"refit": refit}) for refit in (True, False))
+    assert fit.cell_keys(refitted, 0)[:2] == fit.cell_keys(kept, 0)
 
 
 def test_new_rows_that_do_not_fit_the_model_are_named(fitted):
     model, rows = ratebench.load_model(fitted[0] / "model.npz"), houses()[:2]
     with pytest.raises(InputError, match="no column 'area'"):
         model.predict(rows.drop(columns="area"))
+    with pytest.raises(InputError, match=r"no column 'area'.*rename one of 'size', 'price'"):
+        model.predict(rows.rename(columns={"area": "size"}))
+    with pytest.warns(UserWarning, match=r"far outside.*area \(1\)"):
+        model.predict(rows.assign(area=[250, 2500]))
     with pytest.raises(InputError, match="row 1, column 'area': 'big'"):
         model.predict(rows.assign(area="big"))
     with pytest.raises(InputError, match="2 unnamed columns"):

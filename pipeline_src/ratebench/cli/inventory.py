@@ -42,7 +42,7 @@ def check(file: Path) -> None:
     Console().print(table)
     print(
         f"\nEstimated time for the cells not yet stored: {_duration(total_seconds)} on {workers} "
-        "workers, without start-up and the report."
+        "workers, without start-up and the report. It is a rough guess, made to be too high."
     )
 
 

@@ -20,6 +20,9 @@ class NumericColumn:
     fill: float
     center: float
     scale: float
+    low: float
+    high: float
+    """The least and the greatest x of the training rows."""
 
     @property
     def outputs(self) -> list[str]:
@@ -30,6 +33,11 @@ class NumericColumn:
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         return encoded * self.scale + self.center
+
+    def far_outside(self, column: pd.Series) -> int:
+        """How many values lie outside the training range by more than its width."""
+        width = self.high - self.low
+        return int(((column < self.low - width) | (column > self.high + width)).sum())
 
 
 @dataclass(frozen=True)
@@ -103,26 +111,31 @@ def fit_encoder(train: pd.DataFrame, standardize: bool) -> tuple[Encoder, list[s
 
 
 def _fit_numeric(name: str, column: pd.Series, standardize: bool) -> NumericColumn:
-    fill = float(column.median())
+    fill, low, high = float(column.median()), float(column.min()), float(column.max())
     if not standardize:
-        return NumericColumn(name, fill, 0.0, 1.0)
+        return NumericColumn(name, fill, 0.0, 1.0, low, high)
     # Dividing by the largest value first keeps the squares of huge or tiny numbers in range.
     size = float(column.abs().max())
     values = column.fillna(fill).to_numpy(float) / size
-    return NumericColumn(name, fill, size * float(values.mean()), size * float(values.std()))
+    center, scale = size * float(values.mean()), size * float(values.std())
+    return NumericColumn(name, fill, center, scale, low, high)
 
 
 def describe_gaps(encoder: Encoder, features: pd.DataFrame) -> list[str]:
-    """Sentences on the cells of these rows that the encoder has to make up for."""
-    filled, unknown = [], []
+    """Sentences on the cells of these rows that are unlike any of the training rows."""
+    filled, far, unknown = [], [], []
     for column in encoder.columns:
         values = features[column.name]
-        if isinstance(column, NumericColumn) and values.hasnans:
-            filled.append(f"{column.name} ({values.isna().sum():,})")
-        elif isinstance(column, TextColumn) and (count := (~values.isin(column.categories)).sum()):
+        if isinstance(column, NumericColumn):
+            if values.hasnans:
+                filled.append(f"{column.name} ({values.isna().sum():,})")
+            if count := column.far_outside(values):
+                far.append(f"{column.name} ({count:,})")
+        elif count := (~values.isin(column.categories)).sum():
             unknown.append(f"{column.name} ({count:,})")
     listed = {
         "Missing numbers were filled with the training rows' median": filled,
+        "Numbers far outside the training rows' range are extrapolated; check their units": far,
         "Categories that are missing or unknown from training set no indicator": unknown,
     }
     return [f"{what}: {listing(names)}." for what, names in listed.items() if names]

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,47 +52,62 @@ def input_files(study: Study) -> list[Path]:
 
 
 def cell_keys(study: Study, seed: int) -> list[str]:
-    """The keys of the selection and of the final fit."""
-    settings = study.model_dump(mode="json", exclude={"data": {"path"}})
+    """The keys of the selection, of the fit that is scored and, if asked for, of the refit."""
+    settings = study.model_dump(mode="json", exclude={"data": {"path"}, "refit": True})
     contents = [file_digest(path) for path in study.data.files()]
     shared = digest(settings, contents, seed, source_digest(*_SOURCES))
-    return [digest("rls", stage, shared) for stage in ("selection", "fit")]
+    stages = ["selection", "fit", "refit"] if study.refit else ["selection", "fit"]
+    return [digest("rls", stage, shared) for stage in stages]
 
 
 def estimate(study: Study) -> Estimate:
     rows, features = _prepare(study, 0).X_train.shape
     gammas = 5 if selection.searches_gamma(study) else len(study.kernel.gamma or [None])
-    fits = 1 + gammas * (len(study.alpha) + 1)
+    fits = 1 + study.refit + gammas * (len(study.alpha) + 1)
     seconds, memory = costs.of_fit(study.solver, rows, features, study.centers)
     # Leave-one-out decomposes the whole kernel matrix, in three arrays of its size.
     memory = max(memory, 3 * 8 * min(rows, KernelRLSCV().loo_limit) ** 2)
-    return Estimate(2, fits * seconds, memory, costs.WORKER_BYTES)
+    return Estimate(2 + study.refit, fits * seconds, memory, costs.WORKER_BYTES)
 
 
 def compute(study: Study, seed: int, store: Store) -> None:
-    selection_key, fit_key = cell_keys(study, seed)
-    if not (missing := store.missing([selection_key, fit_key])):
+    selection_key, *fit_keys = keys = cell_keys(study, seed)
+    if not (missing := store.missing(keys)):
         return
     data = _prepare(study, seed)
     if selection_key in missing:
-        with _recorded_warnings() as said:
+        with _recorded() as record:
             candidates = selection.select(study, data, seed)
-        record = {name: np.array(candidates[name].tolist()) for name in _CANDIDATE}
-        store.put({selection_key: record | {"warnings": np.array(said, str)}})
-    if fit_key in missing:
-        candidates = _candidates(store.get(selection_key))
-        store.put({fit_key: _fit(study, data, seed, candidates[candidates.selected].iloc[0])})
+        columns = {name: np.array(candidates[name].tolist()) for name in _CANDIDATE}
+        store.put({selection_key: record | columns})
+    candidates = _candidates(store.get(selection_key))
+    chosen = candidates[candidates.selected].iloc[0]
+    for key, rows in zip(fit_keys, (data, _with_held_out_rows(data)), strict=False):
+        if key in missing:
+            store.put({key: _fit(study, rows, seed, chosen)})
+
+
+def _with_held_out_rows(data: Prepared) -> Prepared:
+    """The encoding stays that of the training rows, for which α and γ were selected."""
+    return replace(
+        data,
+        X_train=np.vstack([data.X_train, data.X_test]),
+        y_train=np.append(data.y_train, data.y_test),
+    )
 
 
 @contextmanager
-def _recorded_warnings() -> Iterator[list[str]]:
-    """What the solvers warn of belongs in the report. The list is filled when the block ends."""
-    said: list[str] = []
+def _recorded() -> Iterator[dict[str, np.ndarray]]:
+    """Filled, when the block ends, with its time and with what the solvers warned of."""
+    record: dict[str, np.ndarray] = {}
+    start = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        yield said
+        yield record
+    record["seconds"] = np.array(time.perf_counter() - start)
     relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
-    said += dict.fromkeys(str(warning.message).rstrip(".") for warning in relevant)
+    said = dict.fromkeys(str(warning.message).rstrip(".") for warning in relevant)
+    record["warnings"] = np.array(list(said), str)
 
 
 def _candidates(record: Record) -> pd.DataFrame:
@@ -103,32 +119,31 @@ def _fit(study: Study, data: Prepared, seed: int, chosen: pd.Series) -> Record:
     estimator = (KernelRLS if data.classes is None else KernelRLSClassifier)(
         alpha=float(chosen.alpha), gamma=float(chosen.gamma), **selection.settings(study, seed)
     )
-    with _recorded_warnings() as said:
-        start = time.perf_counter()
+    with _recorded() as record:
         estimator.fit(data.X_train, data.in_labels(data.y_train))
-        seconds = time.perf_counter() - start
-    record = {_MODEL + name: array for name, array in to_arrays(estimator).items()}
-    return record | {
-        "predicted": estimator.predict(data.X_test),
-        "seconds": np.array(seconds),
-        "warnings": np.array(said, str),
-    }
+    arrays = {_MODEL + name: array for name, array in to_arrays(estimator).items()}
+    return record | arrays | {"predicted": estimator.predict(data.X_test)}
+
+
+def _model(study: Study, data: Prepared, fit: Record) -> Model:
+    arrays = {k.removeprefix(_MODEL): array for k, array in fit.items() if k.startswith(_MODEL)}
+    schema = Schema(data.encoder, data.columns, data.target_name, list(study.data.missing))
+    return Model(from_arrays(arrays), schema)
 
 
 def tabulate(study: Study, seed: int, store: Store) -> dict[str, pd.DataFrame | bytes]:
     data = _prepare(study, seed)
-    search, fit = map(store.get, cell_keys(study, seed))
-    arrays = {k.removeprefix(_MODEL): array for k, array in fit.items() if k.startswith(_MODEL)}
-    schema = Schema(data.encoder, data.columns, data.target_name, list(study.data.missing))
-    model = Model(from_arrays(arrays), schema)
+    search, *fits = map(store.get, cell_keys(study, seed))
+    fit, model = fits[0], _model(study, data, fits[0])
     candidates = _candidates(search)
     if study.kernel.kind == "linear":
         candidates["gamma"] = np.nan
     notes = [
         *data.notes,
-        *_selection_notes(study, candidates),
+        *_selection_notes(study, candidates, float(search["seconds"])),
         *(f"During selection: {warning}." for warning in search["warnings"][:5]),
-        *(f"In the final fit: {warning}." for warning in fit["warnings"]),
+        *dict.fromkeys(f"In the final fit: {said}." for each in fits for said in each["warnings"]),
+        _saved_note(study, data),
     ]
     actual = data.in_labels(data.y_test)
     tables: dict[str, pd.DataFrame | bytes] = {
@@ -137,7 +152,7 @@ def tabulate(study: Study, seed: int, store: Store) -> dict[str, pd.DataFrame | 
             {"row": data.test_rows, "actual": actual, "predicted": fit["predicted"]}
         ),
         "notes.csv": pd.DataFrame({"note": notes}),
-        "model.npz": model.to_bytes(),
+        "model.npz": _model(study, data, fits[-1]).to_bytes(),
     }
     if len(candidates) > 1:
         tables["selection.csv"] = candidates
@@ -171,13 +186,24 @@ def _scores(
     return pd.DataFrame([row])
 
 
-def _selection_notes(study: Study, candidates: pd.DataFrame) -> Iterator[str]:
+def _saved_note(study: Study, data: Prepared) -> str:
+    training, everything = len(data.y_train), len(data.y_train) + len(data.y_test)
+    start = "The study's model.npz, which ratebench.load_model opens,"
+    if study.refit:
+        return f"{start} was fitted again on all {everything:,} rows, after the scores were taken."
+    return f"{start} was fitted on the {training:,} training rows. Set refit: true to use all."
+
+
+def _selection_notes(study: Study, candidates: pd.DataFrame, seconds: float) -> Iterator[str]:
     if study.solver == "nystrom":
         yield f"The nystrom solver is approximate: it uses at most {study.centers:,} centres."
     if len(candidates) == 1:
         return
     chosen = candidates[candidates.selected].iloc[0]
-    yield f"{len(candidates)} candidates were compared by {chosen.method} on the training rows."
+    yield (
+        f"{len(candidates)} candidates were compared by {chosen.method} on the training rows, "
+        f"in {seconds:,.1f} s."
+    )
     for name, symbol in (("alpha", "α"), ("gamma", "γ")):
         tried = candidates[name]
         if tried.nunique() > 1 and chosen[name] in (tried.min(), tried.max()):

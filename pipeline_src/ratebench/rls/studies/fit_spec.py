@@ -64,6 +64,8 @@ class Study(Spec):
     """The regularization in (K + αI)c = y: one value, or candidates."""
     test_fraction: float = Field(0.2, gt=0, lt=1)
     """The share of rows held out for scoring."""
+    refit: bool = False
+    """Whether the saved model is fitted again on all rows, after the scores are taken."""
     solver: Literal["auto", "cholesky", "cg", "nystrom"] = "auto"
     centers: int = Field(1000, ge=1, le=20_000)
     """The number of centres of the `nystrom` solver."""

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ratebench.data.encoder import Encoder
 from ratebench.data.files import naming
-from ratebench.data.new_rows import Schema, encode_new_rows
+from ratebench.data.new_rows import NewRows, Schema, encode_new_rows
 from ratebench.errors import InputError
 from ratebench.rls.saved import from_arrays, to_arrays
 
@@ -27,13 +26,12 @@ class Model:
     """The fitted `KernelRLS` or `KernelRLSClassifier`, which works on encoded features."""
     schema: Schema
 
-    def predict(
-        self, rows: str | os.PathLike[str] | pd.DataFrame | np.ndarray, **options: Any
-    ) -> np.ndarray:
+    def predict(self, rows: NewRows, **options: Any) -> np.ndarray:
         """One prediction per raw row, in the target's units or as a class label.
 
         Columns are found by name, so their order and any further columns do not matter. Rows
         without names must have the training table's columns, with or without the target.
+        A Series, or a dict of single values, is one row.
         The options are those of `read_table` that describe a file, such as `decimal`.
         """
         features, notes = encode_new_rows(rows, self.schema, options)

@@ -1,5 +1,6 @@
 """Choose α and γ by their error on the training rows alone."""
 
+import logging
 import warnings
 from typing import Any
 
@@ -13,6 +14,8 @@ from ratebench.rls.studies.fit_spec import Study
 
 GAMMA_FACTOR = 4.0
 MAX_GAMMA_STEPS = 4
+
+logger = logging.getLogger(__name__)
 
 
 def settings(study: Study, seed: int) -> dict[str, Any]:
@@ -68,6 +71,9 @@ def _errors(study: Study, data: Prepared, seed: int, gamma: float) -> pd.DataFra
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Leave-one-out needs")  # The column `method` says so.
         search.fit(data.X_train, _class_codes(data))
+    logger.info(
+        "γ = %.3g: RMSE %.4g at α = %g", gamma, np.sqrt(np.nanmin(search.loo_mse_)), search.alpha_
+    )
     return pd.DataFrame(
         {"gamma": gamma, "alpha": alphas, "error": search.loo_mse_, "method": search.selection_}
     )
