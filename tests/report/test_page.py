@@ -36,6 +36,7 @@ def test_every_figure_and_table_is_a_file_inside_the_folder(page):
         (r"\input{x}", r"{\textbackslash}input\{x\}"),
         ("[1]--*", "{[}1]{-}-{*}"),
         ("−2.31×10⁻⁴", r"$-$2.31$\times$10$^{-4}$"),
+        ("pᵀLᵢp", r"p$^{\top}$L$_{i}$p"),
         ("two\n\nlines", "two  lines"),
     ],
 )

@@ -1,5 +1,6 @@
 """Which figures a study gets, and whether its sentences and marks say what its tables say."""
 
+import re
 from dataclasses import replace
 
 import matplotlib as mpl
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ratebench.report.figures.chart import Chart, Panel
-from ratebench.report.figures.export import lay_out
+from ratebench.report.figures.export import draw, lay_out
 from ratebench.report.figures.theme import STYLE, method_keys
 from ratebench.report.page import sections
 from ratebench.report.words import named, number
@@ -48,6 +49,27 @@ def test_the_papers_figures_follow_the_cells_and_not_their_labels(paper, diffusi
 
     impostors = paper.config["strategies"] | {"hastings": ATC}
     assert len(sections([diffusion("paper", strategies=impostors)])) == 1
+    larger = {"topologies": {"ring": {"kind": "ring", "nodes": 9}}}
+    uneven = {"uneven": {"noisy": {"fraction": 0.25, "variance": 100}}}
+    assert len(sections([diffusion("paper", **larger, noise=uneven)])) == 1
+
+
+def test_the_table_of_ratios_divides_each_risk_by_the_baselines(paper):
+    (table,) = (each for each in own_section(paper).tables if each.name == "ratios")
+    risk = paper.tables["summary"].set_index("strategy").risk
+    assert {row[0]: row[1] for row in table.rows} == {
+        strategy: number(risk[strategy] / risk.alone) for strategy in risk.index
+    }
+
+
+@pytest.mark.parametrize("panels", [2, 3, 6])
+def test_a_pdf_fits_a_page_without_shrinking(panels):
+    panel = Panel("ring", lambda above, below: above.plot([0, 1]))
+    chart = Chart("", "", "", "", [panel] * panels, [], pd.DataFrame(), (2.9, 1.25))
+    images, pdf = draw(chart, "")
+    width, height = re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", pdf).groups()
+    assert float(width) == 7 * 72 and float(height) <= 8.2 * 72 + 1
+    assert f"ring ({panels} of {panels})" in images[-1]
 
 
 def test_curves_show_the_tables_values_with_both_theories_and_their_ratios(paper):

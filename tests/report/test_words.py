@@ -50,6 +50,11 @@ def test_a_narrow_interval_gains_digits():
     assert interval(1.0012, 1.0034) == "1.001 to 1.003"
 
 
+def test_the_ends_of_an_interval_share_their_power_of_ten():
+    assert interval(9.12e-4, 1.05e-3) == "(9.12 to 10.50)×10⁻⁴"
+    assert interval(2e-9, 3e-4) == "2.00×10⁻⁹ to 3.00×10⁻⁴"
+
+
 def test_a_long_list_counts_the_rest():
     assert listing(list("abcdefg"), 3) == "a, b and 5 more"
     assert listing(["a"]) == "a"

@@ -20,6 +20,8 @@ class Table:
     """The columns of formatted numbers, by heading."""
     data: pd.DataFrame
     """The download: unrounded, and with every column."""
+    prose: str = ""
+    """The heading of a column of sentences, whose lines LaTeX must break."""
 
     @property
     def columns(self) -> dict[str, list[str]]:

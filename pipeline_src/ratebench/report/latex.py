@@ -13,6 +13,8 @@ _RULES = [
         re.compile("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+"),
         lambda power: f"$^{{{unicodedata.normalize('NFKC', power[0]).replace('−', '-')}}}$",
     ),
+    (re.compile("ᵀ"), r"$^{\\top}$"),
+    (re.compile("[ᵢₖ₀-₉]+"), lambda index: f"$_{{{unicodedata.normalize('NFKC', index[0])}}}$"),
     (re.compile("−"), "$-$"),
     (re.compile("×"), r"$\\times$"),
     (re.compile(r"\|"), r"\\textbar"),
@@ -30,7 +32,8 @@ def escape(text: str) -> str:
 
 
 def tabular(table: Table) -> str:
-    alignment = "".join("l" if heading in table.text else "r" for heading in table.columns)
+    kinds = dict.fromkeys(table.text, "l") | {table.prose: r"p{0.42\linewidth}"}
+    alignment = "".join(kinds.get(heading, "r") for heading in table.columns)
     head, *body = (" & ".join(map(escape, row)) + r" \\" for row in [table.columns, *table.rows])
     lines = [
         r"% Needs \usepackage{booktabs}.",

@@ -54,11 +54,12 @@ def tally(summaries: list[ClaimSummary]) -> str:
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
     """Each claim's cases, counted by verdict."""
     names = {
-        "Claim": [summary.cases[0].claim for summary in summaries],
+        "Claim": [summary.cases[0].statement for summary in summaries],
         "Verdict": [summary.verdict for summary in summaries],
     }
     counts = {
-        verdict.capitalize(): [whole(summary.counts.get(verdict, 0)) for summary in summaries]
-        for verdict in (CONFIRMED, REFUTED, INCONCLUSIVE, OUTSIDE_REGIME)
+        heading: [whole(summary.counts.get(verdict, 0)) for summary in summaries]
+        for heading, verdict in (("Confirmed", CONFIRMED), ("Refuted", REFUTED))
     }
-    return Table("claims", "Claims", names, counts, claims)
+    counts["Cases"] = [whole(len(summary.cases)) for summary in summaries]
+    return Table("claims", "Claims", names, counts, claims, prose="Claim")

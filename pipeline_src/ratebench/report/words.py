@@ -73,11 +73,16 @@ def percent(share: Any) -> str:
 
 
 def interval(low: Any, high: Any) -> str:
-    """With more digits if the ends would otherwise read the same."""
+    """With more digits if the ends would otherwise read the same. Near ends share a power."""
     if pd.isna(low) or pd.isna(high):
         return MISSING
     digits = next((each for each in (3, 4, 5) if number(low, each) != number(high, each)), 3)
-    return f"{number(low, digits)} to {number(high, digits)}"
+    ends = number(low, digits), number(high, digits)
+    if "×" not in "".join(ends) or not 1e-300 < low <= high <= 10 * low:
+        return " to ".join(ends)
+    exponent = int(f"{low:.{digits - 1}e}".split("e")[1])
+    low, high = (f"{end / 10.0**exponent:.{digits - 1}f}" for end in (low, high))
+    return f"({low} to {high})×{power_of_ten(exponent)}"
 
 
 def span(values: Iterable[float]) -> str:

@@ -1,8 +1,9 @@
 """A figure before it is drawn: its question, its answer, its panels and its legend."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from matplotlib.transforms import Affine2D
 INK = "#30343b"
 GREY = "#8a9099"
 SOLID, DASHED, DOTTED, DASH_DOT = (1, 0), (4, 2.2), (1, 1.8), (6, 2, 1, 2)
+PAGE_WIDTH, PAGE_HEIGHT = 7.0, 8.2  # inches, with room left for the legend and a caption
+_MOST_SQUEEZED = 0.65
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,14 @@ class Panel:
     """Takes one Axes for each of the chart's `heights`."""
 
 
+class Grid(NamedTuple):
+    """Where a chart's panels go. `width` and `heights` are those of one panel."""
+
+    columns: int
+    width: float
+    heights: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Chart:
     """The page shows each panel as an image of its own, so that they stack on a narrow screen."""
@@ -85,6 +96,19 @@ class Chart:
     heights: tuple[float, ...] = (3.1,)
     """In inches, of the axes that are stacked in each panel."""
     width: float = 4.4
+    narrowest: float = 0.0
+    """The width below which a panel's text would collide."""
+
+    @property
+    def titles(self) -> list[str]:
+        """Panels that share a title, as the parts of one setting do, are numbered."""
+        titles = [panel.title for panel in self.panels]
+        return [
+            f"{title} ({titles[: position + 1].count(title)} of {titles.count(title)})"
+            if title and titles.count(title) > 1
+            else title
+            for position, title in enumerate(titles)
+        ]
 
     @property
     def small(self) -> bool:
@@ -97,3 +121,19 @@ class Chart:
         if self.small:
             return 3 if panels in (5, 6, 9) else min(panels, 4)
         return 2 if panels == 4 else min(panels, 3)
+
+    @property
+    def on_screen(self) -> Grid:
+        return Grid(self.columns, self.width, self.heights)
+
+    @property
+    def on_paper(self) -> Grid:
+        """Fits a journal's page at full size, so that its text stays legible there."""
+        panels = len(self.panels)
+        if panels == 1:
+            return self.on_screen
+        columns = 2 if panels in (2, 4) or not self.small else 3 if panels <= 12 else 4
+        width = max(min(self.width, PAGE_WIDTH / columns), self.narrowest)
+        to_fit = PAGE_HEIGHT / math.ceil(panels / columns) / sum(self.heights)
+        scale = max(min(width / self.width, to_fit), _MOST_SQUEEZED)
+        return Grid(columns, width, tuple(scale * height for height in self.heights))

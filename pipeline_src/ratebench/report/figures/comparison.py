@@ -155,6 +155,7 @@ def _grid(sweep: Sweep) -> Chart:
         [],
         cells[[*_COLUMNS, "ratio"]],
         (0.7 + 0.05 * longest + 0.25 * max(len(grid) for _, grid in shown),),
+        narrowest=1.4 + 0.3 * max(grid.shape[1] for _, grid in shown),
     )
 
 

@@ -42,6 +42,7 @@ def learning_curves(sweep: Sweep) -> list[Chart]:
     shown = window([each for each, _ in series(sweep, cells)], "risk", "theory_asymptotic", best)
     draw = partial(draw_risks, shown, ratio_limits(data, shown), best)
     keys = [*sweep.legend(cells), *theory_keys(sweep, data)]
+    has_best = bool(best) and data[best].notna().any()
     return [
         Chart(
             "curves",
@@ -51,11 +52,16 @@ def learning_curves(sweep: Sweep) -> list[Chart]:
                 "Excess risk, averaged over nodes.",
                 sweep.means("bands"),
                 when(predicted, RATIO_READING),
+                when(
+                    has_best,
+                    "The best rate, Tr(H⁻¹G)/(2i), is the limit that no step size improves on; "
+                    "each panel shows the lowest of its strategies.",
+                ),
                 shown.note,
                 part_shown(len(cells), len(sweep.cells), "curves"),
             ),
             [Panel(group.heading.iloc[0], partial(draw, series(sweep, group))) for group in groups],
-            keys + ([_BEST_RATE] if best and data[best].notna().any() else []),
+            keys + ([_BEST_RATE] if has_best else []),
             data,
             WITH_RATIO if predicted else (3.1,),
         )

@@ -16,12 +16,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 from matplotlib.transforms import Bbox
 
-from ratebench.report.figures.chart import Chart
+from ratebench.report.figures.chart import Chart, Grid
 from ratebench.report.figures.theme import STYLE
 from ratebench.report.words import printable, shortened
 
 _PAD, _GAP = 0.08, 0.12  # inches: around a panel, and between its stacked axes
 _RASTER_DPI = 150
+_TITLE = "panel title"
 _NO_SVG_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 
 
@@ -35,6 +36,8 @@ def draw(chart: Chart, salt: str) -> tuple[list[str], bytes]:
         ]
         for each in figure.axes:
             each.set_visible(True)
+        if chart.on_paper != chart.on_screen:
+            arrange(figure, [axes for _, axes in panels], chart.titles, chart.on_paper)
         pdf = io.BytesIO()
         whole = add_legend(figure, chart)
         figure.savefig(
@@ -56,26 +59,37 @@ def _style() -> Iterator[None]:
 
 def lay_out(chart: Chart) -> tuple[Figure, list[tuple[Bbox, list[Axes]]]]:
     """The figure, and each panel's cell, in inches, with its axes."""
-    height, rows = sum(chart.heights), math.ceil(len(chart.panels) / chart.columns)
-    figure = Figure((chart.width * chart.columns, height * rows))
+    figure = Figure()
     FigureCanvasAgg(figure)
-    panels = []
-    for position, panel in enumerate(chart.panels):
-        row, column = divmod(position, chart.columns)
-        cell = Bbox.from_bounds(
-            column * chart.width, (rows - 1 - row) * height, chart.width, height
-        )
+    stacks = []
+    for panel in chart.panels:
         axes = [figure.add_axes((0, 0, 1, 1)) for _ in chart.heights]
-        _stack(axes, cell.padded(-0.5), chart.heights)
         panel.draw(*axes)
         for each in axes:
             each.set_title("", y=1)  # or Matplotlib measures every tick label to place it
             for axis in (each.xaxis, each.yaxis):
                 if isinstance(locator := axis.get_major_locator(), AutoLocator):
                     locator.set_params(nbins=6)  # or the labels change once the axes are fitted
-        _fit(axes, _below_title(axes[0], cell, panel.title), cell, chart.heights)
-        panels.append((cell, axes))
-    return figure, panels
+        stacks.append(axes)
+    cells = arrange(figure, stacks, chart.titles, chart.on_screen)
+    return figure, list(zip(cells, stacks, strict=True))
+
+
+def arrange(figure: Figure, stacks: list[list[Axes]], titles: list[str], grid: Grid) -> list[Bbox]:
+    """Move each panel's axes to their cell of the grid; returns the cells."""
+    height, rows = sum(grid.heights), math.ceil(len(stacks) / grid.columns)
+    figure.set_size_inches(grid.width * grid.columns, height * rows)
+    for text in [text for axes in figure.axes for text in axes.texts]:
+        if text.get_label() == _TITLE:
+            text.remove()
+    cells = []
+    for position, (title, axes) in enumerate(zip(titles, stacks, strict=True)):
+        row, column = divmod(position, grid.columns)
+        cell = Bbox.from_bounds(column * grid.width, (rows - 1 - row) * height, grid.width, height)
+        _stack(axes, cell.padded(-0.5), grid.heights)
+        _fit(axes, _below_title(axes[0], cell, title), cell, grid.heights)
+        cells.append(cell)
+    return cells
 
 
 def _below_title(axes: Axes, cell: Bbox, title: str) -> Bbox:
@@ -85,6 +99,7 @@ def _below_title(axes: Axes, cell: Bbox, title: str) -> Bbox:
         figure = axes.figure
         x, y = (figure.dpi_scale_trans - figure.transFigure).transform((room.x0, room.y1))
         text = axes.text(x, y, printable(title), transform=figure.transFigure, va="top", size=9.5)
+        text.set_label(_TITLE)
         fitting = len(title) * room.width * figure.dpi / max(text.get_window_extent().width, 1)
         if fitting < len(title):
             letters = max(1, int(0.9 * fitting))

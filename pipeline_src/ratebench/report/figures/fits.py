@@ -116,7 +116,7 @@ def _draw_confusion(grid: pd.DataFrame, axes: Axes) -> None:
     axes.set(xlabel="predicted", ylabel="actual")
 
 
-def selection(candidates: pd.DataFrame) -> Chart:
+def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
     chosen = candidates[candidates.selected].iloc[0]
     along, across = ("alpha", "gamma") if candidates.alpha.nunique() > 1 else ("gamma", "alpha")
     symbols = {"alpha": "α", "gamma": "γ"}
@@ -137,15 +137,16 @@ def selection(candidates: pd.DataFrame) -> Chart:
     return Chart(
         "selection",
         "Which regularization and kernel width fit best?",
-        f"{' and '.join(values)}, with a mean squared error of {number(chosen.error)}.",
+        f"{' and '.join(values)}, with an RMSE of {number(chosen.error**0.5)}.",
         sentences(
             f"Errors by {chosen.method}, on training rows only.",
+            when(classifies, "They are those of the classes' ±1 codes."),
             when((candidates[along] == 0).any(), "An α of zero is drawn at the left edge."),
             part_shown(len(lines), len(groups), "curves"),
         ),
         [Panel("", partial(_draw_selection, lines, keys, along, symbols[along]))],
         [*keys, _SELECTED] if candidates[across].notna().any() else [_SELECTED],
-        candidates,
+        candidates.assign(rmse=candidates.error**0.5),
         (2.8,),
     )
 
@@ -156,9 +157,9 @@ def _draw_selection(
     everything = pd.concat(lines)
     limits = log_limits(everything[along], margin=0.08)
     for rows, key in zip(lines, keys, strict=True):
-        x, error = rows[along].clip(lower=limits[0]), positive(rows.error)
+        x, error = rows[along].clip(lower=limits[0]), positive(rows.error**0.5)
         axes.plot(x, error, **key.style)
         ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
         axes.plot(x[rows.selected], error[rows.selected], **ring)
     log_axis(axes, "x", symbol, limits)
-    log_axis(axes, "y", "mean squared error", log_limits(everything.error, margin=0.1))
+    log_axis(axes, "y", "RMSE", log_limits(everything.error**0.5, margin=0.1))

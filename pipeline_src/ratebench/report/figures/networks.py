@@ -20,6 +20,7 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
+    setting,
     shortened,
     span,
     when,
@@ -28,6 +29,7 @@ from ratebench.report.words import (
 _COLOURS = sns.blend_palette(["#7db8dc", "#f0c75e", "#b3261e"], as_cmap=True)
 _EVEN = 1.01
 _PANELS, _LINKS, _NODES_LISTED = 24, 20_000, 5_000
+_MOST_NAMED = 12
 _AS_PIXELS_FROM = 600  # marks; as vectors, a network of 10,000 nodes would take megabytes
 
 
@@ -78,12 +80,12 @@ def networks(sweep: Sweep) -> list[Chart]:
                 part_shown(len(shown), len(topologies), "networks"),
             ),
             [
-                Panel(title, partial(draw_network, each, scale))
+                Panel(title, partial(draw_network, each, scale, labelled=len(shown) <= 2))
                 for title, each in zip(titles, shown, strict=True)
             ],
-            noise_keys(scale),
+            noise_keys(shown, scale),
             node_data(shown),
-            *(((2.6,), 4.4) if len(shown) == 1 else ((2.5,), 2.5)),
+            *(((3.1,), 4.4) if len(shown) <= 2 else ((2.5,), 2.5)),
         )
     ]
 
@@ -144,6 +146,8 @@ def _trust(shown: list[Network]) -> str:
     )
     if pd.isna(noisiest.influence):
         return f"{noise}."
+    if nodes.influence.max() <= _EVEN * nodes.influence.min():
+        return f"{noise}, but {named(uneven.strategy)} gives all nodes the same influence."
     return (
         f"{noise}; {named(uneven.strategy)} gives it {percent(noisiest.influence)} of the "
         f"influence, where an equal share is {percent(1 / len(nodes))}."
@@ -172,11 +176,34 @@ def noise_colours(scale: LogNorm, power: pd.Series) -> list[str]:
     return [to_hex(colour) for colour in _COLOURS(position.to_numpy())]
 
 
-def noise_keys(scale: LogNorm) -> list[Key]:
-    levels = pd.Series(np.geomspace(scale.vmin or 1.0, scale.vmax or 1.0, 3))
-    colours = dict(zip(map(number, levels), noise_colours(scale, levels), strict=True))
-    keys = [Key(f"noise {level}", colour, None, "o") for level, colour in colours.items()]
-    return keys if len(keys) > 1 else []
+def noise_keys(shown: list[Network], scale: LogNorm) -> list[Key]:
+    """The quietest node, the noisiest, and the one nearest to halfway between them."""
+    nodes = pd.concat([each.nodes for each in shown], ignore_index=True)
+    logs = np.log(positive(nodes.noise_power)).dropna()
+    if logs.empty or np.ptp(logs) <= np.log(_EVEN):
+        return []
+    levels = np.linspace(logs.min(), logs.max(), 3)
+    typical = nodes.loc[[(logs - level).abs().idxmin() for level in levels]]
+    labels = [
+        when(node.variance, f"variance {setting(node.variance, 3)}, ")
+        + f"Tr R = {number(node.noise_power)}"
+        for node in typical.itertuples()
+    ]
+    colours = dict(zip(labels, noise_colours(scale, typical.noise_power), strict=True))
+    return [Key(label, colour, None, "o") for label, colour in colours.items()]
+
+
+def is_noisy(nodes: pd.DataFrame) -> pd.Series:
+    """Nearer to the noisiest node than to the quietest, on a log scale."""
+    return nodes.noise_power**2 > nodes.noise_power.min() * nodes.noise_power.max()
+
+
+def _to_name(nodes: pd.DataFrame) -> pd.DataFrame:
+    """All nodes or, where their names would cover each other, only the noisy ones."""
+    if len(nodes) <= _MOST_NAMED:
+        return nodes
+    noisy = nodes[is_noisy(nodes)]
+    return noisy if len(noisy) <= _MOST_NAMED else noisy[:0]
 
 
 def draw_network(shown: Network, scale: LogNorm, axes: Axes, labelled: bool = False) -> None:
@@ -196,7 +223,7 @@ def draw_network(shown: Network, scale: LogNorm, axes: Axes, labelled: bool = Fa
     colours = noise_colours(scale, nodes.noise_power)
     dots = axes.scatter(nodes.x, nodes.y, areas, colours, edgecolors="white", zorder=2)
     dots.set(linewidth=0.6 if size < 200 else 0, rasterized=as_pixels)
-    for name, node in nodes.iterrows() if labelled else ():
+    for name, node in _to_name(nodes).iterrows() if labelled else ():
         axes.annotate(shortened(name, 10), (node.x, node.y), (7, 5), textcoords="offset points")
     axes.margins(0.1)
     axes.set_aspect("equal", adjustable="datalim")

@@ -34,16 +34,13 @@ from ratebench.report.words import (
     whole,
 )
 
-_MOST_NAMED = 32
-
 
 def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
     """`cells` are, in order: nodes alone, the fusion centre, and diffusion."""
     diffusion = cells.iloc[2]
     shown = networks.network(sweep, diffusion.topology, diffusion.noise, diffusion.strategy)
     nodes, scale = shown.nodes, networks.noise_scale([shown])
-    noisy = nodes[_is_noisy(nodes)]
-    few = len(nodes) <= _MOST_NAMED
+    noisy = nodes[networks.is_noisy(nodes)]
     return Chart(
         "figure_1",
         "Figure 1. How noisy is each node?",
@@ -56,7 +53,7 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
         "link's width with its weight.",
         [
             Panel("Added noise", partial(_draw_variances, nodes, scale)),
-            Panel(diffusion.topology, partial(networks.draw_network, shown, scale, labelled=few)),
+            Panel(diffusion.topology, partial(networks.draw_network, shown, scale, labelled=True)),
         ],
         [],
         networks.node_data([shown]),
@@ -64,19 +61,11 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
     )
 
 
-def _is_noisy(nodes: pd.DataFrame) -> pd.Series:
-    """Nearer to the noisiest node than to the quietest, on a log scale."""
-    return nodes.noise_power**2 > nodes.noise_power.min() * nodes.noise_power.max()
-
-
 def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
     colours = networks.noise_colours(scale, nodes.noise_power)
-    if len(nodes) <= 12:
-        bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
-        axes.bar_label(bars, [setting(variance, 3) for variance in nodes.variance], padding=2)
-    else:
-        axes.vlines(range(len(nodes)), 0, nodes.variance, colours, rasterized=len(nodes) > 500)
-    ticks = thinned(range(len(nodes)), 12 if nodes.node.str.len().max() < 4 else 4)
+    bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
+    axes.bar_label(bars, [setting(variance, 3) for variance in nodes.variance], padding=2)
+    ticks = thinned(range(len(nodes)), len(nodes) if nodes.node.str.len().max() < 4 else 4)
     axes.set_xticks(ticks, [shortened(nodes.node.iloc[tick], 10) for tick in ticks])
     axes.set(xlabel="node", ylabel="variance", ylim=(0, 1.15 * nodes.variance.max()))
     axes.grid(False, axis="x")
@@ -133,7 +122,7 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
     data = cells.iloc[[0, 2]][KEY].merge(sweep.tables["nodes"])
     if data.iteration.nunique() < 2:
         return []
-    data["noisy"] = data.node.isin(noise.node[_is_noisy(noise)])
+    data["noisy"] = data.node.isin(noise.node[networks.is_noisy(noise)])
     shown = window([sweep.curve(alone), sweep.curve(diffusion)], "risk", "theory_asymptotic")
     overshoots = bool(shown.note)
     inside = (_finals(data) if overshoots else data).risk

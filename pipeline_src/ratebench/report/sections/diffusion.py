@@ -70,7 +70,7 @@ def section(study: StudyTables, keys: dict[str, Key]) -> Section:
         folded_charts=[chart for charts, central in candidates if not central for chart in charts],
         tables=diffusion_tables(sweep),
         problems=[_problem(sweep, cell) for cell in sweep.cells.itertuples() if not cell.stable],
-        notes=[*study.tables["notes"].note, *_missing_theory(sweep)],
+        notes=[*study.tables["notes"].note, *_missing_theory(sweep), *_deployment(sweep)],
         methods="diffusion",
     )
 
@@ -128,6 +128,15 @@ def _subjects(sweep: Sweep, cells: pd.DataFrame) -> str:
         if cells[axis].nunique() < sweep.cells[axis].nunique()
     ]
     return f"For {count(len(cells), 'curve')}" + when(parts, f" ({'; '.join(parts)})")
+
+
+def _deployment(sweep: Sweep) -> list[str]:
+    if not (sweep.cells.weights == "tuned").any():
+        return []
+    return [
+        "The study's tables have each tuned matrix as matrix-<strategy>-<topology>-<noise>.csv. "
+        "Row l, column k is the weight that node k gives to node l."
+    ]
 
 
 def _missing_theory(sweep: Sweep) -> list[str]:

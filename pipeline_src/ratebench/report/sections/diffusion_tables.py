@@ -5,9 +5,10 @@ import pandas as pd
 from ratebench.report.content import Table
 from ratebench.report.figures.real_data import METRICS, score
 from ratebench.report.sweep import KEY, Sweep
-from ratebench.report.words import interval, number, when, whole
+from ratebench.report.words import interval, number, shortened, when, whole
 
 _COSTS = ["target_risk", "iterations_to_target", "messages_to_target"]
+_RATIOS = ["baseline_ratio", "baseline_ratio_low", "baseline_ratio_high"]
 _MIXING = ["spectral_gap", "theorem_holds_from", "theorem_extrapolated"]
 
 
@@ -16,7 +17,7 @@ def diffusion_tables(sweep: Sweep) -> list[Table]:
     cells = sweep.cells.sort_values(["setting", "rank"], kind="stable")
     varying = sweep.axes if cells.setting.nunique() > 1 else []
     labels = {column.capitalize(): list(cells[column]) for column in [*varying, "strategy"]}
-    tables = [table(sweep, cells, labels) for table in (_results, _slopes, _costs)]
+    tables = [table(sweep, cells, labels) for table in (_results, _ratios, _slopes, _costs)]
     return [table for table in tables if len(table.columns) > len(table.text)]
 
 
@@ -31,6 +32,19 @@ def _results(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) ->
     }
     title = f"Risk at iteration {whole(sweep.horizon)}, and both theories"
     return Table("summary", title, labels, numbers, sweep.tables["summary"])
+
+
+def _ratios(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
+    compared = cells[_RATIOS].where(cells.stable & (cells.strategy.nunique() > 1), axis=0)
+    ratios, lows, highs = (compared[column] for column in _RATIOS)
+    own = cells.strategy == cells.baseline
+    baseline = cells.baseline.iloc[0]
+    numbers = {
+        f"Risk ÷ {shortened(baseline, 24)}": list(map(number, ratios)),
+        "95% interval": list(map(interval, lows.mask(own), highs)),
+    }
+    title = f"Risk as a multiple of that of {baseline}, on the same draws"
+    return Table("ratios", title, labels, numbers, cells[[*KEY, "baseline", *_RATIOS]])
 
 
 def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:

@@ -1,4 +1,4 @@
-"""The experiment of Towfic, Chen and Sayed, wherever a study holds its three cells."""
+"""The experiment of Towfic, Chen and Sayed, wherever a study holds its setting and its cells."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ from ratebench.report.sections.diffusion import problem_in_words
 from ratebench.report.sweep import Sweep
 from ratebench.report.words import count, named
 
-_PAPER_NODES = 8
+_NODES, _REGULARIZATION = 8, 5
 
 
 def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]) -> list[Section]:
@@ -28,8 +28,7 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]) -> 
     label, cells = min(
         found,
         key=lambda each: (
-            each[1].nodes.iloc[0] != _PAPER_NODES,
-            sweeps[each[0]].config["topologies"][each[1].topology.iloc[0]]["kind"] != "geometric",
+            sweeps[each[0]].config["topologies"][each[1].topology.iloc[0]]["kind"] != "geometric"
         ),
     )
     sweep, first = sweeps[label], cells.iloc[0]
@@ -52,7 +51,9 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]) -> 
 
 
 def _is_papers_problem(config: dict) -> bool:
-    return config["problem"]["loss"] == "logistic" and not config["problem"].get("data")
+    problem = config["problem"]
+    is_synthetic_logistic = problem["loss"] == "logistic" and not problem.get("data")
+    return is_synthetic_logistic and problem["regularization"] == _REGULARIZATION
 
 
 def _experiments(sweep: Sweep) -> Iterator[pd.DataFrame]:
@@ -66,9 +67,8 @@ def _experiments(sweep: Sweep) -> Iterator[pd.DataFrame]:
     ]
     for cells in sweep.settings():
         first = cells.iloc[0]
-        if noise[first.topology, first.noise] < 2 or any(
-            sweep.config["links"][first.links].values()
-        ):
+        is_faulty = any(sweep.config["links"][first.links].values())
+        if first.nodes != _NODES or noise[first.topology, first.noise] < 2 or is_faulty:
             continue
         cells = cells[cells.stable & cells.strategy.isin(plain) & ~cells.averaged]
         cells = cells[(cells.regime == "fast") & (cells.risk > 0)]

@@ -23,7 +23,7 @@ def section(study: StudyTables, _: dict[str, Key]) -> Section:
     else:
         charts = [fits.predictions(tables["predictions"], scores)]
     if "selection" in tables:
-        charts.append(fits.selection(tables["selection"]))
+        charts.append(fits.selection(tables["selection"], classifies))
     result, low, high, baseline = (
         score(scores.metric, scores[column])
         for column in ("score", "score_low", "score_high", "baseline")
