@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from ratebench.report.overview import summarise, tally
+from ratebench.report.overview import case_tally, summarise, tally
 
 
 def claims(**verdicts):
@@ -27,3 +27,8 @@ def test_no_refuted_case_hides_behind_others(verdicts, overall, shown):
 def test_the_tally_counts_claims_not_cases():
     summaries = summarise(claims(a=["confirmed"] * 9, b=["refuted"], c=["confirmed"]))
     assert tally(summaries) == "3 claims: 2 confirmed and 1 refuted."
+
+
+def test_undecided_cases_are_counted_beside_the_claims():
+    cases = claims(a=["confirmed", "inconclusive", "inconclusive"])
+    assert case_tally(cases) == "They were tested in 3 cases: 1 confirmed and 2 inconclusive."

@@ -51,6 +51,15 @@ def tally(summaries: list[ClaimSummary]) -> str:
     return f"{count(len(summaries), 'claim')}: {listing(parts)}."
 
 
+def case_tally(claims: pd.DataFrame) -> str:
+    """A claim's verdict rests on its decided cases, so the undecided ones are counted too."""
+    found = claims.verdict.value_counts()
+    parts = [
+        f"{found[verdict]:,} {words}" for verdict, words in _TALLIED.items() if verdict in found
+    ]
+    return f"They were tested in {count(len(claims), 'case')}: {listing(parts)}."
+
+
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
     """Each claim's cases, counted by verdict."""
     names = {

@@ -47,6 +47,7 @@ def render(
         sections=sections(studies),
         claims=summaries,
         tally=overview.tally(summaries),
+        case_tally=overview.case_tally(claims) if summaries else "",
         claims_table=overview.claims_table(summaries, claims),
         provenance=provenance,
         config=Download("config.yaml", config.encode()),

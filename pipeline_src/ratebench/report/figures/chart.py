@@ -134,6 +134,6 @@ class Chart:
             return self.on_screen
         columns = 2 if panels in (2, 4) or not self.small else 3 if panels <= 12 else 4
         width = max(min(self.width, PAGE_WIDTH / columns), self.narrowest)
-        to_fit = PAGE_HEIGHT / math.ceil(panels / columns) / sum(self.heights)
-        scale = max(min(width / self.width, to_fit), _MOST_SQUEEZED)
+        room = min(width, PAGE_HEIGHT / math.ceil(panels / columns))
+        scale = min(1, max(room / sum(self.heights), _MOST_SQUEEZED))
         return Grid(columns, width, tuple(scale * height for height in self.heights))
