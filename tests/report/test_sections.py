@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from ratebench.report.figures.axes import log_axis
 from ratebench.report.figures.chart import Chart, Panel
 from ratebench.report.figures.export import draw, lay_out
 from ratebench.report.figures.theme import STYLE, method_keys
@@ -79,6 +80,13 @@ def test_curves_show_the_tables_values_with_both_theories_and_their_ratios(paper
         for axes, finals in ((above, [cell.risk, *theories]), (below, cell.risk / theories)):
             ends = [line.get_ydata()[-1] for line in axes.lines]
             assert all(np.isclose(ends, final, rtol=1e-12, atol=0).any() for final in finals)
+
+
+def test_the_caption_counts_the_intervals_that_hold_the_prediction(paper):
+    summary = paper.tables["summary"].assign(finite_holds_from=100)
+    summary["theory_finite"] = [summary.risk[0], summary.risk[1], 1.01 * summary.risk_high[2]]
+    study = replace(paper, tables=paper.tables | {"summary": summary})
+    assert "prediction for 2 of 3 curves" in charts(own_section(study))["curves"].answer
 
 
 def test_an_overshoot_is_cut_off_and_the_caption_says_so(paper):
@@ -201,6 +209,23 @@ def test_a_label_fits_however_long_the_ticks_beside_it_turn_out():
         figure, panels = lay_out(chart)
         for cell, (axes,) in panels:
             assert axes.get_tightbbox().x0 / figure.dpi == pytest.approx(cell.x0 + 0.08, abs=0.01)
+
+
+def test_tick_labels_never_touch_in_a_narrow_panel():
+    def numbers(axes):
+        log_axis(axes, "x", "risk", (6e-5, 1.6e-4))
+
+    def names(axes):
+        axes.set_xticks(range(5), ["Metropolis"] * 5)
+
+    chart = Chart(
+        "", "", "", "", [Panel("", numbers), Panel("", names)], [], pd.DataFrame(), width=2.5
+    )
+    with mpl.rc_context(STYLE):
+        thinned, slanted = (axes.get_xticklabels() for axes in lay_out(chart)[0].axes)
+        left, right = (label.get_window_extent() for label in thinned)
+        assert left.x1 < right.x0
+        assert [label.get_rotation() for label in slanted] == [40] * 5
 
 
 def test_a_method_keeps_its_colour_whatever_its_label(paper):

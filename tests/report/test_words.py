@@ -52,6 +52,7 @@ def test_a_narrow_interval_gains_digits():
 
 def test_the_ends_of_an_interval_share_their_power_of_ten():
     assert interval(9.12e-4, 1.05e-3) == "(9.12 to 10.50)×10⁻⁴"
+    assert interval(7.9e-5, 1.36e-4) == "(0.79 to 1.36)×10⁻⁴"
     assert interval(2e-9, 3e-4) == "2.00×10⁻⁹ to 3.00×10⁻⁴"
 
 

@@ -127,7 +127,7 @@ def test_new_rows_that_do_not_fit_the_model_are_named(fitted):
     model, rows = ratebench.load_model(fitted[0] / "model.npz"), houses()[:2]
     with pytest.raises(InputError, match="no column 'area'"):
         model.predict(rows.drop(columns="area"))
-    with pytest.raises(InputError, match=r"no column 'area'.*rename one of 'size', 'price'"):
+    with pytest.raises(InputError, match=r"no column 'area'.*does not know: 'size'$"):
         model.predict(rows.rename(columns={"area": "size"}))
     with pytest.warns(UserWarning, match=r"far outside.*area \(1\)"):
         model.predict(rows.assign(area=[250, 2500]))

@@ -61,7 +61,9 @@ def _encode(raw: RawTable, schema: Schema, options: TableOptions) -> tuple[np.nd
     if raw.sparse:
         frame = raw.frame.reindex(columns=needed, fill_value=0.0)
     elif raw.named:
-        frame = raw.frame[_matching(list(raw.frame.columns), needed)].set_axis(needed, axis=1)
+        frame = raw.frame[_matching(list(raw.frame.columns), needed, schema)].set_axis(
+            needed, axis=1
+        )
     else:
         frame = raw.frame.set_axis(_names_by_position(raw.frame.shape[1], schema), axis=1)
     text = {column.name for column in schema.encoder.columns if isinstance(column, TextColumn)}
@@ -69,14 +71,14 @@ def _encode(raw: RawTable, schema: Schema, options: TableOptions) -> tuple[np.nd
     return schema.encoder.transform(features), describe_gaps(schema.encoder, features)
 
 
-def _matching(names: list[str], needed: list[str]) -> list[str]:
+def _matching(names: list[str], needed: list[str], schema: Schema) -> list[str]:
     """The new rows' own name for each column that the model needs."""
-    present = set(map(loose, names))
+    present, known = set(map(loose, names)), set(map(loose, schema.columns))
     if absent := [repr(name) for name in needed if loose(name) not in present]:
-        spare = [repr(name) for name in names if loose(name) not in set(map(loose, needed))]
-        remedy = f", or rename one of {listing(spare)}" if spare else ""
+        spare = [repr(name) for name in names if loose(name) not in known]
+        remedy = f". These have names that it does not know: {listing(spare)}" if spare else ""
         raise InputError(
-            f"there is no column {listing(absent)}, which the model was trained on; add it{remedy}"
+            f"there is no column {listing(absent)}; give all that the model was trained on{remedy}"
         )
     return [find_column(names, name, "rows") for name in needed]
 

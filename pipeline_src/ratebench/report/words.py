@@ -80,7 +80,7 @@ def interval(low: Any, high: Any) -> str:
     ends = number(low, digits), number(high, digits)
     if "×" not in "".join(ends) or not 1e-300 < low <= high <= 10 * low:
         return " to ".join(ends)
-    exponent = int(f"{low:.{digits - 1}e}".split("e")[1])
+    exponent = math.floor((math.log10(low) + math.log10(high)) / 2)
     low, high = (f"{end / 10.0**exponent:.{digits - 1}f}" for end in (low, high))
     return f"({low} to {high})×{power_of_ten(exponent)}"
 

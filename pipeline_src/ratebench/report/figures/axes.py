@@ -117,9 +117,6 @@ def heat_map(axes: Axes, darkness: pd.DataFrame, texts: np.ndarray) -> None:
     columns = [shortened(label, 18) for label in darkness.columns]
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
-    if len(columns) * max(map(len, columns)) + max(map(len, rows)) > 52:
-        for label in axes.get_xticklabels():
-            label.set(rotation=40, ha="right", rotation_mode="anchor")
     axes.invert_yaxis()
     axes.grid(False)
     sns.despine(ax=axes, left=True, bottom=True)

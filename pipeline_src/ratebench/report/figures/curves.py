@@ -102,6 +102,8 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
         (stable.risk.mask(exact) / positive(stable[column])).dropna() for column in THEORIES
     )
     early = stable.finite_holds_from[finite.index].isna()
+    compared = stable.loc[finite.index[~early]]
+    covered = compared.theory_finite.between(compared.risk_low, compared.risk_high)
     parts = [
         f"{span(ratios)} times what {name} predicts"
         + when(len(ratios) < len(cells), f" (for {len(ratios)} of {len(cells)} curves)")
@@ -111,6 +113,11 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     return sentences(
         f"At iteration {whole(sweep.horizon)} the simulated risk is "
         f"{', and '.join(parts) or span(stable.risk)}.",
+        when(
+            sweep.seeds > 1 and len(compared),
+            f"The 95% interval holds the finite-time prediction for {covered.sum():,} of "
+            f"{count(len(compared), 'curve')}.",
+        ),
         when(exact.any(), f"{count(exact.sum(), 'curve')} fell to rounding error."),
         when(
             early.any(),
@@ -177,4 +184,4 @@ def _draw_ratios(axes: Axes, held: Series, limits: Limits) -> None:
             axes.plot(rows.iteration, positive(rows.risk / rows[column]), **style)
     steps = (0.5, 1, 2, 4) if limits[1] / limits[0] < 15 else (0.03, 0.1, 0.3, 1, 3, 10, 30)
     ticks = [tick for tick in steps if limits[0] < tick < limits[1]]
-    log_axis(axes, "y", "risk ÷ theory", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])
+    log_axis(axes, "y", "÷ theory", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])

@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -86,8 +87,10 @@ def arrange(figure: Figure, stacks: list[list[Axes]], titles: list[str], grid: G
     for position, (title, axes) in enumerate(zip(titles, stacks, strict=True)):
         row, column = divmod(position, grid.columns)
         cell = Bbox.from_bounds(column * grid.width, (rows - 1 - row) * height, grid.width, height)
-        _stack(axes, cell.padded(-0.5), grid.heights)
-        _fit(axes, _below_title(axes[0], cell, title), cell, grid.heights)
+        room = _below_title(axes[0], cell, title)
+        _fit(axes, room, cell, grid.heights)
+        if _separate_tick_labels(axes):
+            _fit(axes, room, cell, grid.heights)
         cells.append(cell)
     return cells
 
@@ -123,11 +126,31 @@ def _fit(axes: list[Axes], room: Bbox, cell: Bbox, heights: tuple[float, ...]) -
     """Leave just the room that the labels need. One pass: constrained layout takes several."""
     to_inches = axes[0].figure.dpi_scale_trans.inverted()
     inner = cell.padded(-0.5)
+    _stack(axes, inner, heights)
     boxes = [each.get_tightbbox(bbox_extra_artists=[], for_layout_only=True) for each in axes]
     outer = Bbox.union([*(box.transformed(to_inches) for box in boxes if box), inner])
     fitted = Bbox(room.get_points() - (outer.get_points() - inner.get_points()))
     fitted.x1 = min(fitted.x1, cell.x1 - 2 * _PAD)
     _stack(axes, fitted, heights)
+
+
+def _separate_tick_labels(axes: list[Axes]) -> bool:
+    """Where the lowest axis's labels touch, thin or slant them. Returns whether they did."""
+    lowest = axes[-1]
+    low, high = sorted(lowest.get_xlim())
+    labels = [each for each in lowest.get_xticklabels() if low <= each.get_position()[0] <= high]
+    boxes = [label.get_window_extent().padded(2) for label in labels]
+    touching = any(left.overlaps(right) for left, right in pairwise(boxes))
+    if not lowest.axison or not touching or labels[0].get_rotation():
+        return False
+    if lowest.get_xscale() == "log":
+        kept = {label.get_position()[0]: label.get_text() for label in labels[::2]}
+        for each in axes:
+            each.set_xticks(list(kept), list(kept.values()))
+    else:
+        for label in labels:
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
+    return True
 
 
 def add_legend(figure: Figure, chart: Chart) -> Bbox:

@@ -29,7 +29,10 @@ def overall(sweep: Sweep) -> str:
     (leader, wins), *others = Counter(
         cell.strategy for each in leaders for cell in each
     ).most_common()
-    rest = [f"{named(strategy)} in {times:,}" for strategy, times in others]
+    rest = [
+        f"{named(strategy)} in {whole(times) if times < len(ranked) else 'every setting too'}"
+        for strategy, times in others
+    ]
     share = f"{wins:,} of {len(ranked):,} settings" if wins < len(ranked) else "every setting"
     centre = among_peers and (sweep.cells.kind == "centralized").any()
     ties = any(len(each) > 1 for each in leaders)

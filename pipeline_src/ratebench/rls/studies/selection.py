@@ -72,7 +72,7 @@ def _errors(study: Study, data: Prepared, seed: int, gamma: float) -> pd.DataFra
         warnings.filterwarnings("ignore", "Leave-one-out needs")  # The column `method` says so.
         search.fit(data.X_train, _class_codes(data))
     logger.info(
-        "γ = %.3g: RMSE %.4g at α = %g", gamma, np.sqrt(np.nanmin(search.loo_mse_)), search.alpha_
+        "γ = %.3g: RMSE %.5g at α = %g", gamma, np.sqrt(np.nanmin(search.loo_mse_)), search.alpha_
     )
     return pd.DataFrame(
         {"gamma": gamma, "alpha": alphas, "error": search.loo_mse_, "method": search.selection_}
