@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=config.schema.json
-# Both papers' experiments, in about three minutes on two cores. See docs/configuration.md.
+# Both papers' experiments, in a few minutes on two cores. See docs/configuration.md.
 seed: 0
 output: results
 report: reports/index.html
