@@ -5,12 +5,13 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from textwrap import dedent
 
 import psutil
 import pytest
 from distributed import LocalCluster, Security
 from ratebench.errors import RunError
-from ratebench.runtime import clusters
+from ratebench.runtime import clusters, teardown
 from ratebench.runtime.cells import Estimate, MemoryStore, Task
 from ratebench.runtime.cluster_spec import Existing, Local, Tls
 from ratebench.runtime.clusters import Allocation, measurable_workers, open_cluster, timing_on
@@ -59,11 +60,39 @@ def test_a_failed_teardown_is_only_a_warning(fault, tmp_path, monkeypatch, caplo
         released.wait(60)
 
     monkeypatch.setattr(LocalCluster, "close", faulty_close)
-    monkeypatch.setattr(clusters, "TEARDOWN_SECONDS", 2)
+    monkeypatch.setattr(teardown, "TEARDOWN_SECONDS", 2)
     with clusters.open_workers(1):
         pass
     released.set()
     assert "results are kept" in caplog.text
+
+
+def test_dask_is_heard_until_the_cluster_closes():
+    program = """
+        import logging
+        from distributed import SchedulerPlugin, WorkerPlugin
+        from ratebench.runtime.clusters import open_workers
+
+        def complain(text):
+            logging.getLogger("distributed.core").error(text)
+
+        class ClosingWorker(WorkerPlugin):
+            def teardown(self, worker):
+                complain("a closing worker")
+
+        class ClosingScheduler(SchedulerPlugin):
+            async def before_close(self, reason=None):
+                complain("a closing scheduler")
+
+        with open_workers(1) as client:
+            client.register_plugin(ClosingWorker())
+            client.register_plugin(ClosingScheduler())
+            client.run(complain, "a running worker")
+        complain("afterwards")
+    """
+    run = subprocess.run([sys.executable, "-c", dedent(program)], capture_output=True, text=True)
+    heard = [line.split(" - ")[-1] for line in run.stderr.splitlines()]
+    assert heard == ["a running worker", "afterwards"]
 
 
 @pytest.fixture

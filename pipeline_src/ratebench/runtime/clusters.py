@@ -1,7 +1,5 @@
 """Open the cluster that the config describes, as the active Dask client."""
 
-import logging
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -24,9 +22,8 @@ from ratebench.runtime.queues import (
     submit_workers,
     temporary_keys,
 )
+from ratebench.runtime.teardown import QuietWhileClosing, close_leniently
 from ratebench.runtime.workers import await_workers, failing_without_workers
-
-TEARDOWN_SECONDS = 8.0
 
 _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
@@ -40,8 +37,6 @@ _DASK_SETTINGS = {
     # Compiling a kernel holds the interpreter for longer than Dask expects.
     "distributed.admin.tick.limit": "10 minutes",
 }
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -118,8 +113,10 @@ def _start_local(stack: ExitStack, workers: int) -> Client:
         dashboard_address=LOOPBACK_ANY_PORT,
         scheduler_kwargs={"dashboard": False},
     )
-    stack.callback(_close, cluster.close)
-    return _activate(stack, Client(cluster, direct_to_workers=True))
+    stack.callback(close_leniently, cluster.close)
+    client = _activate(stack, Client(cluster, direct_to_workers=True))
+    client.register_plugin(QuietWhileClosing())
+    return client
 
 
 def _start_queue(
@@ -129,7 +126,7 @@ def _start_queue(
     keys = stack.enter_context(temporary_keys(allocation.logs)) if spec.tls else None
     options = job_options(spec, allocation.estimate(), allocation.logs, timing)
     cluster = queue_cluster(spec, options, keys)
-    stack.callback(_close, cluster.close)
+    stack.callback(close_leniently, cluster.close)
     client = _activate(stack, Client(cluster))
     submit_workers(cluster, spec, workers)
     remedy = (
@@ -166,7 +163,7 @@ def _connect(stack: ExitStack, spec: Existing) -> Client:
 
 
 def _activate(stack: ExitStack, client: Client) -> Client:
-    stack.callback(_close, client.close)
+    stack.callback(close_leniently, client.close)
     return client
 
 
@@ -174,19 +171,3 @@ def _activate(stack: ExitStack, client: Client) -> Client:
 def _configured_stack() -> Iterator[ExitStack]:
     with dask.config.set(_DASK_SETTINGS), ExitStack() as stack:
         yield stack
-
-
-def _close(close: Callable[[], object]) -> None:
-    """Results are stored by now, so a teardown that fails or hangs is only worth a warning."""
-
-    def attempt() -> None:
-        try:
-            close()
-        except Exception as error:
-            logger.warning("the cluster did not shut down cleanly (%r); results are kept", error)
-
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
-    thread.join(TEARDOWN_SECONDS)
-    if thread.is_alive():
-        logger.warning("the cluster did not shut down in time; results are kept")
