@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ratebench.report.figures.axes import batches, thinned
-from ratebench.report.words import interval, listing, number, setting, shortened
+from ratebench.report.words import inside, interval, listing, number, setting, shortened
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,11 @@ def test_settings_read_as_typed():
 
 def test_a_narrow_interval_gains_digits():
     assert interval(1.0012, 1.0034) == "1.001 to 1.003"
+
+
+def test_an_estimate_has_the_digits_of_its_interval():
+    assert inside(1.0024, 1.0018, 1.0031) == "1.002"
+    assert inside(8.3912, 7.46, 9.5) == inside(8.3912, math.nan, math.nan) == "8.39"
 
 
 def test_the_ends_of_an_interval_share_their_power_of_ten():

@@ -92,7 +92,12 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"prose": _prose, "math": _math, "number": words.number}
+    templates.filters |= {
+        "prose": _prose,
+        "math": _math,
+        "number": words.number,
+        "inside": words.inside,
+    }
     templates.globals |= {"interval": words.interval, "count": words.count, "known": pd.notna}
     templates.tests["has"] = operator.contains
     return templates

@@ -72,11 +72,20 @@ def percent(share: Any) -> str:
     return MISSING if pd.isna(share) else f"{number(100 * share)}%"
 
 
+def _digits_apart(low: Any, high: Any) -> int:
+    return next((each for each in (3, 4, 5) if number(low, each) != number(high, each)), 3)
+
+
+def inside(value: Any, low: Any, high: Any) -> str:
+    """An estimate with the digits of its `interval`, so that it is never rounded out of it."""
+    return number(value, _digits_apart(low, high))
+
+
 def interval(low: Any, high: Any) -> str:
     """With more digits if the ends would otherwise read the same. Near ends share a power."""
     if pd.isna(low) or pd.isna(high):
         return MISSING
-    digits = next((each for each in (3, 4, 5) if number(low, each) != number(high, each)), 3)
+    digits = _digits_apart(low, high)
     ends = number(low, digits), number(high, digits)
     if "×" not in "".join(ends) or not 1e-300 < low <= high <= 10 * low:
         return " to ".join(ends)

@@ -5,7 +5,7 @@ import pandas as pd
 from ratebench.report.content import Table
 from ratebench.report.figures.real_data import METRICS, score
 from ratebench.report.sweep import KEY, Sweep
-from ratebench.report.words import interval, number, shortened, when, whole
+from ratebench.report.words import inside, interval, number, shortened, when, whole
 
 _COSTS = ["target_risk", "iterations_to_target", "messages_to_target"]
 _RATIOS = ["baseline_ratio", "baseline_ratio_low", "baseline_ratio_high"]
@@ -24,7 +24,10 @@ def diffusion_tables(sweep: Sweep) -> list[Table]:
 def _results(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     rows, metric = list(cells.itertuples()), next(iter(cells.metric.dropna()), "")
     numbers = {
-        "Risk": [number(row.risk) if row.status == "ok" else row.status for row in rows],
+        "Risk": [
+            inside(row.risk, row.risk_low, row.risk_high) if row.status == "ok" else row.status
+            for row in rows
+        ],
         "95% interval": [interval(row.risk_low, row.risk_high) for row in rows],
         "Finite-time": [number(row.theory_finite) for row in rows],
         "Asymptotic": [number(row.theory_asymptotic) for row in rows],
@@ -40,7 +43,7 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
     own = cells.strategy == cells.baseline
     baseline = cells.baseline.iloc[0]
     numbers = {
-        f"Risk ÷ {shortened(baseline, 24)}": list(map(number, ratios)),
+        f"Risk ÷ {shortened(baseline, 24)}": list(map(inside, ratios, lows, highs)),
         "95% interval": list(map(interval, lows.mask(own), highs)),
     }
     title = f"Risk as a multiple of that of {baseline}, on the same draws"
@@ -50,7 +53,7 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
 def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     rows = list(cells.itertuples())
     numbers = {
-        "Slope": [number(row.slope) for row in rows],
+        "Slope": [inside(row.slope, row.slope_low, row.slope_high) for row in rows],
         "95% interval": [interval(row.slope_low, row.slope_high) for row in rows],
         "Finite-time": [number(row.slope_finite) for row in rows],
         "Asymptotic": [number(row.slope_theory) for row in rows],

@@ -8,6 +8,7 @@ from ratebench.report.figures.chart import Key
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     count,
+    inside,
     interval,
     named,
     number,
@@ -58,7 +59,7 @@ def _sizes(sizes: pd.DataFrame) -> Table:
         {"Solver": [row.solver for row in rows]},
         {
             "n": [whole(row.n) for row in rows],
-            "Seconds": [number(row.seconds) for row in rows],
+            "Seconds": [inside(row.seconds, row.seconds_low, row.seconds_high) for row in rows],
             "Range": [interval(row.seconds_low, row.seconds_high) for row in rows],
             "Peak MB": [number(row.peak_bytes / 1e6) for row in rows],
             "Gap to an exact solver": [number(row.difference, 2) for row in rows],
@@ -77,7 +78,7 @@ def _exponents(exponents: pd.DataFrame) -> Table:
             "Quantity": [scaling.QUANTITIES[row.quantity] for row in rows],
         },
         {
-            "Exponent": [number(row.exponent) for row in rows],
+            "Exponent": [inside(row.exponent, row.low, row.high) for row in rows],
             "95% interval": [interval(row.low, row.high) for row in rows],
             "Limit in theory": [number(row.expected) for row in rows],
             "Fitted over n": [interval(row.fit_from, row.fit_to) for row in rows],
