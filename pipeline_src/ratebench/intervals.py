@@ -48,6 +48,7 @@ def log_contrast(values: np.ndarray, weights: np.ndarray) -> tuple[float, float,
 def _widths(pivots: list[np.ndarray], spread: np.ndarray, seeds: int) -> np.ndarray:
     """How far the two ends lie below the estimate."""
     if pivots:
+        # The copy puts each column's resamples side by side in memory for the sort.
         widths = np.sort(np.concatenate(pivots).T.copy()).T[_TAILS] * spread
     else:
         student = stdtrit(seeds - 1, 0.975) / np.sqrt(seeds - 1)

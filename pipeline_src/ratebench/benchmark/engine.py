@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from statistics import median
 from typing import Any
 
-import numpy as np
+from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from ratebench.benchmark import engine_peers as peers
@@ -106,24 +106,26 @@ def _against_peers(nodes: int, dimension: int, iterations: int, grid: bool, repe
     print(line, flush=True)
 
 
+def _on_each_worker(client: Client, config: dict[str, Any]) -> None:
+    client.gather(
+        [client.submit(simulate, config, workers=at, pure=False) for at in client.nthreads()]
+    )
+
+
 def _two_workers(config: dict[str, Any], repeats: int) -> None:
     """Beside it, what the machine allows: one task alone against one on each worker at once."""
     block = config | {"seeds": 16}
-    times = []
+    whole: dict[int, list[float]] = {1: [], 2: []}
+    copies: dict[int, list[float]] = {1: [], 2: []}
     for workers in [1, 2] * repeats:
         with open_workers(workers) as client:
-
-            def independent(study: dict[str, Any] = block) -> None:
-                copies = [
-                    client.submit(simulate, study, workers=at, pure=False)
-                    for at in client.nthreads()
-                ]
-                client.gather(copies)
-
-            independent(block | {"iterations": 10})  # loads the compiled code
-            runs = independent, partial(simulate, config)
-            times.append([_seconds(run, time.perf_counter) for run in runs])
-    ceiling, speedup = (np.array(times[::2]) / times[1::2] * [2, 1]).T
+            _on_each_worker(client, block | {"iterations": 10})  # loads the compiled code
+            copies[workers].append(
+                _seconds(partial(_on_each_worker, client, block), time.perf_counter)
+            )
+            whole[workers].append(_seconds(partial(simulate, config), time.perf_counter))
+    speedup = [one / two for one, two in zip(whole[1], whole[2], strict=True)]
+    ceiling = [2 * one / two for one, two in zip(copies[1], copies[2], strict=True)]
     print(
         f"two workers against one: {median(speedup):.2f} times the speed ({min(speedup):.2f} to "
         f"{max(speedup):.2f}); independent copies gain {median(ceiling):.2f}"

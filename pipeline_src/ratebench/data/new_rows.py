@@ -61,9 +61,8 @@ def _encode(raw: RawTable, schema: Schema, options: TableOptions) -> tuple[np.nd
     if raw.sparse:
         frame = raw.frame.reindex(columns=needed, fill_value=0.0)
     elif raw.named:
-        frame = raw.frame[_matching(list(raw.frame.columns), needed, schema)].set_axis(
-            needed, axis=1
-        )
+        found = _matching(list(raw.frame.columns), needed, schema)
+        frame = raw.frame[found].set_axis(needed, axis=1)
     else:
         frame = raw.frame.set_axis(_names_by_position(raw.frame.shape[1], schema), axis=1)
     text = {column.name for column in schema.encoder.columns if isinstance(column, TextColumn)}

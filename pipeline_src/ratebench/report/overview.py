@@ -42,26 +42,25 @@ def summarise(claims: pd.DataFrame) -> list[ClaimSummary]:
 
 
 def tally(summaries: list[ClaimSummary]) -> str:
-    verdicts = [summary.verdict for summary in summaries]
-    parts = [
-        f"{verdicts.count(verdict)} {words}"
-        for verdict, words in _TALLIED.items()
-        if verdict in verdicts
-    ]
-    return f"{count(len(summaries), 'claim')}: {listing(parts)}."
+    return _counted("claim", [summary.verdict for summary in summaries])
 
 
 def case_tally(claims: pd.DataFrame) -> str:
     """A claim's verdict rests on its decided cases, so the undecided ones are counted too."""
-    found = claims.verdict.value_counts()
+    return f"They were tested in {_counted('case', list(claims.verdict))}"
+
+
+def _counted(noun: str, verdicts: list[str]) -> str:
     parts = [
-        f"{found[verdict]:,} {words}" for verdict, words in _TALLIED.items() if verdict in found
+        f"{verdicts.count(verdict):,} {words}"
+        for verdict, words in _TALLIED.items()
+        if verdict in verdicts
     ]
-    return f"They were tested in {count(len(claims), 'case')}: {listing(parts)}."
+    return f"{count(len(verdicts), noun)}: {listing(parts)}."
 
 
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
-    """Each claim's cases, counted by verdict."""
+    """Each claim's verdict, and how many of its cases were decided either way."""
     names = {
         "Claim": [summary.cases[0].statement for summary in summaries],
         "Verdict": [summary.verdict for summary in summaries],

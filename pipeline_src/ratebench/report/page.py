@@ -47,7 +47,7 @@ def render(
         sections=sections(studies),
         claims=summaries,
         tally=overview.tally(summaries),
-        case_tally=overview.case_tally(claims) if summaries else "",
+        case_tally=overview.case_tally(claims),
         claims_table=overview.claims_table(summaries, claims),
         provenance=provenance,
         config=Download("config.yaml", config.encode()),

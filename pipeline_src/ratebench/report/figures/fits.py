@@ -117,6 +117,7 @@ def _draw_confusion(grid: pd.DataFrame, axes: Axes) -> None:
 
 
 def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
+    candidates = candidates.assign(rmse=candidates.error**0.5)
     chosen = candidates[candidates.selected].iloc[0]
     along, across = ("alpha", "gamma") if candidates.alpha.nunique() > 1 else ("gamma", "alpha")
     symbols = {"alpha": "α", "gamma": "γ"}
@@ -137,7 +138,7 @@ def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
     return Chart(
         "selection",
         "Which regularization and kernel width fit best?",
-        f"{' and '.join(values)}, with an RMSE of {number(chosen.error**0.5)}.",
+        f"{' and '.join(values)}, with an RMSE of {number(chosen.rmse)}.",
         sentences(
             f"Errors by {chosen.method}, on training rows only.",
             when(classifies, "They are those of the classes' ±1 codes."),
@@ -146,7 +147,7 @@ def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
         ),
         [Panel("", partial(_draw_selection, lines, keys, along, symbols[along]))],
         [*keys, _SELECTED] if candidates[across].notna().any() else [_SELECTED],
-        candidates.assign(rmse=candidates.error**0.5),
+        candidates,
         (2.8,),
     )
 
@@ -157,9 +158,9 @@ def _draw_selection(
     everything = pd.concat(lines)
     limits = log_limits(everything[along], margin=0.08)
     for rows, key in zip(lines, keys, strict=True):
-        x, error = rows[along].clip(lower=limits[0]), positive(rows.error**0.5)
+        x, error = rows[along].clip(lower=limits[0]), positive(rows.rmse)
         axes.plot(x, error, **key.style)
         ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
         axes.plot(x[rows.selected], error[rows.selected], **ring)
     log_axis(axes, "x", symbol, limits)
-    log_axis(axes, "y", "RMSE", log_limits(everything.error**0.5, margin=0.1))
+    log_axis(axes, "y", "RMSE", log_limits(everything.rmse, margin=0.1))

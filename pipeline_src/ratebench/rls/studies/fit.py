@@ -71,7 +71,8 @@ def estimate(study: Study) -> Estimate:
 
 
 def compute(study: Study, seed: int, store: Store) -> None:
-    selection_key, *fit_keys = keys = cell_keys(study, seed)
+    keys = cell_keys(study, seed)
+    selection_key, fit_key = keys[:2]
     if not (missing := store.missing(keys)):
         return
     data = _prepare(study, seed)
@@ -82,9 +83,10 @@ def compute(study: Study, seed: int, store: Store) -> None:
         store.put({selection_key: record | columns})
     candidates = _candidates(store.get(selection_key))
     chosen = candidates[candidates.selected].iloc[0]
-    for key, rows in zip(fit_keys, (data, _with_held_out_rows(data)), strict=False):
-        if key in missing:
-            store.put({key: _fit(study, rows, seed, chosen)})
+    if fit_key in missing:
+        store.put({fit_key: _fit(study, data, seed, chosen)})
+    if study.refit and keys[2] in missing:
+        store.put({keys[2]: _fit(study, _with_held_out_rows(data), seed, chosen)})
 
 
 def _with_held_out_rows(data: Prepared) -> Prepared:
@@ -134,7 +136,8 @@ def _model(study: Study, data: Prepared, fit: Record) -> Model:
 def tabulate(study: Study, seed: int, store: Store) -> dict[str, pd.DataFrame | bytes]:
     data = _prepare(study, seed)
     search, *fits = map(store.get, cell_keys(study, seed))
-    fit, model = fits[0], _model(study, data, fits[0])
+    models = [_model(study, data, each) for each in fits]
+    fit, model = fits[0], models[0]
     candidates = _candidates(search)
     if study.kernel.kind == "linear":
         candidates["gamma"] = np.nan
@@ -152,7 +155,7 @@ def tabulate(study: Study, seed: int, store: Store) -> dict[str, pd.DataFrame | 
             {"row": data.test_rows, "actual": actual, "predicted": fit["predicted"]}
         ),
         "notes.csv": pd.DataFrame({"note": notes}),
-        "model.npz": _model(study, data, fits[-1]).to_bytes(),
+        "model.npz": models[-1].to_bytes(),
     }
     if len(candidates) > 1:
         tables["selection.csv"] = candidates
