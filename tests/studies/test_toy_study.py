@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import ratebench
 from ratebench.config import parse_config
-from ratebench.jobs import steps
+from ratebench.jobs import reporting, steps
 from ratebench.jobs.studies import checked_studies
 from ratebench.report.content import Section, Table
 from ratebench.report.figures.chart import Chart, Panel
@@ -102,9 +102,9 @@ def test_the_workflows_steps_give_its_tables_and_its_section(tmp_path):
     config = parse_config({"seed": 3, "dice": {"mine": {}}})
     study, marker = checked_studies(config)["mine"], tmp_path / "mine.computed"
     steps.compute(config, study, 1, marker, tmp_path)
-    steps.tabulate(study, marker, tmp_path / "tables/mine")
-    steps.judge(config, tmp_path / "tables")
-    steps.render(config, tmp_path / "tables", tmp_path / "report/index.html")
+    steps.tabulate(config, study, marker, tmp_path / "tables/mine")
+    reporting.judge(config, tmp_path / "tables")
+    reporting.render(config, tmp_path / "tables", tmp_path / "report/index.html")
 
     assert read_tables(tmp_path / "tables/mine")["throws"].face.tolist() == FACES.tolist()
     page = (tmp_path / "report/index.html").read_text()

@@ -35,7 +35,7 @@ def _run_step(job: argparse.Namespace) -> None:
         preload_for_workers(job.module)
     # Imported late: a signal must find its handler in place, and each worker reloads this file.
     with importing():
-        from ratebench.jobs import steps
+        from ratebench.jobs import reporting, steps
         from ratebench.jobs.snapshot import Snapshot
 
         snapshot = Snapshot.open(job.snapshot)
@@ -47,8 +47,8 @@ def _run_step(job: argparse.Namespace) -> None:
             study, threaded = snapshot.study(job.study), job.workers == "thread"
             steps.compute(config, study, job.cores, job.output, job.log.parent, threaded)
         case "tabulate":
-            steps.tabulate(snapshot.study(job.study), job.input, job.output)
+            steps.tabulate(config, snapshot.study(job.study), job.input, job.output)
         case "judge":
-            steps.judge(config, job.output.parent)
+            reporting.judge(config, job.output.parent)
         case "render":
-            steps.render(config, job.input.parent, job.output, job.cores)
+            reporting.render(config, job.input.parent, job.output, job.cores)

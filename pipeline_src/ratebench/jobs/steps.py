@@ -6,12 +6,9 @@ from pathlib import Path
 
 from ratebench.config import Config
 from ratebench.errors import under_key
-from ratebench.jobs.studies import ConfiguredStudy, studies_of
-from ratebench.report.inputs import StudyTables
-from ratebench.runtime.provenance import provenance
+from ratebench.jobs import reporting
+from ratebench.jobs.studies import ConfiguredStudy
 from ratebench.runtime.store import DiskStore, MissingRecord
-from ratebench.runtime.tables import CLAIMS, read_tables, write_tables
-from ratebench.studies.findings import compute_claims, sections
 
 logger = logging.getLogger(__name__)
 
@@ -48,38 +45,9 @@ def compute(
     marker.touch()
 
 
-def tabulate(study: ConfiguredStudy, marker: Path, directory: Path) -> None:
+def tabulate(config: Config, study: ConfiguredStudy, marker: Path, directory: Path) -> None:
     try:
-        files = study.work.tabulate(DiskStore(marker.parent))
+        reporting.tabulate(config, study, DiskStore(marker.parent), directory, study.fingerprint)
     except MissingRecord:
         marker.unlink()  # so that the next run computes before it tabulates
         raise
-    write_tables(directory, files)
-
-
-def judge(config: Config, tables_root: Path) -> None:
-    write_tables(tables_root, {CLAIMS: compute_claims(_read_studies(config, tables_root))})
-
-
-def render(config: Config, tables_root: Path, page: Path, cores: int = 1) -> None:
-    from ratebench.report.overview import main_findings
-    from ratebench.report.page import render
-
-    claims = read_tables(tables_root)[Path(CLAIMS).stem]
-    origin = provenance(config.model_dump(mode="json"))
-    shown = sections(_read_studies(config, tables_root))
-    render(shown, claims, origin, page, cores)
-    for line in main_findings(shown, claims):
-        logger.info("%s", line)
-
-
-def _read_studies(config: Config, tables_root: Path) -> list[StudyTables]:
-    return [
-        StudyTables(
-            study.label,
-            study.kind.name,
-            study.spec.model_dump(mode="json"),
-            read_tables(tables_root / name),
-        )
-        for name, study in studies_of(config).items()
-    ]

@@ -39,7 +39,9 @@ def study_directory(tables_root: Path, label: str) -> Path:
     return tables_root / name
 
 
-def write_tables(directory: Path, files: Mapping[str, pd.DataFrame | bytes]) -> None:
+def write_tables(
+    directory: Path, files: Mapping[str, pd.DataFrame | bytes], fingerprint: str = ""
+) -> None:
     """Write frames as CSV or Parquet, by their file name's suffix, and bytes as they are."""
     types: dict[str, dict[str, str]] = {}
     for name, content in files.items():
@@ -54,7 +56,16 @@ def write_tables(directory: Path, files: Mapping[str, pd.DataFrame | bytes]) -> 
                 # With this line end, and only with it, csv quotes a bare carriage return too.
                 spreadsheet_safe(content).to_csv(file, index=False, lineterminator="\r\n")
     with write_atomically(directory / MANIFEST) as file:
-        file.write(json.dumps({"format": FORMAT, "tables": types}, indent=1).encode())
+        manifest = {"format": FORMAT, "fingerprint": fingerprint, "tables": types}
+        file.write(json.dumps(manifest, indent=1).encode())
+
+
+def stored_fingerprint(directory: Path) -> str | None:
+    """The fingerprint of what made a folder's tables, if they are there and have one."""
+    try:
+        return json.loads((directory / MANIFEST).read_bytes()).get("fingerprint")
+    except (OSError, ValueError):
+        return None
 
 
 def read_tables(directory: Path) -> dict[str, pd.DataFrame]:
