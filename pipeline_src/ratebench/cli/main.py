@@ -58,6 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     add("check", "validate a config and estimate its cost").add_argument(
         "file", type=Path, nargs="?", metavar="FILE", help=default
     )
+    add("report", "draw the report from the stored tables, and compute nothing").add_argument(
+        "file", type=Path, nargs="?", metavar="FILE", help=default
+    )
     add("clean", "remove the stored cells that none of the configs uses").add_argument(
         "files", type=Path, nargs="*", metavar="FILE", help=default
     )
@@ -69,6 +72,10 @@ def _dispatch(given: argparse.Namespace, options: list[str]) -> None:
         return init(given.directory)
     if given.command == "run":
         return run(given.file, options)
+    if given.command == "report":
+        from ratebench.jobs.reporting import redraw
+
+        return redraw(given.file or _default_config())
 
     from ratebench.cli.inventory import check, clean
 

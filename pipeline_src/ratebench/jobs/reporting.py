@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ratebench.config import Config
+from ratebench.config import Config, load_config
 from ratebench.jobs.studies import ConfiguredStudy, studies_of
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import Store
@@ -37,6 +37,16 @@ def render(
     render(shown, claims, origin, page, cores)
     for line in main_findings(shown, claims):
         logger.info("%s", line)
+
+
+def redraw(file: Path) -> None:
+    """Draw the report of a config's stored tables, without computing or changing any."""
+    from ratebench.report.page import render
+
+    config = load_config(file)
+    studies = _read_studies(config, config.output / "tables")
+    origin = provenance(config.model_dump(mode="json"))
+    render(sections(studies), compute_claims(studies), origin, config.report)
 
 
 def _read_studies(config: Config, tables_root: Path) -> list[StudyTables]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ratebench.report.figures.chart import Chart, Key
+from ratebench.report.figures.chart import Chart, LegendKey
 from ratebench.report.words import MISSING, listing, sentences, split_sentences
 
 
@@ -41,7 +41,7 @@ class Explorer:
     data: pd.DataFrame
     series: str
     """The column of the curves' labels."""
-    keys: Mapping[str, Key]
+    keys: Mapping[str, LegendKey]
     facets: list[str]
     """Columns of which one value is shown at a time."""
     x: list[str]
@@ -51,7 +51,7 @@ class Explorer:
     """The column that is drawn dashed."""
 
 
-class Problem(NamedTuple):
+class NoResult(NamedTuple):
     """A run with no result to use."""
 
     outcome: str
@@ -77,7 +77,7 @@ class Section:
     findings: list[str] = field(default_factory=list)
     findings_title: str = "Findings"
     tables: list[Table] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[NoResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     explorer: Explorer | None = None
 

@@ -4,10 +4,9 @@ from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.functions import Kernel
 from ratebench.rls.solvers.auto import bytes_needed
 from ratebench.rls.solvers.cholesky import DOUBLE_LIMIT
+from ratebench.studies.solver_names import PEER, SVM
 from ratebench.svm.decomposition import PARALLEL_COST, WORKING_SET
 
-PEER = "scikit-learn"
-SVM = "svm"
 WORKER_BYTES = 200 * 10**6
 
 _FLOPS = 3.3e10

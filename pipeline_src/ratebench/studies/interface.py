@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ratebench.report.content import Section
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
     from ratebench.report.figures.theme import Series
     from ratebench.report.inputs import StudyTables
     from ratebench.report.verdicts import Finding
@@ -79,7 +79,7 @@ class Kind(ABC, Generic[SpecT]):
     def study(self, spec: SpecT, seed: int) -> Study: ...
 
     @abstractmethod
-    def section(self, study: StudyTables, keys: dict[str, Key]) -> Section:
+    def section(self, study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         """The study's part of the report. `keys` gives the look of each of its `series`."""
 
     def claims(self, studies: Sequence[StudyTables]) -> list[Finding]:
@@ -91,7 +91,7 @@ class Kind(ABC, Generic[SpecT]):
         return {}
 
     def opening(
-        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]
+        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]]
     ) -> list[Section]:
         """Sections that draw on all studies of this kind, and come before any study's own."""
         return []

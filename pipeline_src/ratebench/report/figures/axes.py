@@ -10,11 +10,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ratebench.report.figures.chart import GREY, INK, Key
+from ratebench.report.figures.chart import GREY, INK, LegendKey
 from ratebench.report.words import power_of_ten, scientific, setting, shortened
 
 T = TypeVar("T")
-Limits = tuple[float, float]
+AxisLimits = tuple[float, float]
 # Matplotlib's arithmetic on a log axis overflows well before a float does.
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -26,7 +26,7 @@ def positive(values: pd.Series) -> pd.Series:
     return pd.Series(shown, values.index, name=values.name)
 
 
-def log_limits(*values: Iterable[float], margin: float = 0.06) -> Limits:
+def log_limits(*values: Iterable[float], margin: float = 0.06) -> AxisLimits:
     """Around the positive values, with a share of their span to spare."""
     shown = positive(pd.Series([value for each in values for value in each], dtype=float)).dropna()
     low, high = (shown.min(), shown.max()) if len(shown) else (1.0, 1.0)
@@ -35,7 +35,11 @@ def log_limits(*values: Iterable[float], margin: float = 0.06) -> Limits:
 
 
 def log_axis(
-    axes: Axes, which: Literal["x", "y"], label: str, limits: Limits, ticks: Sequence[float] = ()
+    axes: Axes,
+    which: Literal["x", "y"],
+    label: str,
+    limits: AxisLimits,
+    ticks: Sequence[float] = (),
 ) -> None:
     """Call it after drawing. Ticks are plain text: mathematical text is slow and not selectable."""
     getattr(axes, f"set_{which}scale")("log", nonpositive="mask")
@@ -80,7 +84,7 @@ def batches(items: Sequence[T], most: int) -> list[Sequence[T]]:
     return [items[ends[part] : ends[part + 1]] for part in range(parts)]
 
 
-def curve(axes: Axes, x: pd.Series, y: pd.Series, key: Key, stagger: int = 0) -> None:
+def curve(axes: Axes, x: pd.Series, y: pd.Series, key: LegendKey, stagger: int = 0) -> None:
     """A line with a few markers, which `stagger` shifts so that equal curves all show."""
     if y.notna().any():
         every = max(1, len(x) // 6)
@@ -88,13 +92,13 @@ def curve(axes: Axes, x: pd.Series, y: pd.Series, key: Key, stagger: int = 0) ->
         sns.lineplot(x=x.to_numpy(), y=y.to_numpy(), estimator=None, sort=False, ax=axes, **style)
 
 
-def band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, key: Key) -> None:
+def band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, key: LegendKey) -> None:
     if high.notna().any():
         low = low.astype(float).clip(SMALLEST, LARGEST)
         axes.fill_between(x, low, positive(high), color=key.colour, alpha=0.16, linewidth=0)
 
 
-def estimate(axes: Axes, row: float, values: Sequence[float], key: Key) -> None:
+def estimate(axes: Axes, row: float, values: Sequence[float], key: LegendKey) -> None:
     """A point with its interval, on a row of a dot plot; `values` are the point, low and high."""
     axes.plot(values[1:], [row, row], color=key.colour, linewidth=1.5)
     axes.plot(values[0], row, **key.points().styled(markersize=5.5), zorder=3)

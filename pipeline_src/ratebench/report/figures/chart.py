@@ -19,7 +19,7 @@ _MOST_SQUEEZED = 0.65
 
 
 @dataclass(frozen=True)
-class Key:
+class LegendKey:
     """How a series looks, and its entry in the legend."""
 
     label: str
@@ -46,13 +46,13 @@ class Key:
     def styled(self, **changes: Any) -> dict[str, Any]:
         return self.style | changes
 
-    def line(self, dashes: tuple[float, ...]) -> "Key":
+    def line(self, dashes: tuple[float, ...]) -> "LegendKey":
         """A darker shade, so that theory shows on top of the simulation."""
         red, green, blue = (0.65 * channel for channel in to_rgb(self.colour))
         shade = to_hex((red, green, blue))
         return replace(self, colour=shade, dashes=dashes, marker="")
 
-    def points(self, hollow: bool = False) -> "Key":
+    def points(self, hollow: bool = False) -> "LegendKey":
         return replace(self, dashes=None, hollow=hollow)
 
     @property
@@ -72,7 +72,7 @@ class Panel:
     """Takes one Axes for each of the chart's `heights`."""
 
 
-class Grid(NamedTuple):
+class PanelGrid(NamedTuple):
     """Where a chart's panels go. `width` and `heights` are those of one panel."""
 
     columns: int
@@ -91,7 +91,7 @@ class Chart:
     reading: str
     """What the marks mean, and what is left out."""
     panels: list[Panel]
-    keys: list[Key]
+    keys: list[LegendKey]
     data: pd.DataFrame
     heights: tuple[float, ...] = (3.1,)
     """In inches, of the axes that are stacked in each panel."""
@@ -125,11 +125,11 @@ class Chart:
         return 2 if panels == 4 else min(panels, 3)
 
     @property
-    def on_screen(self) -> Grid:
-        return Grid(self.columns, self.width, self.heights)
+    def on_screen(self) -> PanelGrid:
+        return PanelGrid(self.columns, self.width, self.heights)
 
     @property
-    def on_paper(self) -> Grid:
+    def on_paper(self) -> PanelGrid:
         """Fits a journal's page at full size, so that its text stays legible there."""
         panels = len(self.panels)
         if panels == 1:
@@ -138,4 +138,4 @@ class Chart:
         width = max(min(self.width, PAGE_WIDTH / columns), self.narrowest)
         room = min(width, PAGE_HEIGHT / math.ceil(panels / columns))
         scale = min(1, max(room / sum(self.heights), _MOST_SQUEEZED))
-        return Grid(columns, width, tuple(scale * height for height in self.heights))
+        return PanelGrid(columns, width, tuple(scale * height for height in self.heights))

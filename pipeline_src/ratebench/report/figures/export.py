@@ -25,7 +25,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 from matplotlib.transforms import Bbox
 
-from ratebench.report.figures.chart import Chart, Grid
+from ratebench.report.figures.chart import Chart, PanelGrid
 from ratebench.report.figures.theme import STYLE
 from ratebench.report.words import printable, shortened, unmarked
 
@@ -108,7 +108,7 @@ def _add_caption(figure: Figure, chart: Chart, whole: Bbox) -> Bbox:
     return Bbox.union([whole, extent.padded(_PAD / 2)])
 
 
-def lay_out(chart: Chart, grid: Grid | None = None) -> tuple[Figure, list[SubFigure]]:
+def lay_out(chart: Chart, grid: PanelGrid | None = None) -> tuple[Figure, list[SubFigure]]:
     """The figure, as on screen unless a grid is given, and the part of it that each panel fills."""
     grid = grid or chart.on_screen
     rows = math.ceil(len(chart.panels) / grid.columns)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ratebench.report.figures.axes import Limits, positive
+from ratebench.report.figures.axes import AxisLimits, positive
 from ratebench.report.words import number, percent, when
 
 METRICS = {"rmse": "RMSE", "accuracy": "accuracy", "error_rate": "error rate"}
@@ -27,13 +27,13 @@ def with_error(metric: str, value: float, error: float) -> str:
     return f"{value:,.{decimals}f} ± {error:,.{decimals}f}{unit}".replace("-", "−")
 
 
-def score_axis(axes: Axes, metric: str, limits: Limits) -> None:
+def score_axis(axes: Axes, metric: str, limits: AxisLimits) -> None:
     axes.set(ylim=limits, ylabel=f"test {METRICS[metric]}")
     if metric != "rmse":
         axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
 
 
-def error_limits(errors: pd.Series, finals: pd.Series, references: list[float]) -> Limits:
+def error_limits(errors: pd.Series, finals: pd.Series, references: list[float]) -> AxisLimits:
     """For a test error on a linear axis: from the least up to twice the ordinary final values."""
     known = pd.concat([positive(errors), pd.Series(references, dtype=float)]).dropna()
     ends = pd.concat([finals.astype(float), pd.Series(references, dtype=float)]).dropna()

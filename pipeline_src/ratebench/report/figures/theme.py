@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import seaborn as sns
 
-from ratebench.report.figures.chart import INK, Key
+from ratebench.report.figures.chart import INK, LegendKey
 
 # From Seaborn's colorblind palette, then Paul Tol's muted and high-contrast schemes.
 BLUE, RED, GREEN, PINK, SKY = (sns.color_palette("colorblind").as_hex()[i] for i in (0, 3, 2, 4, 9))
@@ -47,8 +47,10 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def series_key(label: str, position: int) -> Key:
-    return Key(label, PALETTE[position % len(PALETTE)], marker=MARKERS[position % len(MARKERS)])
+def series_key(label: str, position: int) -> LegendKey:
+    return LegendKey(
+        label, PALETTE[position % len(PALETTE)], marker=MARKERS[position % len(MARKERS)]
+    )
 
 
 class Series(NamedTuple):
@@ -59,11 +61,11 @@ class Series(NamedTuple):
     """A name in COLOURS. It is used where it is free, so that two reports can share a paper."""
 
 
-def series_keys(studies: Mapping[str, Mapping[str, Series]]) -> dict[str, dict[str, Key]]:
+def series_keys(studies: Mapping[str, Mapping[str, Series]]) -> dict[str, dict[str, LegendKey]]:
     """The look of each series, by study and label. Those of one study differ if they can."""
     together = [set(held.values()) for held in studies.values()]
     everyone = dict.fromkeys(series for held in studies.values() for series in held.values())
-    looks: dict[Series, Key] = {}
+    looks: dict[Series, LegendKey] = {}
     for series in sorted(everyone, key=lambda series: series.usual_colour is None):
         companions = set().union(*(held for held in together if series in held))
         nearby = Counter(looks[other].colour for other in companions if other in looks)
@@ -71,7 +73,7 @@ def series_keys(studies: Mapping[str, Mapping[str, Series]]) -> dict[str, dict[s
         usual = series.usual_colour and COLOURS[series.usual_colour]
         colour = min(PALETTE, key=lambda c: (nearby[c], c != usual, anywhere[c]))
         marker = MARKERS[(PALETTE.index(colour) + anywhere[colour]) % len(MARKERS)]
-        looks[series] = Key("", colour, marker=marker)
+        looks[series] = LegendKey("", colour, marker=marker)
     return {
         study: {label: replace(looks[series], label=label) for label, series in held.items()}
         for study, held in studies.items()

@@ -10,7 +10,7 @@ from ratebench.studies.interface import Kind, Study
 
 if TYPE_CHECKING:
     from ratebench.report.content import Section
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
     from ratebench.report.figures.theme import Series
     from ratebench.report.inputs import StudyTables
     from ratebench.report.verdicts import Finding
@@ -27,7 +27,7 @@ class DiffusionKind(Kind[DiffusionSpec]):
 
         return DiffusionStudy(spec, seed)
 
-    def section(self, study: StudyTables, keys: dict[str, Key]) -> Section:
+    def section(self, study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         from ratebench.studies.diffusion.report.section import section
 
         return section(study, keys)
@@ -43,7 +43,7 @@ class DiffusionKind(Kind[DiffusionSpec]):
         return strategy_series(study.config["strategies"])
 
     def opening(
-        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]
+        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]]
     ) -> list[Section]:
         from ratebench.studies.diffusion.report.paper import section
 

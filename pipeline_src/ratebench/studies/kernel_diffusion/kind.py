@@ -9,7 +9,7 @@ from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 
 if TYPE_CHECKING:
     from ratebench.report.content import Section
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
     from ratebench.report.figures.theme import Series
     from ratebench.report.inputs import StudyTables
 
@@ -25,7 +25,7 @@ class KernelDiffusionKind(Kind[KernelDiffusionSpec]):
 
         return KernelDiffusionStudy(spec, seed)
 
-    def section(self, study: StudyTables, keys: dict[str, Key]) -> Section:
+    def section(self, study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         from ratebench.studies.kernel_diffusion.report.section import section
 
         return section(study, keys)

@@ -10,7 +10,7 @@ from ratebench.studies.rls.spec import RlsSpec
 
 if TYPE_CHECKING:
     from ratebench.report.content import Section
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
     from ratebench.report.inputs import StudyTables
     from ratebench.report.verdicts import Finding
 
@@ -26,7 +26,7 @@ class RlsKind(Kind[RlsSpec]):
 
         return RlsStudy(spec, seed)
 
-    def section(self, study: StudyTables, keys: dict[str, Key]) -> Section:
+    def section(self, study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         from ratebench.studies.rls.report.section import section
 
         return section(study)
@@ -37,7 +37,7 @@ class RlsKind(Kind[RlsSpec]):
         return findings(studies)
 
     def opening(
-        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]
+        self, studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]]
     ) -> list[Section]:
         from ratebench.studies.rls.report.benchmark import section
 

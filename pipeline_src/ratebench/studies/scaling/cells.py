@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 
 from ratebench.runtime.keys import code_key, digest
 from ratebench.studies import costs
-from ratebench.studies.costs import PEER, SVM
 from ratebench.studies.scaling.spec import ScalingSpec
 from ratebench.studies.scaling.timing import Case
+from ratebench.studies.solver_names import PEER, SVM
 
 BENCH = "ratebench.studies.scaling.bench"
 """The module that times a cell."""

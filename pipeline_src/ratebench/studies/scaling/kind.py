@@ -10,7 +10,7 @@ from ratebench.studies.scaling.spec import ScalingSpec
 
 if TYPE_CHECKING:
     from ratebench.report.content import Section
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
     from ratebench.report.inputs import StudyTables
     from ratebench.report.verdicts import Finding
 
@@ -27,7 +27,7 @@ class ScalingKind(Kind[ScalingSpec]):
 
         return ScalingStudy(spec, seed)
 
-    def section(self, study: StudyTables, keys: dict[str, Key]) -> Section:
+    def section(self, study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         from ratebench.studies.scaling.report.section import section
 
         return section(study)

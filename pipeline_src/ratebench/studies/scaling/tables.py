@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import stats
 
 from ratebench.runtime.cells import Record
-from ratebench.studies.costs import PEER
 from ratebench.studies.scaling import speedups
 from ratebench.studies.scaling.cells import WORK_EXPONENT, ScalingCell
 from ratebench.studies.scaling.memory import RESIDENT_NOISE
+from ratebench.studies.solver_names import PEER
 
 FITTED_SIZES = 4
 """Exponents are fitted to this many of the largest sizes, where fixed costs matter least."""

@@ -17,9 +17,9 @@ from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
 from ratebench.studies import costs
-from ratebench.studies.costs import PEER, SVM
 from ratebench.studies.scaling.memory import peak_bytes
 from ratebench.studies.scaling.recording import Step, recording
+from ratebench.studies.solver_names import PEER, SVM
 from ratebench.svm.decomposition import WORKING_SET
 from ratebench.svm.estimator import KernelSVC
 

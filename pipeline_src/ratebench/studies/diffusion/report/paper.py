@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ratebench.report.content import Section
-from ratebench.report.figures.chart import Key
+from ratebench.report.figures.chart import LegendKey
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, named
 from ratebench.studies.diffusion.report.figures import paper
@@ -16,7 +16,7 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 _NODES, _PROBLEM = 8, {"loss": "logistic", "regularization": 5}
 
 
-def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, Key]]) -> list[Section]:
+def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]]) -> list[Section]:
     """One section, from the setting that is most like the paper's; none if there is no such."""
     sweeps = {
         study.label: Sweep(study, keys[study.label])

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ratebench.diffusion.losses import LOSSES
-from ratebench.report.content import Explorer, Problem, Section
-from ratebench.report.figures.chart import Key
+from ratebench.report.content import Explorer, NoResult, Section
+from ratebench.report.figures.chart import LegendKey
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     count,
@@ -44,7 +44,7 @@ from ratebench.studies.diffusion.report.tables import diffusion_tables
 _FEW_STRATEGIES = 5
 
 
-def section(study: StudyTables, keys: dict[str, Key]) -> Section:
+def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     sweep = Sweep(study, keys)
     gain, slopes = rates.gain(sweep), rates.slopes(sweep)
     # A study that varies only the size, or the step, is about that and not about who wins.
@@ -154,15 +154,15 @@ def _size_in_words(sweep: Sweep) -> str:
     return f"It ran {' × '.join(factors)}, for {count(sweep.horizon, 'iteration')}{skipped}."
 
 
-def _problem(sweep: Sweep, cell: Any) -> Problem:
+def _problem(sweep: Sweep, cell: Any) -> NoResult:
     end = when(np.isfinite(cell.risk), f"; it ends at {number(cell.risk)}")
     remedy = sweep.remedy(cell)
     subject = f"{named(cell.strategy)} on {cell.place}"
-    return Problem(cell.status, f"{subject}: {cell.reason}{end}. {remedy[0].upper()}{remedy[1:]}.")
+    return NoResult(cell.status, f"{subject}: {cell.reason}{end}. {remedy[0].upper()}{remedy[1:]}.")
 
 
-def _skip(row: Any) -> Problem:
-    return Problem(row.status, f"{named(row.strategy)} on {row.place} was skipped: {row.reason}.")
+def _skip(row: Any) -> NoResult:
+    return NoResult(row.status, f"{named(row.strategy)} on {row.place} was skipped: {row.reason}.")
 
 
 def _subjects(sweep: Sweep, cells: pd.DataFrame) -> str:

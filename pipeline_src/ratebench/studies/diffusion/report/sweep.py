@@ -17,9 +17,9 @@ from ratebench.studies.diffusion.axes import KEY, SETTING, SKIPPED
 from ratebench.studies.diffusion.report.earlier_releases import with_all_columns
 
 if TYPE_CHECKING:
-    from ratebench.report.figures.chart import Key
+    from ratebench.report.figures.chart import LegendKey
 
-Row = Any
+CellRow = Any
 """One row of `Sweep.cells`, with its columns as attributes."""
 TRAITS = (
     "cooperates",
@@ -52,7 +52,7 @@ class Sweep:
     were skipped are in `skipped` instead.
     """
 
-    def __init__(self, study: StudyTables, keys: dict[str, Key] | None = None) -> None:
+    def __init__(self, study: StudyTables, keys: dict[str, LegendKey] | None = None) -> None:
         self.label, self.config, self.keys = study.label, study.config, keys or {}
         self.tables = with_all_columns(study.tables)
         summary, rates = self.tables["summary"], self.tables["rates"]
@@ -81,7 +81,7 @@ class Sweep:
         self._positions: dict[str, dict] = {}
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[CellRow]:
         return list(self.cells.itertuples(index=False))
 
     @property
@@ -89,7 +89,7 @@ class Sweep:
         """The fitted slope of a level line is a rounding error, which would read as 2.66×10⁻¹⁵."""
         return self.cells.round({"slope_theory": 5, "slope_finite": 5})
 
-    def _place(self, cell: Row) -> str:
+    def _place(self, cell: CellRow) -> str:
         swept = [f"{axis} {named(getattr(cell, axis))}" for axis in self.axes if axis != "topology"]
         return named(cell.topology) + when(swept, f" with {listing(swept)}")
 
@@ -97,7 +97,7 @@ class Sweep:
         """The cells of each setting in turn."""
         return (cells for _, cells in self.cells.groupby("setting"))
 
-    def curve(self, cell: Row) -> pd.DataFrame:
+    def curve(self, cell: CellRow) -> pd.DataFrame:
         return self.tables["curves"].iloc[self._rows_of("curves", cell)].assign(stable=cell.stable)
 
     def curves(self, cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -107,7 +107,7 @@ class Sweep:
         own = self.config["strategies"][strategy].get("step") or {}
         return self.config["step"] | {key: value for key, value in own.items() if value is not None}
 
-    def remedy(self, cell: Row) -> str:
+    def remedy(self, cell: CellRow) -> str:
         """What to try for a run whose status is not `ok`."""
         lower = f"try a `step.mu` of {setting(cell.mu / 4, 2)}"
         if cell.status == "unrecovered":
@@ -118,28 +118,28 @@ class Sweep:
             return "errors in its messages may build up, so try less `noise` or `quantization`"
         return lower
 
-    def legend(self, cells: pd.DataFrame) -> list[Key]:
+    def legend(self, cells: pd.DataFrame) -> list[LegendKey]:
         return [self.keys[strategy] for strategy in cells.strategy.unique()]
 
-    def column(self, table: str, cell: Row, name: str) -> np.ndarray:
+    def column(self, table: str, cell: CellRow, name: str) -> np.ndarray:
         """A column's values in the rows of one cell."""
         return self.tables[table][name].to_numpy()[self._rows_of(table, cell)]
 
-    def per_seed(self, cell: Row, name: str = "risk") -> np.ndarray:
+    def per_seed(self, cell: CellRow, name: str = "risk") -> np.ndarray:
         """seeds × the checkpoints of the last decade"""
         return self.column("replicates", cell, name).reshape(cell.seeds, -1)
 
-    def ratio(self, above: Row, below: Row) -> tuple[float, float, float]:
+    def ratio(self, above: CellRow, below: CellRow) -> tuple[float, float, float]:
         """One cell's final risk over another's, with a 95% interval that pairs their seeds."""
         floor = max(above.risk_floor, below.risk_floor)
         ratio = paired_ratio(self._final_risks(above), self._final_risks(below), floor)
         return ratio if above.has_intervals and below.has_intervals else (ratio[0], np.nan, np.nan)
 
-    def _final_risks(self, cell: Row) -> np.ndarray:
+    def _final_risks(self, cell: CellRow) -> np.ndarray:
         name = "risk_round_end" if cell.round_end < cell.iteration else "risk"
         return self.per_seed(cell, name)[:, -1]
 
-    def noise_powers(self, cell: Row) -> np.ndarray:
+    def noise_powers(self, cell: CellRow) -> np.ndarray:
         """Tr Rₖ of each node."""
         return self._noise_powers.get_group((cell.topology, cell.noise, cell.problem)).to_numpy()
 
@@ -147,12 +147,12 @@ class Sweep:
     def _noise_powers(self) -> Any:
         return self.tables["noise"].groupby(["topology", "noise", "problem"]).noise_power
 
-    def _rows_of(self, table: str, cell: Row) -> np.ndarray:
+    def _rows_of(self, table: str, cell: CellRow) -> np.ndarray:
         if table not in self._positions:
             self._positions[table] = self.tables[table].groupby(KEY, observed=True).indices
         return self._positions[table][tuple(getattr(cell, column) for column in KEY)]
 
-    def where(self, cell: Row, but: str = "") -> str:
+    def where(self, cell: CellRow, but: str = "") -> str:
         """In brackets, the labels that tell this cell's setting from the study's others."""
         labels = [getattr(cell, axis) for axis in self.swept if axis != but]
         return f" ({', '.join(labels)})" if labels else ""

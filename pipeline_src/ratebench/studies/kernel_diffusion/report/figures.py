@@ -5,21 +5,30 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import Limits, band, curve, log_axis, log_limits, thinned
-from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits, thinned
+from ratebench.report.figures.chart import (
+    DASH_DOT,
+    DASHED,
+    DOTTED,
+    GREY,
+    INK,
+    Chart,
+    LegendKey,
+    Panel,
+)
 from ratebench.report.figures.scores import error_limits, score_axis
 from ratebench.report.words import count, part_shown, sentences, when
 
 _BASELINES = {
-    "pooled": Key("exact RLS, data pooled", INK, DASHED),
-    "pooled_features": Key("random features, data pooled", INK, DOTTED),
-    "alone": Key("exact RLS, each node alone", GREY, DASH_DOT),
+    "pooled": LegendKey("exact RLS, data pooled", INK, DASHED),
+    "pooled_features": LegendKey("random features, data pooled", INK, DOTTED),
+    "alone": LegendKey("exact RLS, each node alone", GREY, DASH_DOT),
 }
 _PANELS, _CURVES = 6, 8
 
 
 def error_against_messages(
-    tables: dict[str, pd.DataFrame], keys: dict[str, Key], seeds: int, answer: str
+    tables: dict[str, pd.DataFrame], keys: dict[str, LegendKey], seeds: int, answer: str
 ) -> Chart:
     summary, baselines = tables["summary"], tables["baselines"]
     topologies = thinned(list(summary.topology.unique()), _PANELS)
@@ -58,8 +67,8 @@ def error_against_messages(
 
 
 def _draw(
-    keys: dict[str, Key],
-    limits: Limits,
+    keys: dict[str, LegendKey],
+    limits: AxisLimits,
     metric: str,
     curves: pd.DataFrame,
     baselines: pd.DataFrame,

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ratebench.report.content import Problem, Section, Table
-from ratebench.report.figures.chart import Key
+from ratebench.report.content import NoResult, Section, Table
+from ratebench.report.figures.chart import LegendKey
 from ratebench.report.figures.scores import METRICS, score
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
@@ -24,7 +24,7 @@ from ratebench.studies.diffusion.axes import SKIPPED
 from ratebench.studies.kernel_diffusion.report.figures import error_against_messages
 
 
-def section(study: StudyTables, keys: dict[str, Key]) -> Section:
+def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     config, everything = study.config, study.tables["summary"]
     summary = everything[everything.status != SKIPPED]
     baselines = study.tables["baselines"]
@@ -57,10 +57,10 @@ def section(study: StudyTables, keys: dict[str, Key]) -> Section:
     )
 
 
-def _problem(row: Any) -> Problem:
+def _problem(row: Any) -> NoResult:
     """Tables of earlier releases have no reason."""
     subject = f"{named(row.strategy)} on {named(row.topology)}"
-    return Problem(row.status, f"{subject}: {getattr(row, 'reason', row.status)}.")
+    return NoResult(row.status, f"{subject}: {getattr(row, 'reason', row.status)}.")
 
 
 def _bounds(row: Any) -> str:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ratebench.report.content import Table
 from ratebench.report.figures.axes import estimate, name_rows, rows_height
-from ratebench.report.figures.chart import DASHED, GREY, Chart, Key, Panel
+from ratebench.report.figures.chart import DASHED, GREY, Chart, LegendKey, Panel
 from ratebench.report.figures.scores import with_error
 from ratebench.report.figures.theme import BLUE
 from ratebench.report.ratios import with_range
@@ -28,7 +28,10 @@ from ratebench.report.words import (
 )
 from ratebench.studies.rls.report.measures import MEASURES
 
-_SPLIT, _MEAN = Key("one split", GREY, None, "|"), Key("mean, with 95% interval", BLUE, marker="o")
+_SPLIT, _MEAN = (
+    LegendKey("one split", GREY, None, "|"),
+    LegendKey("mean, with 95% interval", BLUE, marker="o"),
+)
 
 
 def is_comparison(tables: dict[str, pd.DataFrame]) -> bool:
@@ -150,7 +153,7 @@ def _draw_differences(paired: pd.DataFrame, scores: pd.DataFrame, axes: Axes) ->
         )
         for row in paired.itertuples()
     ]
-    axes.axvline(0, **Key("", GREY, DASHED).style)
+    axes.axvline(0, **LegendKey("", GREY, DASHED).style)
     _draw_rows(rows, axes)
     axes.set(xlabel=f"difference in {MEASURES[metric].name}{when(scale > 1, ', points')}")
 

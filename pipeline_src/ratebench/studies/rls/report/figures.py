@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ratebench.report.figures.axes import heat_map, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import BLUE, RED, series_key
 from ratebench.report.words import (
     count,
@@ -26,9 +26,9 @@ from ratebench.report.words import (
 from ratebench.studies.rls.report.measures import MEASURES, Measure
 from ratebench.studies.rls.ties import are_tied
 
-_FIT, _TRUTH = Key("fit", BLUE), Key("true function", INK, DASHED)
-_POINTS = Key("training points", RED, None, "o")
-_SELECTED = Key("selected", INK, None, "o", hollow=True)
+_FIT, _TRUTH = LegendKey("fit", BLUE), LegendKey("true function", INK, DASHED)
+_POINTS = LegendKey("training points", RED, None, "o")
+_SELECTED = LegendKey("selected", INK, None, "o", hollow=True)
 _MOST_POINTS, _MOST_CLASSES, _MOST_GAMMAS = 5000, 12, 6
 _NORMAL_95 = 1.96
 
@@ -91,7 +91,7 @@ def _draw_predictions(rows: pd.DataFrame, target: str, axes: Axes) -> None:
     look = {"s": 6 if many else 16, "alpha": 0.4 if many else 0.75, "rasterized": many}
     sns.scatterplot(rows, x="actual", y="predicted", color=BLUE, linewidth=0, ax=axes, **look)
     ends = [rows.actual.min(), rows.actual.max()]
-    axes.plot(ends, ends, **Key("", GREY, DASHED).style)
+    axes.plot(ends, ends, **LegendKey("", GREY, DASHED).style)
     axes.set(xlabel=f"actual {shortened(target, 36)}", ylabel="predicted")
 
 
@@ -175,7 +175,7 @@ def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
 
 def _draw_selection(
     lines: list[pd.DataFrame],
-    keys: list[Key],
+    keys: list[LegendKey],
     along: str,
     symbol: str,
     measure: Measure,

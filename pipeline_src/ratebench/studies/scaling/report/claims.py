@@ -11,9 +11,8 @@ from ratebench.report.inputs import StudyTables
 from ratebench.report.verdicts import OUTSIDE_REGIME, Finding, judge
 from ratebench.report.words import count, when
 from ratebench.studies.scaling.speedups import with_absolute_speedup
+from ratebench.studies.solver_names import PEER
 
-PEER = "scikit-learn"
-SVM = "svm"
 EXACT_SOLVERS = ("cholesky", "cg")
 
 SLIDES_LIMIT = 5000

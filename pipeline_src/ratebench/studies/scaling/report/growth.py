@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import band, log_axis, log_limits, positive
-from ratebench.report.figures.chart import INK, Chart, Key, Panel
+from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import series_key
 from ratebench.report.ratios import Ratio, with_range
 from ratebench.report.words import (
@@ -20,10 +20,10 @@ from ratebench.report.words import (
     whole,
 )
 from ratebench.studies.scaling.memory import RESIDENT_NOISE
-from ratebench.studies.scaling.report.claims import PEER, SVM
+from ratebench.studies.solver_names import PEER, SVM
 
 SOLVERS = {name: series_key(name, i) for i, name in enumerate(("cholesky", "cg", "nystrom", SVM))}
-SOLVERS[PEER] = Key(PEER, INK, marker="D")
+SOLVERS[PEER] = LegendKey(PEER, INK, marker="D")
 _MEGABYTE = 1e6
 QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratebench.report.content import Problem, Section, Table
+from ratebench.report.content import NoResult, Section, Table
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     MISSING,
@@ -58,13 +58,13 @@ def section(study: StudyTables) -> Section:
     )
 
 
-def _problem(row: Any, notes: list[str]) -> Problem:
+def _problem(row: Any, notes: list[str]) -> NoResult:
     """The tables hold the reason only as the end of a note."""
     start = f"{row.solver} at n = {row.n:,}, workers = {row.workers}, "
     mark = f"{'model' if row.source == 'predicted' else row.experiment} experiment ({row.status})"
     reason = next((n.partition(mark)[2] for n in notes if n.startswith(start + mark)), ".")
     where = "in one process" if row.experiment == "size" else f"on {count(row.workers, 'worker')}"
-    return Problem(
+    return NoResult(
         row.status,
         f"{named(row.solver)} at n = {whole(row.n)} {where}"
         f"{when(row.experiment != 'size', f', in {row.experiment} scaling,')} "

@@ -8,7 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import band, log_axis, log_limits, thinned
-from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import (
+    DASH_DOT,
+    DASHED,
+    DOTTED,
+    GREY,
+    INK,
+    Chart,
+    LegendKey,
+    Panel,
+)
 from ratebench.report.ratios import with_range
 from ratebench.report.words import (
     listing,
@@ -22,10 +31,10 @@ from ratebench.report.words import (
 from ratebench.studies.scaling.report.growth import SOLVERS, change_of_precision, repeats
 from ratebench.studies.scaling.speedups import COLUMNS
 
-_IDEAL = Key("ideal", GREY, DOTTED)
-_MEASURED = Key("measured", INK, marker="o")
-_PREDICTED = Key("predicted, not measured", INK, DASHED, "o", hollow=True)
-_BASELINE = Key("baseline: fastest single process", INK, DASH_DOT)
+_IDEAL = LegendKey("ideal", GREY, DOTTED)
+_MEASURED = LegendKey("measured", INK, marker="o")
+_PREDICTED = LegendKey("predicted, not measured", INK, DASHED, "o", hollow=True)
+_BASELINE = LegendKey("baseline: fastest single process", INK, DASH_DOT)
 
 
 def strong_scaling(strong: pd.DataFrame) -> list[Chart]:
@@ -167,7 +176,7 @@ def _model(rows: pd.DataFrame) -> str:
     )
 
 
-def _keys(rows: pd.DataFrame) -> list[Key]:
+def _keys(rows: pd.DataFrame) -> list[LegendKey]:
     sources = [_MEASURED, _PREDICTED] if (rows.source == "predicted").any() else []
     return [*(SOLVERS[solver] for solver in rows.solver.unique()), *sources, _IDEAL]
 

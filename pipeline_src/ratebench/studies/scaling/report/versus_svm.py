@@ -6,8 +6,8 @@ import pandas as pd
 
 from ratebench.report.ratios import with_range
 from ratebench.report.words import listing, named, number, when, whole
-from ratebench.studies.scaling.report.claims import PEER, SVM
 from ratebench.studies.scaling.report.growth import time_ratio
+from ratebench.studies.solver_names import PEER, SVM
 
 
 def findings(sizes: pd.DataFrame, strong: pd.DataFrame) -> list[str]:

@@ -21,7 +21,7 @@ from ratebench.studies.diffusion.report.claims.judging import (
     run_longer,
     within_factor,
 )
-from ratebench.studies.diffusion.report.sweep import Row, Sweep
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 N_FOLD = Claim(
     "n_fold_gain",
@@ -74,10 +74,10 @@ UNEVEN = 1.05
 
 def pairs(
     sweep: Sweep,
-    subjects: Callable[[Row], bool],
-    references: Callable[[Row], bool],
+    subjects: Callable[[CellRow], bool],
+    references: Callable[[CellRow], bool],
     same: tuple[str, ...] = SAME_SETTING,
-) -> Iterator[tuple[Row, Row]]:
+) -> Iterator[tuple[CellRow, CellRow]]:
     """Each subject with the first other reference that agrees with it in the columns `same`."""
     candidates = defaultdict(list)
     for cell in filter(references, sweep.rows):
@@ -88,11 +88,11 @@ def pairs(
             yield cell, matches[0]
 
 
-def _has_limit(cell: Row) -> bool:
+def _has_limit(cell: CellRow) -> bool:
     return bool(np.isfinite(cell.theory_asymptotic))
 
 
-def _even(*traits: str) -> Callable[[Row], bool]:
+def _even(*traits: str) -> Callable[[CellRow], bool]:
     """Cells of methods with any of these traits, in which every node has the same influence."""
     return lambda cell: (
         any(getattr(cell, trait) for trait in traits)
@@ -104,7 +104,7 @@ def _even(*traits: str) -> Callable[[Row], bool]:
 def compare(
     sweep: Sweep,
     claim: Claim,
-    cells: tuple[Row, Row],
+    cells: tuple[CellRow, CellRow],
     predicted: float,
     tolerance: Tolerance | None = None,
     regime: Regime | None = None,
@@ -141,7 +141,7 @@ def matches_centralized(sweep: Sweep) -> Iterator[Finding]:
 
 def hastings_gain(sweep: Sweep) -> Iterator[Finding]:
 
-    def weighted(cell: Row) -> bool:
+    def weighted(cell: CellRow) -> bool:
         return cell.diffuses and cell.weights in HASTINGS and _has_limit(cell)
 
     for cell, even in pairs(sweep, weighted, _even("is_centralized", "diffuses")):
@@ -183,7 +183,7 @@ def noisy_nodes(sweep: Sweep) -> Iterator[Finding]:
 
 
 def any_topology(sweep: Sweep) -> Iterator[Finding]:
-    def comparable(cell: Row) -> bool:
+    def comparable(cell: CellRow) -> bool:
         # These rules give the same influence p on every graph.
         same_influence = cell.weights in ("metropolis", "adaptive", *HASTINGS)
         return cell.mixes and same_influence and _has_limit(cell)
@@ -194,7 +194,7 @@ def any_topology(sweep: Sweep) -> Iterator[Finding]:
 
 
 def atc_best(sweep: Sweep) -> Iterator[Finding]:
-    def rival(cell: Row) -> bool:
+    def rival(cell: CellRow) -> bool:
         return cell.mixes and not cell.adapts_first and cell.weights != "file"
 
     same = (*SAME_SETTING, "weights", "local_steps")

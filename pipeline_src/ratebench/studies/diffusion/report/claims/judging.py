@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratebench.report.verdicts import INCONCLUSIVE, OUTSIDE_REGIME, REFUTED, Finding, judge
 from ratebench.report.words import setting
-from ratebench.studies.diffusion.report.sweep import Row, Sweep
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 MIN_SEEDS = 16
 """With fewer, an interval for so skewed a quantity cannot be trusted."""
@@ -50,7 +50,7 @@ def at_most(limit: float) -> Tolerance:
     return Tolerance(0.0, limit, f"at most {limit}")
 
 
-def in_the_limit(*cells: Row) -> Regime:
+def in_the_limit(*cells: CellRow) -> Regime:
     for cell in cells:
         if cell.regime in ("slow", "critical"):
             cause = "With 2λμ ≤ 1 the starting error fades no faster than the noise"
@@ -59,13 +59,13 @@ def in_the_limit(*cells: Row) -> Regime:
     return all_of([cell.limit_reached for cell in cells], f"{cause}; {run_longer(*cells)}.")
 
 
-def larger_step(cell: Row) -> str:
+def larger_step(cell: CellRow) -> str:
     """The μ at which 2λμ is 2. Below 2λμ = 1, the slope in theory is −2λμ."""
     product = 1 if cell.regime == "critical" else -cell.slope_theory
     return f"to about {setting(2 * cell.mu / product, 2)}" if product > 0 else "until 2λμ > 1"
 
 
-def run_longer(*cells: Row, decades: int = 0) -> str:
+def run_longer(*cells: CellRow, decades: int = 0) -> str:
     """The remedy for a run that ends too early, and must go on for so many decades after that."""
     short = [c for c in cells if decades or pd.isna(c.limit_reached) or not c.limit_reached]
     needed = np.array([cell.theorem_holds_from for cell in short], float)
@@ -83,7 +83,7 @@ def run_longer(*cells: Row, decades: int = 0) -> str:
     )
 
 
-def stop_sooner(sweep: Sweep, cells: Sequence[Row]) -> str:
+def stop_sooner(sweep: Sweep, cells: Sequence[CellRow]) -> str:
     """The last checkpoint before any of these cells' risks is rounding error."""
     risks = np.array([sweep.column("curves", cell, "risk") for cell in cells])
     above = (risks > [[cell.risk_floor] for cell in cells]).all(axis=0)
@@ -101,7 +101,7 @@ def all_of(conditions: Sequence[Any], otherwise: str) -> Regime:
 def finding(
     sweep: Sweep,
     claim: Claim,
-    cells: Sequence[Row],
+    cells: Sequence[CellRow],
     subject: str,
     predicted: float,
     measurement: Measurement,

@@ -16,7 +16,7 @@ from ratebench.studies.diffusion.report.claims.judging import (
     finding,
     quotient,
 )
-from ratebench.studies.diffusion.report.sweep import Row, Sweep
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 COMPRESSION = Claim(
     "compression",
@@ -50,14 +50,14 @@ _SPARSER_RING_FROM = 8
 _DISAGREEING = 1.1
 
 
-def _is_plain(cell: Row) -> bool:
+def _is_plain(cell: CellRow) -> bool:
     """D-SGD: adapt, then combine, at every iteration."""
     is_atc = cell.diffuses and cell.adapts_first
     return is_atc and cell.local_steps == 1 and bool(cell.doubly_stochastic)
 
 
 def _ratio_of_crossings(
-    cells: tuple[Row, Row], column: str, runs: tuple[float, float]
+    cells: tuple[CellRow, CellRow], column: str, runs: tuple[float, float]
 ) -> Measurement:
     """From the far ends of the two intervals. A crossing that a run lacks lies past that run."""
     above, below = (
@@ -73,7 +73,7 @@ def _ratio_of_crossings(
     return quotient(above[0], below[0]), quotient(above[1], below[2]), quotient(above[2], below[1])
 
 
-def _paired_bits(above: Row, below: Row) -> Measurement | None:
+def _paired_bits(above: CellRow, below: CellRow) -> Measurement | None:
     """summary.csv pairs each strategy only with the one that needs the fewest bits."""
     if getattr(above, "bits_against", "") == below.strategy and above.bits_ratio_low >= 0:
         return above.bits_ratio, above.bits_ratio_low, above.bits_ratio_high

@@ -7,15 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.intervals import MIN_SEEDS_TO_RESAMPLE
-from ratebench.report.figures.axes import Limits, band, curve, log_axis, log_limits
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import count, named, number, part_shown, sentences, when
-from ratebench.studies.diffusion.report.figures.curves import Series, panel_groups, series
+from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-_TARGET = Key("target risk", GREY, DOTTED)
+_TARGET = LegendKey("target risk", GREY, DOTTED)
 
 
 def against_bits(sweep: Sweep) -> list[Chart]:
@@ -27,7 +27,7 @@ def against_bits(sweep: Sweep) -> list[Chart]:
     data = sweep.curves(cells, ["bits", "risk", "risk_low", "risk_high", "theory_finite"])
     shown = window([rows for rows, _ in series(sweep, cells)], "risk")
     draw = partial(_draw, shown, log_limits(data.bits, margin=0), target)
-    theory = [Key("finite-time theory", INK, DASHED)] * bool(data.theory_finite.notna().any())
+    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.theory_finite.notna().any())
     return [
         Chart(
             "bits",
@@ -77,7 +77,7 @@ def _answer(cells: pd.DataFrame, name_place: bool) -> str:
     )
 
 
-def _draw(shown: Window, bits: Limits, target: float, held: Series, axes: Axes) -> None:
+def _draw(shown: Window, bits: AxisLimits, target: float, held: PanelCurves, axes: Axes) -> None:
     axes.axhline(target, **_TARGET.style)
     for position, (rows, key) in enumerate(held):
         rows = rows[rows.bits > 0].drop_duplicates("bits")

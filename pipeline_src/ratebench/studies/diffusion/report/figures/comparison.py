@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from ratebench.report.figures.axes import (
     SMALLEST,
-    Limits,
+    AxisLimits,
     batches,
     estimate,
     heat_map,
@@ -88,7 +88,7 @@ def _ranking(sweep: Sweep) -> Chart:
     )
 
 
-def _draw_ranking(sweep: Sweep, cells: pd.DataFrame, limits: Limits, axes: Axes) -> None:
+def _draw_ranking(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: Axes) -> None:
     theories = (cells.theory_asymptotic, cells.theory_finite)
     draw_theory_marks(sweep, axes, *(positive(each.where(cells.stable)) for each in theories))
     for row, cell in enumerate(cells.itertuples()):

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import (
-    Limits,
+    AxisLimits,
     band,
     batches,
     curve,
@@ -15,20 +15,29 @@ from ratebench.report.figures.axes import (
     positive,
     thinned,
 )
-from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import (
+    DASH_DOT,
+    DASHED,
+    DOTTED,
+    GREY,
+    INK,
+    Chart,
+    LegendKey,
+    Panel,
+)
 from ratebench.report.ratios import Ratio, extremes
 from ratebench.report.words import count, part_shown, sentences, span, when
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-Series = list[tuple[pd.DataFrame, Key]]
+PanelCurves = list[tuple[pd.DataFrame, LegendKey]]
 """Rows of curves.csv for each cell of a panel, with its look."""
 
 RISKS = ["risk", "risk_low", "risk_high", "theory_finite", "theory_asymptotic"]
 THEORIES = {"theory_finite": DASHED, "theory_asymptotic": DOTTED}
 WITH_RATIO = (2.9, 1.25)
 RATIO_READING = "Beneath: the simulation divided by each theory, where that ratio fits the panel."
-_BEST_RATE = Key("best rate over step sizes", GREY, DASH_DOT)
+_BEST_RATE = LegendKey("best rate over step sizes", GREY, DASH_DOT)
 _CURVES_PER_PANEL, _PANELS = 5, 6
 
 
@@ -83,14 +92,14 @@ def panel_groups(
     ]
 
 
-def series(sweep: Sweep, cells: pd.DataFrame) -> Series:
+def series(sweep: Sweep, cells: pd.DataFrame) -> PanelCurves:
     return [(sweep.curve(cell), sweep.keys[cell.strategy]) for cell in cells.itertuples()]
 
 
-def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[Key]:
+def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[LegendKey]:
     names = ("finite-time theory", sweep.asymptote.removeprefix("the "))
     return [
-        Key(name, INK, dashes)
+        LegendKey(name, INK, dashes)
         for name, (column, dashes) in zip(names, THEORIES.items(), strict=True)
         if data[column].notna().any()
     ]
@@ -150,7 +159,7 @@ def _over(cells: pd.DataFrame, theory: str) -> list[Ratio]:
     return cells[["risk", "risk_low", "risk_high"]].div(cells[theory], axis=0).to_numpy().tolist()
 
 
-def ratio_limits(data: pd.DataFrame, shown: Window) -> Limits:
+def ratio_limits(data: pd.DataFrame, shown: Window) -> AxisLimits:
     """From ½ to 2 at least, and within reason wide enough for all but the first iterations."""
     late = data[data.iteration >= min(100, shown.iterations[1] / 10)]
     late = late[(late.risk <= shown.values[1]) & ~(late.theory_finite > shown.values[1])]
@@ -160,7 +169,12 @@ def ratio_limits(data: pd.DataFrame, shown: Window) -> Limits:
 
 
 def draw_risks(
-    shown: Window, ratios: Limits, best: str, held: Series, axes: Axes, below: Axes | None = None
+    shown: Window,
+    ratios: AxisLimits,
+    best: str,
+    held: PanelCurves,
+    axes: Axes,
+    below: Axes | None = None,
 ) -> None:
     held = [(_visible(rows, shown), key) for rows, key in held]
     for position, (rows, key) in enumerate(held):
@@ -189,7 +203,7 @@ def _visible(rows: pd.DataFrame, shown: Window) -> pd.DataFrame:
     )
 
 
-def _draw_ratios(axes: Axes, held: Series, limits: Limits) -> None:
+def _draw_ratios(axes: Axes, held: PanelCurves, limits: AxisLimits) -> None:
     axes.axhline(1, color=INK, linewidth=0.7)
     for rows, key in held:
         finite = rows.theory_finite

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from ratebench.intervals import mean_intervals
 from ratebench.report.figures.axes import curve, log_axis, positive
-from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import Ratio, extremes
 from ratebench.report.words import part_shown, sentences, span, when, whole
-from ratebench.studies.diffusion.report.figures.curves import Series, panel_groups, series
+from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -55,9 +55,9 @@ def steady_state(sweep: Sweep) -> list[Chart]:
             ],
             [
                 *sweep.legend(cells),
-                *([Key("finite-time theory", INK, DASHED)] if len(ratios) else []),
+                *([LegendKey("finite-time theory", INK, DASHED)] if len(ratios) else []),
                 *(
-                    [Key("steady state", INK, DOTTED)]
+                    [LegendKey("steady state", INK, DOTTED)]
                     if finals.msd_asymptotic.notna().any()
                     else []
                 ),
@@ -84,7 +84,7 @@ def _disagreement(rows: pd.DataFrame) -> pd.Series:
     return rows.disagreement.where(rows.disagreement > 1e-20 * rows.msd + 1e-29)
 
 
-def _draw(held: Series, windows: list[Window], above: Axes, below: Axes) -> None:
+def _draw(held: PanelCurves, windows: list[Window], above: Axes, below: Axes) -> None:
     for position, (rows, key) in enumerate(held):
         curve(above, rows.iteration, windows[0].visible(rows.msd), key, position)
         above.plot(rows.iteration, windows[0].visible(rows.msd_theory), **key.line(DASHED).style)

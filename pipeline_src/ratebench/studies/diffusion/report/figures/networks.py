@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm, to_hex
 
 from ratebench.diffusion.traits import OWN_RULE
 from ratebench.report.figures.axes import positive, thinned
-from ratebench.report.figures.chart import GREY, Chart, Key, Panel
+from ratebench.report.figures.chart import GREY, Chart, LegendKey, Panel
 from ratebench.report.words import (
     count,
     listing,
@@ -36,7 +36,7 @@ _AS_PIXELS_FROM = 600  # marks; as vectors, a network of 10,000 nodes would take
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkDrawing:
     topology: str
     strategy: str | None
     nodes: pd.DataFrame
@@ -101,7 +101,7 @@ def networks(sweep: Sweep) -> list[Chart]:
     ]
 
 
-def node_data(shown: list[Network]) -> pd.DataFrame:
+def node_data(shown: list[NetworkDrawing]) -> pd.DataFrame:
     """One row per node or, so that the page stays small, per kind of node."""
     nodes = pd.concat(each.nodes.assign(strategy=each.strategy) for each in shown)
     if len(nodes) <= _NODES_LISTED:
@@ -118,7 +118,7 @@ def _first_variant(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _most_uneven(sweep: Sweep, topology: str) -> Network:
+def _most_uneven(sweep: Sweep, topology: str) -> NetworkDrawing:
     noise = _first_variant(sweep, sweep.tables["noise"])
     power = noise[noise.topology == topology].groupby("noise", sort=False).noise_power
     profile = (power.max() / power.min()).fillna(1).idxmax()
@@ -131,7 +131,7 @@ def _most_uneven(sweep: Sweep, topology: str) -> Network:
     return network(sweep, topology, profile, peers.strategy.iloc[0] if len(peers) else None)
 
 
-def network(sweep: Sweep, topology: str, noise: str, strategy: str | None) -> Network:
+def network(sweep: Sweep, topology: str, noise: str, strategy: str | None) -> NetworkDrawing:
     def rows(table: str) -> pd.DataFrame:
         frame = _first_variant(sweep, sweep.tables[table])
         labels = {"topology": topology, "noise": noise, "strategy": strategy}
@@ -148,10 +148,10 @@ def network(sweep: Sweep, topology: str, noise: str, strategy: str | None) -> Ne
         for ends in (["source", "target"], ["target", "source"])
     ]
     weight = np.mean(both_ways, axis=0) if len(weights) else 0.2
-    return Network(topology, strategy, nodes, links.assign(weight=weight))
+    return NetworkDrawing(topology, strategy, nodes, links.assign(weight=weight))
 
 
-def _trust(shown: list[Network]) -> str:
+def _trust(shown: list[NetworkDrawing]) -> str:
     uneven = max(shown, key=_unevenness)
     sizes = span(len(each.nodes) for each in shown)
     start = f"{count(len(shown), 'network')} of {sizes} nodes."
@@ -179,12 +179,12 @@ def is_uneven(sweep: Sweep) -> bool:
     return bool((power.max() > _EVEN * power.min()).any())
 
 
-def _unevenness(shown: Network) -> float:
+def _unevenness(shown: NetworkDrawing) -> float:
     power = positive(shown.nodes.noise_power).dropna()
     return power.max() / power.min() if len(power) else 1.0
 
 
-def noise_scale(shown: list[Network]) -> LogNorm:
+def noise_scale(shown: list[NetworkDrawing]) -> LogNorm:
     power = positive(pd.concat(each.nodes.noise_power for each in shown)).dropna()
     return LogNorm(power.min(), power.max(), clip=True) if len(power) else LogNorm(1, 1)
 
@@ -196,7 +196,7 @@ def noise_colours(scale: LogNorm, power: pd.Series) -> list[str]:
     return [to_hex(colour) for colour in _COLOURS(position.to_numpy())]
 
 
-def noise_keys(shown: list[Network], scale: LogNorm) -> list[Key]:
+def noise_keys(shown: list[NetworkDrawing], scale: LogNorm) -> list[LegendKey]:
     """The quietest node, the noisiest, and the one nearest to halfway between them."""
     nodes = pd.concat([each.nodes for each in shown], ignore_index=True)
     logs = np.log(positive(nodes.noise_power)).dropna()
@@ -210,7 +210,7 @@ def noise_keys(shown: list[Network], scale: LogNorm) -> list[Key]:
         for node in typical.itertuples()
     ]
     colours = dict(zip(labels, noise_colours(scale, typical.noise_power), strict=True))
-    return [Key(label, colour, None, "o") for label, colour in colours.items()]
+    return [LegendKey(label, colour, None, "o") for label, colour in colours.items()]
 
 
 def is_noisy(nodes: pd.DataFrame) -> pd.Series:
@@ -226,7 +226,7 @@ def _to_name(nodes: pd.DataFrame) -> pd.DataFrame:
     return noisy if len(noisy) <= _MOST_NAMED else noisy[:0]
 
 
-def draw_network(shown: Network, scale: LogNorm, axes: Axes, labelled: bool = False) -> None:
+def draw_network(shown: NetworkDrawing, scale: LogNorm, axes: Axes, labelled: bool = False) -> None:
     nodes, size = shown.nodes.set_index("node"), len(shown.nodes)
     if nodes.x.isna().any():
         angles = np.linspace(0, 2 * np.pi, size, endpoint=False)

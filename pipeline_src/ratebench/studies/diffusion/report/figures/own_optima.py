@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import Limits, estimate, name_rows, rows_height, thinned
-from ratebench.report.figures.chart import INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, estimate, name_rows, rows_height, thinned
+from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
 from ratebench.report.words import named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.axes import KEY, OWN_DEVIATION
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-_OWN_MARK = Key("from the node's own optimum", INK, None, "o")
-_COMMON_MARK = Key("from the common optimum", INK, None, "|")
+_OWN_MARK = LegendKey("from the node's own optimum", INK, None, "o")
+_COMMON_MARK = LegendKey("from the common optimum", INK, None, "|")
 _PANELS, _ROWS = 6, 20
 
 
@@ -74,7 +74,7 @@ def _answer(cells: pd.DataFrame) -> str:
     return f"{start} {level}, which is {number(gap)} dB worse than {named(nearest.strategy)}."
 
 
-def _draw(sweep: Sweep, limits: Limits, cells: pd.DataFrame, axes: Axes) -> None:
+def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
     for row, cell in enumerate(cells.itertuples()):
         values = cell.msd_own, cell.msd_own_low, cell.msd_own_high
         estimate(axes, row, tuple(decibels(values)), sweep.keys[cell.strategy])

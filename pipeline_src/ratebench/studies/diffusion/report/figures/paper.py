@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm
 
 from ratebench.intervals import paired_ratio
 from ratebench.report.figures.axes import curve, log_axis, log_limits, thinned
-from ratebench.report.figures.chart import Chart, Key, Panel
+from ratebench.report.figures.chart import Chart, LegendKey, Panel
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import (
     listing,
@@ -35,7 +35,7 @@ from ratebench.studies.diffusion.report.figures.curves import (
     theory_keys,
 )
 from ratebench.studies.diffusion.report.figures.window import Window, window
-from ratebench.studies.diffusion.report.sweep import Row, Sweep
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 
 def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
@@ -131,7 +131,7 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
     shown = Window(shown.iterations, log_limits(shown.values, inside, margin=0.02), "")
     colours = {each.strategy: sweep.keys[each.strategy].colour for each in (alone, diffusion)}
     looks = {
-        (strategy, noisy): Key(
+        (strategy, noisy): LegendKey(
             f"{strategy}, {'noisy' if noisy else 'quiet'} nodes",
             colour,
             marker="^" if noisy else "o",
@@ -157,10 +157,10 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
     ]
 
 
-def _noisiest_node(sweep: Sweep, alone: Row, diffusion: Row) -> str:
+def _noisiest_node(sweep: Sweep, alone: CellRow, diffusion: CellRow) -> str:
     """Against the quietest. These are the two nodes whose risks are kept for each seed."""
 
-    def over_quietest(noisy: Row, quiet: Row) -> str:
+    def over_quietest(noisy: CellRow, quiet: CellRow) -> str:
         above = sweep.per_seed(noisy, "risk_noisiest")[:, -1]
         below = sweep.per_seed(quiet, "risk_quietest")[:, -1]
         return with_interval(paired_ratio(above, below, noisy.risk_floor), " times")
@@ -173,7 +173,7 @@ def _noisiest_node(sweep: Sweep, alone: Row, diffusion: Row) -> str:
 
 
 def _draw_nodes(
-    data: pd.DataFrame, looks: dict[tuple[str, bool], Key], shown: Window, axes: Axes
+    data: pd.DataFrame, looks: dict[tuple[str, bool], LegendKey], shown: Window, axes: Axes
 ) -> None:
     for position, (labels, rows) in enumerate(data.groupby(["strategy", "noisy", "node"])):
         curve(axes, rows.iteration, shown.visible(rows.risk), looks[labels[:2]], position)

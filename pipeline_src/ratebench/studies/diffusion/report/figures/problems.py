@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import Limits, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.chart import DASHED, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import with_intervals
 from ratebench.report.words import listing, named, part_shown, sentences, shortened, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
@@ -26,7 +26,9 @@ def across_problems(sweep: Sweep) -> list[Chart]:
     groups = [rows[rows.strategy.isin(strategies)] for rows in groups]
     cells = pd.concat(groups)
     draw = partial(_draw, sweep, log_limits(cells.risk, cells.risk_high.clip(upper=3 * cells.risk)))
-    theory = [Key("finite-time theory", INK, DASHED)] * bool(cells.theory_finite.notna().any())
+    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(
+        cells.theory_finite.notna().any()
+    )
     titles = [axis for axis in sweep.swept if axis != "problem"]
     return [
         Chart(
@@ -81,7 +83,7 @@ def _answer(sweep: Sweep, cells: pd.DataFrame, swept: list[str]) -> str:
     return f"From {named(first)} to {named(last)}{place}, {change}."
 
 
-def _draw(sweep: Sweep, limits: Limits, cells: pd.DataFrame, axes: Axes) -> None:
+def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
     name, labels = _quantity(cells), list(cells.problem.unique())
     cells = cells.assign(x=cells[name] if name else cells.problem.map(labels.index))
     for strategy, rows in cells.sort_values("x").groupby("strategy", sort=False):

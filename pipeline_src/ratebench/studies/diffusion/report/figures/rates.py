@@ -15,14 +15,14 @@ from ratebench.report.figures.axes import (
     rows_height,
     thinned,
 )
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import extremes, with_intervals
 from ratebench.report.words import listing, named, part_shown, sentences, span, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-FINITE_MARK = Key("finite-time theory", INK, None, "|")
-_IDEAL = Key("N-fold gain", GREY, DOTTED)
+FINITE_MARK = LegendKey("finite-time theory", INK, None, "|")
+_IDEAL = LegendKey("N-fold gain", GREY, DOTTED)
 _REGIMES = {"slow": "2λμ < 1", "critical": "2λμ = 1", "fast": "2λμ > 1"}
 _SCHEDULES = {
     "constant": "the step is constant",
@@ -78,7 +78,7 @@ def gain(sweep: Sweep) -> list[Chart]:
             ],
             [
                 *(key.points() for key in sweep.legend(data)),
-                Key("finite-time theory", INK, DASHED),
+                LegendKey("finite-time theory", INK, DASHED),
                 _IDEAL,
             ],
             data.drop(columns=["graph", "place"]),
@@ -168,7 +168,7 @@ def slopes(sweep: Sweep) -> list[Chart]:
             ),
             panels,
             [_asymptote_mark(sweep), FINITE_MARK]
-            + ([Key("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
+            + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
             fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
             max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
             showcase="Measured rates",
@@ -176,8 +176,8 @@ def slopes(sweep: Sweep) -> list[Chart]:
     ]
 
 
-def _asymptote_mark(sweep: Sweep) -> Key:
-    return Key(sweep.asymptote.removeprefix("the "), GREY, None, "o", hollow=True)
+def _asymptote_mark(sweep: Sweep) -> LegendKey:
+    return LegendKey(sweep.asymptote.removeprefix("the "), GREY, None, "o", hollow=True)
 
 
 def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: pd.Series) -> None:
@@ -187,7 +187,7 @@ def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: p
     axes.plot(finite, range(len(finite)), **FINITE_MARK.styled(markersize=11), zorder=4)
 
 
-def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list[Key]:
+def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list[LegendKey]:
     marks = ((_asymptote_mark(sweep), asymptotic), (FINITE_MARK, finite))
     return [key for key, values in marks if values.notna().any()]
 
@@ -206,7 +206,7 @@ def _draw_regimes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     limits = log_limits(cells.two_lambda_mu, [0.5, 2], margin=0.1)
     grid = np.union1d(np.geomspace(*limits, 60), [1])
     axes.axvspan(limits[0], 1, color=GREY, alpha=0.08, linewidth=0)
-    axes.plot(grid, -np.minimum(grid, 1), **Key("", GREY, DOTTED).style)
+    axes.plot(grid, -np.minimum(grid, 1), **LegendKey("", GREY, DOTTED).style)
     ring = _asymptote_mark(sweep).styled(markersize=8)
     axes.plot(cells.two_lambda_mu, cells.slope_theory, **ring)
     for cell in cells.itertuples():

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import (
-    Limits,
+    AxisLimits,
     curve,
     estimate,
     log_axis,
@@ -16,14 +16,14 @@ from ratebench.report.figures.axes import (
     rows_height,
     thinned,
 )
-from ratebench.report.figures.chart import INK, Chart, Key, Panel
+from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
 from ratebench.report.figures.scores import METRICS, error_limits, score, score_axis
 from ratebench.report.words import named, number, part_shown, sentences, when, whole
 from ratebench.studies.diffusion.axes import KEY
-from ratebench.studies.diffusion.report.figures.curves import Series, panel_groups, series
+from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-_BIAS = Key("risk of the point that it converges to", INK, None, "|")
+_BIAS = LegendKey("risk of the point that it converges to", INK, None, "|")
 _NEGLIGIBLE = 1e-14
 
 
@@ -67,7 +67,7 @@ def held_out_scores(sweep: Sweep) -> list[Chart]:
     ]
 
 
-def _draw_scores(held: Series, metric: str, limits: Limits, axes: Axes) -> None:
+def _draw_scores(held: PanelCurves, metric: str, limits: AxisLimits, axes: Axes) -> None:
     for position, (rows, key) in enumerate(held):
         curve(axes, rows.iteration, rows.test_score.clip(upper=100 * limits[1]), key, position)
     log_axis(axes, "x", "iteration", log_limits(held[0][0].iteration, margin=0))
@@ -113,7 +113,7 @@ def bias(sweep: Sweep) -> list[Chart]:
     ]
 
 
-def _draw_bias(sweep: Sweep, cells: pd.DataFrame, limits: Limits, axes: Axes) -> None:
+def _draw_bias(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: Axes) -> None:
     for row, cell in enumerate(cells.itertuples()):
         estimate(axes, row, (cell.risk, cell.risk_low, cell.risk_high), sweep.keys[cell.strategy])
     axes.plot(positive(cells.bias), range(len(cells)), **_BIAS.styled(markersize=12), zorder=4)

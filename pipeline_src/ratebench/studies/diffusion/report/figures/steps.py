@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import Limits, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey, Panel
 from ratebench.report.words import (
     count,
     listing,
@@ -21,7 +21,7 @@ from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.diffusion.report.figures.curves import panel_groups
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-_CHOSEN = Key("chosen", INK, None, "o", hollow=True)
+_CHOSEN = LegendKey("chosen", INK, None, "o", hollow=True)
 _RANGE_SHOWN = 1e4
 _LEVELS = [f"steady_msd_db{end}" for end in ("", "_low", "_high", "_theory", "_asymptotic")]
 _ONE_METHOD = ["kind", "weights", "local_steps", "momentum", "clients", "compression", "averaged"]
@@ -90,7 +90,7 @@ def steady_levels(sweep: Sweep) -> list[Chart]:
         if cells[column].notna().any()
     ]
     theories = [
-        Key(name, INK, dashes)
+        LegendKey(name, INK, dashes)
         for (column, name), dashes in zip(names.items(), (DASHED, DOTTED), strict=True)
         if shown[column].notna().any()
     ]
@@ -121,11 +121,11 @@ def steady_levels(sweep: Sweep) -> list[Chart]:
 
 
 def _draw_levels(
-    sweep: Sweep, steps: Limits, levels: Limits, cells: pd.DataFrame, axes: Axes
+    sweep: Sweep, steps: AxisLimits, levels: AxisLimits, cells: pd.DataFrame, axes: Axes
 ) -> None:
     for _, rows in cells.sort_values("mu").groupby(_ONE_METHOD, dropna=False):
-        axes.plot(rows.mu, rows.steady_msd_db_theory, **Key("", INK, DASHED).style)
-        axes.plot(rows.mu, rows.steady_msd_db_asymptotic, **Key("", INK, DOTTED).style)
+        axes.plot(rows.mu, rows.steady_msd_db_theory, **LegendKey("", INK, DASHED).style)
+        axes.plot(rows.mu, rows.steady_msd_db_asymptotic, **LegendKey("", INK, DOTTED).style)
     for cell in cells.itertuples():
         key = sweep.keys[cell.strategy]
         axes.vlines(cell.mu, cell.steady_msd_db_low, cell.steady_msd_db_high, color=key.colour)

@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import Limits, curve, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, Key, Panel
+from ratebench.report.figures.axes import AxisLimits, curve, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import series_key
 from ratebench.report.words import (
     count,
@@ -38,8 +38,8 @@ def transients(sweep: Sweep) -> list[Chart]:
     data, factor = pd.concat(ratios), sweep.config["transient_factor"]
     limits = log_limits(data.ratio.clip(0.3, _HIGHEST), [1, 1.2 * factor])
     titles = ["strategy", *(axis for axis in sweep.swept if axis != "topology")]
-    level = Key(f"{setting(factor)} times the centre's risk", GREY, DOTTED)
-    theory = [Key("finite-time theory", INK, DASHED)] * bool(data.ratio_theory.notna().any())
+    level = LegendKey(f"{setting(factor)} times the centre's risk", GREY, DOTTED)
+    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.ratio_theory.notna().any())
     first = groups[0].iloc[0]
     times = [
         f"{count(int(cell.transient_time), 'iteration')} on {named(cell.topology)}"
@@ -85,10 +85,10 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
 
 def _draw(
     ratios: pd.DataFrame,
-    keys: dict[str, Key],
-    level: Key,
+    keys: dict[str, LegendKey],
+    level: LegendKey,
     factor: float,
-    limits: Limits,
+    limits: AxisLimits,
     axes: Axes,
 ) -> None:
     axes.axhline(factor, **level.style)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ratebench.report.figures.axes import Limits, log_limits, positive
+from ratebench.report.figures.axes import AxisLimits, log_limits, positive
 from ratebench.report.words import count, number, sentences, when
 
 _HIGHEST = 1e60
@@ -19,8 +19,8 @@ _TALLEST_RISE = 100
 
 @dataclass(frozen=True)
 class Window:
-    iterations: Limits
-    values: Limits
+    iterations: AxisLimits
+    values: AxisLimits
     note: str
     """What the window cuts off; empty if nothing."""
 
