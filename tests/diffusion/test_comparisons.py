@@ -6,7 +6,7 @@ import pytest
 import ratebench
 from ratebench.diffusion import held_out
 from ratebench.diffusion.engine.simulator import simulate_block
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion.spec import MAX_SEEDS
 
 from . import plain

@@ -14,7 +14,8 @@ from ratebench.diffusion.streams import Purpose, generator
 from ratebench.diffusion.theory import recursion
 from ratebench.diffusion.theory.finite import finite_time
 from ratebench.simd import functions
-from ratebench.simd.lanes import LANES, load, store
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import load, store
 from scipy.special import expit
 
 from . import exact, plain

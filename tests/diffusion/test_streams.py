@@ -3,7 +3,8 @@
 import numba
 import numpy as np
 from ratebench.diffusion.streams import Purpose, block_streams, generator
-from ratebench.simd.lanes import LANES, aligned_zeros, store
+from ratebench.simd.arrays import LANES, aligned_zeros
+from ratebench.simd.lanes import store
 from ratebench.simd.random import uniform
 
 

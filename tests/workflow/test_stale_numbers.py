@@ -37,7 +37,7 @@ def test_an_edit_to_how_a_matrix_is_built_changes_the_numbers(project, tmp_path)
     project.run(project.snakemake(TABLES), PYTHONPATH=str(tmp_path))
     pd.testing.assert_series_equal(written_risks(project), ratebench.simulate(STUDY).risk)
 
-    with (copy / "diffusion/network.py").open("a") as source:
+    with (copy / "diffusion/neighbourhoods.py").open("a") as source:
         source.write(
             "\n_build = build_network\n"
             "def build_network(graph, seed):\n"

@@ -14,7 +14,7 @@ from ratebench.diffusion.problems.tabular import TabularProblem
 from ratebench.diffusion.theory.prediction import predict
 from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.stopwatch import cpu_seconds_of
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 from ratebench.spec import parse
 from ratebench.studies.diffusion.grid import Grid
 from ratebench.studies.diffusion.spec import DiffusionSpec

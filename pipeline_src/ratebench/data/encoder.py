@@ -52,11 +52,8 @@ class TextColumn:
         return [f"{self.name}={category}" for category in self.categories]
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        from sklearn.preprocessing import OneHotEncoder
-
-        known = np.array(self.categories, object)
-        encoder = OneHotEncoder(categories=[known], handle_unknown="ignore", sparse_output=False)
-        return encoder.fit(known[:, None]).transform(column.to_numpy(object)[:, None])
+        places = pd.Index(self.categories, object).get_indexer(column.to_numpy(object))
+        return (places[:, None] == np.arange(len(self.categories))).astype(float)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import zipfile
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import clevercsv
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ratebench.data.files import MAX_TABLE_BYTES, check_bytes, decode
@@ -100,6 +99,8 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     bare = [re.sub('"[^"]*"', "", line) for line in body]
     candidates = [c for c in candidates if sum(c in line for line in bare) >= len(body) / 2 > 0]
     if len(candidates) > 1:
+        import clevercsv
+
         dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
         if dialect is None or dialect.delimiter not in candidates:
             choices = " or ".join(map(repr, candidates))

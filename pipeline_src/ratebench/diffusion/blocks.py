@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ratebench.simd.lanes import fma, inlined, load, splat, store
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import fma, gather, inlined, load, splat, store
 
 
 @inlined
@@ -70,3 +71,11 @@ def average(memory: np.ndarray, target: int, source: int, width: int, shares: np
             total = fma(shares[node], load(memory, source + node * width + m), total)
         for node in range(len(shares)):
             store(memory, target + node * width + m, total)
+
+
+@inlined
+def transpose(blocks: np.ndarray, target: int, source: int, nodes: int, width: int) -> None:
+    for m in range(width):
+        for k in range(nodes):
+            column = gather(blocks, (source + m * LANES * width) * LANES + k, width * LANES)
+            store(blocks, target + k * width + m, column)

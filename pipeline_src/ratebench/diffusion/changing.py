@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 import networkx as nx
 from pydantic import Field
 
-from ratebench.data.networks import read_links
 from ratebench.data.spec import NetworkFileSpec
 from ratebench.diffusion.topologies import (
     KINDS,
@@ -76,6 +75,8 @@ class Sequence(Scheduled):
                 if isinstance(written, list):
                     graph = nx.from_edgelist(written, nx.DiGraph if self.directed else nx.Graph)
                 elif isinstance(written, NetworkFileSpec):
+                    from ratebench.data.networks import read_links
+
                     graph = read_links(written.path, written).graph
                 else:
                     graph = written.graph(seed)

@@ -1,7 +1,7 @@
 """The compressors Q: each one's keys in the config, its cost in bits, and its compiled code."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
@@ -9,36 +9,24 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 import numpy as np
 from pydantic import Field
 
-from ratebench.simd.lanes import (
-    absolute,
-    floor,
-    fma,
-    if_less,
-    inlined,
-    load,
-    splat,
-    sqrt,
-    store,
-)
-from ratebench.simd.random import uniform
 from ratebench.spec import Spec, parse
 
 FLOAT_BITS = 32
 """What one number costs to send, by the field's convention. The simulation keeps 64."""
 
-Class = TypeVar("Class", bound="type[Compressor]")
+Compress = Callable[[np.ndarray, int, int, int, float, float, np.ndarray], None]
+"""Compresses one node's `width` vectors in `memory`, from `source` into `target`."""
+CompressorClass = TypeVar("CompressorClass", bound="type[Compressor]")
 COMPRESSORS: "list[type[Compressor]]" = []
-"""In the order of their codes."""
+"""Every compressor, in the order of their codes."""
 
 
-def register(kind: Class) -> Class:
+def register(kind: CompressorClass) -> CompressorClass:
     COMPRESSORS.append(kind)
     return kind
 
 
 class Compressor(Spec):
-    compiled: ClassVar[Any]
-    """Compresses one node's vector, from `source` into `target`."""
     is_sparse: ClassVar[bool] = False
     """Whether its message leaves coordinates out."""
 
@@ -53,7 +41,12 @@ class Compressor(Spec):
 
     @staticmethod
     def bits(size: float, dimension: int) -> float:
-        """Of one message."""
+        """The cost of one message."""
+        raise NotImplementedError
+
+    @staticmethod
+    def vectorised() -> Compress:
+        """Q for the engine to compile. It imports `simd` itself, so settings need no numba."""
         raise NotImplementedError
 
     @staticmethod
@@ -83,30 +76,34 @@ class TopK(_Sparsifier):
     kind: Literal["top_k"]
 
     @staticmethod
-    @inlined
-    def compiled(
-        memory: np.ndarray,
-        target: int,
-        source: int,
-        width: int,
-        size: float,
-        unbiased: float,
-        stream: np.ndarray,
-    ) -> None:
-        # The target holds the magnitudes. Each pass strikes out the last winner and finds the next.
-        for m in range(width):
-            store(memory, target + m, absolute(load(memory, source + m)))
-        winner = splat(-1.0)
-        for _ in range(min(int(size), width)):
-            last, largest = winner, splat(-1.0)
+    def vectorised() -> Compress:
+        from ratebench.simd.lanes import absolute, if_less, load, splat, store
+
+        def compress(
+            memory: np.ndarray,
+            target: int,
+            source: int,
+            width: int,
+            size: float,
+            unbiased: float,
+            stream: np.ndarray,
+        ) -> None:
+            # The target holds the magnitudes. Each pass strikes out one winner and finds the next.
             for m in range(width):
-                left = if_less(absolute(last - m), 0.5, -1.0, load(memory, target + m))
-                store(memory, target + m, left)
-                winner = if_less(largest, left, m, winner)
-                largest = if_less(largest, left, left, largest)
-        for m in range(width):
-            left = if_less(absolute(winner - m), 0.5, -1.0, load(memory, target + m))
-            store(memory, target + m, if_less(left, 0.0, load(memory, source + m), 0.0))
+                store(memory, target + m, absolute(load(memory, source + m)))
+            winner = splat(-1.0)
+            for _ in range(min(int(size), width)):
+                last, largest = winner, splat(-1.0)
+                for m in range(width):
+                    left = if_less(absolute(last - m), 0.5, -1.0, load(memory, target + m))
+                    store(memory, target + m, left)
+                    winner = if_less(largest, left, m, winner)
+                    largest = if_less(largest, left, left, largest)
+            for m in range(width):
+                left = if_less(absolute(winner - m), 0.5, -1.0, load(memory, target + m))
+                store(memory, target + m, if_less(left, 0.0, load(memory, source + m), 0.0))
+
+        return compress
 
 
 @register
@@ -118,23 +115,28 @@ class RandomK(_Sparsifier):
     """Multiply them by dimension / k."""
 
     @staticmethod
-    @inlined
-    def compiled(
-        memory: np.ndarray,
-        target: int,
-        source: int,
-        width: int,
-        size: float,
-        unbiased: float,
-        stream: np.ndarray,
-    ) -> None:
-        # Selection sampling: keep each with probability (still wanted) / (still to come).
-        wanted, scale = splat(size), max(width / size, 1.0) if unbiased else 1.0
-        for m in range(width):
-            draw = uniform(stream)
-            kept = if_less(draw * (width - m), wanted, 1.0, 0.0)
-            wanted = wanted - kept
-            store(memory, target + m, kept * scale * load(memory, source + m))
+    def vectorised() -> Compress:
+        from ratebench.simd.lanes import if_less, load, splat, store
+        from ratebench.simd.random import uniform
+
+        def compress(
+            memory: np.ndarray,
+            target: int,
+            source: int,
+            width: int,
+            size: float,
+            unbiased: float,
+            stream: np.ndarray,
+        ) -> None:
+            # Selection sampling: keep each with probability (still wanted) / (still to come).
+            wanted, scale = splat(size), max(width / size, 1.0) if unbiased else 1.0
+            for m in range(width):
+                draw = uniform(stream)
+                kept = if_less(draw * (width - m), wanted, 1.0, 0.0)
+                wanted = wanted - kept
+                store(memory, target + m, kept * scale * load(memory, source + m))
+
+        return compress
 
     @staticmethod
     def thinning(size: float, unbiased: float, dimension: int) -> tuple[float, float]:
@@ -162,26 +164,31 @@ class Qsgd(Compressor):
         return FLOAT_BITS + dimension * (1 + math.ceil(math.log2(size + 1)))
 
     @staticmethod
-    @inlined
-    def compiled(
-        memory: np.ndarray,
-        target: int,
-        source: int,
-        width: int,
-        size: float,
-        unbiased: float,
-        stream: np.ndarray,
-    ) -> None:
-        squares = splat(0.0)
-        for m in range(width):
-            squares = fma(load(memory, source + m), load(memory, source + m), squares)
-        tau = 1.0 if unbiased else 1 + min(width / size**2, math.sqrt(width) / size)
-        per_unit = if_less(0.0, squares, size / sqrt(squares), 0.0)
-        unit = sqrt(squares) / (size * tau)
-        for m in range(width):
-            x = load(memory, source + m)
-            level = floor(fma(absolute(x), per_unit, uniform(stream)))
-            store(memory, target + m, level * if_less(x, 0.0, 0.0 - unit, unit))
+    def vectorised() -> Compress:
+        from ratebench.simd.lanes import absolute, floor, fma, if_less, load, splat, sqrt, store
+        from ratebench.simd.random import uniform
+
+        def compress(
+            memory: np.ndarray,
+            target: int,
+            source: int,
+            width: int,
+            size: float,
+            unbiased: float,
+            stream: np.ndarray,
+        ) -> None:
+            squares = splat(0.0)
+            for m in range(width):
+                squares = fma(load(memory, source + m), load(memory, source + m), squares)
+            tau = 1.0 if unbiased else 1 + min(width / size**2, math.sqrt(width) / size)
+            per_unit = if_less(0.0, squares, size / sqrt(squares), 0.0)
+            unit = sqrt(squares) / (size * tau)
+            for m in range(width):
+                x = load(memory, source + m)
+                level = floor(fma(absolute(x), per_unit, uniform(stream)))
+                store(memory, target + m, level * if_less(x, 0.0, 0.0 - unit, unit))
+
+        return compress
 
 
 @register
@@ -195,21 +202,25 @@ class Sign(Compressor):
         return FLOAT_BITS + dimension
 
     @staticmethod
-    @inlined
-    def compiled(
-        memory: np.ndarray,
-        target: int,
-        source: int,
-        width: int,
-        size: float,
-        unbiased: float,
-        stream: np.ndarray,
-    ) -> None:
-        unit = splat(0.0)
-        for m in range(width):
-            unit = fma(absolute(load(memory, source + m)), 1 / width, unit)
-        for m in range(width):
-            store(memory, target + m, if_less(load(memory, source + m), 0.0, 0.0 - unit, unit))
+    def vectorised() -> Compress:
+        from ratebench.simd.lanes import absolute, fma, if_less, load, splat, store
+
+        def compress(
+            memory: np.ndarray,
+            target: int,
+            source: int,
+            width: int,
+            size: float,
+            unbiased: float,
+            stream: np.ndarray,
+        ) -> None:
+            unit = splat(0.0)
+            for m in range(width):
+                unit = fma(absolute(load(memory, source + m)), 1 / width, unit)
+            for m in range(width):
+                store(memory, target + m, if_less(load(memory, source + m), 0.0, 0.0 - unit, unit))
+
+        return compress
 
 
 class Uncompressed(Spec):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratebench.diffusion.engine.simulator import simulate_block
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.runtime.cells import Failure
 
@@ -20,6 +19,8 @@ class TrialFailed(Exception):
 
 def held_out_risks(trials: Sequence[Trial], seed: int, blocks: range) -> np.ndarray:
     """trials × checkpoints × seeds, at the ends of rounds. `blocks` count from FIRST_BLOCK."""
+    from ratebench.diffusion.engine.simulator import simulate_block
+
     batch = {str(index): trial for index, trial in enumerate(trials)}
     risks: dict[str, list[np.ndarray]] = {key: [] for key in batch}
     for block in blocks if trials else ():

@@ -1,23 +1,14 @@
 """The losses ℓ(z, y) of the margins z = Wh and a label y."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from ratebench.simd.functions import exp, log, minimum, sigmoid
-from ratebench.simd.lanes import (
-    LANES,
-    Lanes,
-    if_less,
-    inlined,
-    kernel,
-    load,
-    splat,
-    store,
-    writable,
-)
+Slope = Callable[[Any, Any], Any]
+"""∂ℓ/∂z from z and y, each a vector of seeds."""
 
 
 class Loss(ABC):
@@ -40,8 +31,9 @@ class Loss(ABC):
 class MarginLoss(Loss):
     """A loss of one margin z = hᵀw. If it classifies, it takes two classes."""
 
-    slope: Any
-    """∂ℓ/∂z for a vector of seeds, compiled into the engine."""
+    @abstractmethod
+    def slope(self) -> Slope:
+        """∂ℓ/∂z for the engine to compile. It imports `simd` itself, so settings need no numba."""
 
 
 class Logistic(MarginLoss):
@@ -49,10 +41,10 @@ class Logistic(MarginLoss):
 
     title, classifies = "Logistic regression", True
 
-    @staticmethod
-    @inlined
-    def slope(z: Lanes, y: Lanes) -> Lanes:
-        return sigmoid(z) - y
+    def slope(self) -> Slope:
+        from ratebench.simd.functions import sigmoid
+
+        return lambda z, y: sigmoid(z) - y
 
     def derivatives(self, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (1 - y) * expit(z) - y * expit(-z), expit(z) * expit(-z)
@@ -68,10 +60,8 @@ class LeastSquares(MarginLoss):
 
     title, is_quadratic = "Least squares", True
 
-    @staticmethod
-    @inlined
-    def slope(z: Lanes, y: Lanes) -> Lanes:
-        return z - y
+    def slope(self) -> Slope:
+        return lambda z, y: z - y
 
     def derivatives(self, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return z - y, np.ones_like(z)
@@ -92,22 +82,9 @@ class Softmax(Loss):
 
     def mean(self, z: np.ndarray, y: np.ndarray) -> np.ndarray:
         """For z of rows × classes × LANES estimates."""
-        means = np.empty(LANES)
-        _mean_softmax_loss(z, writable(y), means)
-        return means
+        from ratebench.diffusion.softmax import mean_losses
 
-
-@kernel
-def _mean_softmax_loss(z: np.ndarray, y: np.ndarray, means: np.ndarray) -> None:
-    classes, losses = z.shape[1], splat(0.0)
-    for row in range(len(y)):
-        first, largest, odds = row * classes, splat(-np.inf), splat(0.0)
-        for c in range(first, first + classes):
-            largest = if_less(largest, load(z, c), load(z, c), largest)
-        for c in range(first, first + classes):
-            odds = odds + exp(0.0 - minimum(largest - load(z, c), 600.0))
-        losses = losses + (largest - load(z, first + int(y[row])) + log(odds))
-    store(means, 0, losses / len(y))
+        return mean_losses(z, y)
 
 
 LOSSES: dict[str, Loss] = {
@@ -115,4 +92,4 @@ LOSSES: dict[str, Loss] = {
     "least_squares": LeastSquares(),
     "softmax": Softmax(),
 }
-"""By `loss` in the config."""
+"""Every loss, by its name in the config."""

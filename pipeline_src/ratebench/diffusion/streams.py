@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ratebench.simd.lanes import LANES, aligned_zeros
-from ratebench.simd.random import states_of
+from ratebench.simd.arrays import LANES, aligned_zeros
 
 
 class Purpose(IntEnum):
@@ -40,7 +39,8 @@ def block_streams(seed: int, purpose: Purpose, block: int) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _at_the_start(seed: int, purpose: Purpose, block: int) -> np.ndarray:
-    return states_of([generator(seed, purpose, block * LANES + lane) for lane in range(LANES)])
+    generators = (generator(seed, purpose, block * LANES + lane) for lane in range(LANES))
+    return np.column_stack([each.bit_generator.state["state"]["state"] for each in generators])
 
 
 class BlockGenerator:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 import networkx as nx
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.spatial import KDTree
 
 from ratebench.data.spec import MAX_EDGES, MAX_NODES, NetworkFileSpec
 from ratebench.errors import InputError
@@ -153,6 +152,8 @@ class Geometric(Random):
     """By default √(2·ln N / (π·N)), at which such graphs are usually connected."""
 
     def draw(self, seed: int) -> nx.Graph:
+        from scipy.spatial import KDTree
+
         radius = self.radius or math.sqrt(self._connecting / math.pi)
         self._check_density(min(1, math.pi * radius**2))
         points = np.random.default_rng(seed).random((self.nodes, 2))

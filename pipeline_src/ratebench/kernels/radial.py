@@ -6,11 +6,10 @@ loops fill a patch of ROWS × STRIP entries at a time, which stays in the first-
 
 import numpy as np
 
+from ratebench.simd.arrays import LANES, aligned_zeros
 from ratebench.simd.functions import exp, minimum
 from ratebench.simd.lanes import (
-    LANES,
     absolute,
-    aligned_zeros,
     fma,
     if_less,
     inlined,

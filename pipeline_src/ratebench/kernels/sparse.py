@@ -13,7 +13,8 @@ from scipy import sparse
 
 from ratebench.kernels.radial import LAPLACIAN, apply_profile
 from ratebench.kernels.wide import MAGNIFICATION
-from ratebench.simd.lanes import LANES, inlined, kernel
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import inlined, kernel
 
 DENSE_ENOUGH = 0.05
 """From this share of stored entries, a block of rows is quicker to work on as a dense one."""

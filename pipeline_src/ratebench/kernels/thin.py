@@ -6,7 +6,8 @@ BLAS would repack the matrix for two or more vectors, and sum in the matrix's ow
 import numpy as np
 
 from ratebench.kernels.chunks import chunk_slices
-from ratebench.simd.lanes import reordering, writable
+from ratebench.simd.arrays import writable
+from ratebench.simd.lanes import reordering
 
 FEW = 8
 """With more vectors than this, BLAS is quicker all the same."""

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ratebench.kernels.blas import subtract_product
-from ratebench.simd.lanes import LANES, aligned_zeros, fma, kernel, load, splat, store
+from ratebench.simd.arrays import LANES, aligned_zeros
+from ratebench.simd.lanes import fma, kernel, load, splat, store
 
 NARROW = 64
 """The most columns that are solved by substitution."""

@@ -7,7 +7,8 @@ and a distance that is still small beside those norms is summed again from its d
 import numpy as np
 
 from ratebench.kernels.radial import GAUSSIAN, apply_profile
-from ratebench.simd.lanes import LANES, fma, inlined, kernel, load, splat, total
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import fma, inlined, kernel, load, splat, total
 
 MAGNIFICATION = 16.0
 """The most by which cancellation may magnify the rounding of a distance, or of an exponent."""

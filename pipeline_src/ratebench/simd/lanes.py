@@ -5,21 +5,19 @@ type instead. LLVM splits it over whatever registers the processor has. Only `to
 a seed's result does not depend on its neighbours. Arrays are addressed as flat C-ordered memory.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import extending, njit
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model
 
 from ratebench.runtime.keys import code_key, digest
+from ratebench.simd.arrays import LANES
 
-LANES = 16
 Lanes = Any
 """Annotates a vector inside compiled code."""
 
@@ -81,19 +79,6 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
         return _compile(function, cache=True, nogil=True, **options)
     except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
         return _compile(function, nogil=True, **options)
-
-
-def writable(array: np.ndarray) -> np.ndarray:
-    """Arrays from the store or the network can be read-only, which numba takes for a new type."""
-    return np.require(array, requirements=("C", "W"))
-
-
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + size].reshape(shape)
 
 
 def _pack(builder: Any, scalars: list[Any]) -> Any:

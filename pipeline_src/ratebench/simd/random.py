@@ -1,23 +1,17 @@
 """NumPy's SFC64 generator in every lane: the same numbers, with no call and no transposition."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from ratebench.simd.lanes import BITS, LANES, LANES_TYPE, VECTOR, intrinsic
-
-
-def states_of(generators: Sequence[np.random.Generator]) -> np.ndarray:
-    """4 × LANES words, from which `uniform` carries on where these generators stand."""
-    return np.column_stack([each.bit_generator.state["state"]["state"] for each in generators])
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import BITS, LANES_TYPE, VECTOR, intrinsic
 
 
 @intrinsic
 def uniform(_: Any, stream: Any) -> Any:
-    """What `random()` of each lane's generator gives next."""
+    """What `random()` of each lane's generator gives next. `stream` is their 4 × LANES words."""
 
     def emit(context: Any, ops: Any, signature: Any, values: Any) -> Any:
         def each(number: int) -> Any:

@@ -8,18 +8,9 @@ second, among those that may fall, gains most by the second-order rule of Fan, C
 
 import numpy as np
 
+from ratebench.simd.arrays import LANES, aligned_zeros
 from ratebench.simd.functions import minimum
-from ratebench.simd.lanes import (
-    LANES,
-    aligned_zeros,
-    fma,
-    if_less,
-    inlined,
-    kernel,
-    load,
-    splat,
-    store,
-)
+from ratebench.simd.lanes import fma, if_less, inlined, kernel, load, splat, store
 from ratebench.svm.dual import Dual
 
 LEAST_CURVATURE = 1e-12

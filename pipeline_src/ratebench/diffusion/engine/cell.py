@@ -13,7 +13,7 @@ from ratebench.diffusion.engine.traffic import traffic_so_far
 from ratebench.diffusion.program import Program
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.streams import Purpose, block_streams
-from ratebench.simd.lanes import LANES, aligned_zeros, writable
+from ratebench.simd.arrays import LANES, aligned_zeros, writable
 
 
 class Machine:

@@ -29,5 +29,5 @@ def _choice(own: Any, *others: Any) -> Any:
     return chosen
 
 
-loss_slope = _choice(*(loss.slope for loss in _MARGIN_LOSSES))
-compress = _choice(*(each.compiled for each in COMPRESSORS))
+loss_slope = _choice(*(inlined(loss.slope()) for loss in _MARGIN_LOSSES))
+compress = _choice(*(inlined(each.vectorised()) for each in COMPRESSORS))

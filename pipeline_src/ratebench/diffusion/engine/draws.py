@@ -13,18 +13,9 @@ from ratebench.diffusion.problems.base import Problem
 from ratebench.diffusion.problems.synthetic import SyntheticProblem
 from ratebench.diffusion.problems.tabular import TabularProblem
 from ratebench.diffusion.streams import Purpose, block_streams
+from ratebench.simd.arrays import LANES, aligned_zeros, writable
 from ratebench.simd.functions import normal_pair, sigmoid
-from ratebench.simd.lanes import (
-    LANES,
-    aligned_zeros,
-    fma,
-    if_less,
-    kernel,
-    load,
-    splat,
-    store,
-    writable,
-)
+from ratebench.simd.lanes import fma, if_less, kernel, load, splat, store
 from ratebench.simd.random import uniform
 
 CACHE_BYTES = 600_000

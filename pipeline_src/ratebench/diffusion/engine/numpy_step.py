@@ -16,7 +16,7 @@ from ratebench.diffusion.sending import Messages
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.streams import BlockGenerator
 from ratebench.errors import InputError
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 
 _ALL_SEEDS = np.ones(LANES, bool).tobytes()
 _KEPT_COSTS = 1024

@@ -12,7 +12,7 @@ from ratebench.diffusion.program import Program, stretches
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.errors import InputError
 from ratebench.runtime.cells import Failure, Record
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 
 
 @np.errstate(all="ignore")  # a cell that overflows is a result

@@ -1,26 +1,23 @@
 """Softmax regression on a table. An estimate is classes × features, flattened."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import log_softmax
 
-from ratebench.data.prepare import Prepared
 from ratebench.diffusion.losses import LOSSES, MarginLoss
 from ratebench.diffusion.problems import spec
-from ratebench.diffusion.problems.base import minimise
+from ratebench.diffusion.problems.base import QUADRATIC_BELOW, minimise
 from ratebench.diffusion.problems.tabular import MAX_FEATURE_ENTRIES, TabularProblem
 from ratebench.errors import InputError
-from ratebench.simd.lanes import (
-    LANES,
-    absolute,
-    aligned_zeros,
-    if_less,
-    kernel,
-    load,
-    splat,
-    store,
-    writable,
-)
+from ratebench.simd.arrays import LANES, aligned_zeros
+
+if TYPE_CHECKING:
+    from ratebench.data.prepare import Prepared
 
 
 def table_problem(
@@ -43,6 +40,16 @@ class MulticlassProblem(TabularProblem):
                 ("regularization",),
             )
         super().__init__(problem, table, names, seed)
+
+    @cached_property
+    def starting_risk(self) -> float:
+        """J(0) − J(w°) = ln C − J(w°), in NumPy, as checks and tables load no compiled code."""
+        w = self.optimum
+        if (quadratic := w @ self.hessian @ w / 2) <= QUADRATIC_BELOW:
+            return float(quadratic)
+        logs = log_softmax(self.features @ w.reshape(self.classes, -1).T, axis=1)
+        least_loss = -logs[np.arange(len(logs)), self.labels.astype(int)].mean()
+        return float(np.log(self.classes) - least_loss - self.regularization / 2 * (w @ w))
 
     def _pooled_optimum(self) -> tuple[np.ndarray, np.ndarray]:
         size, rows = self.classes * self.width, len(self.labels)
@@ -78,9 +85,9 @@ class MulticlassProblem(TabularProblem):
         return np.concatenate(found)[: len(estimates)]
 
     def _score(self, fitted: np.ndarray) -> np.ndarray:
-        accuracies = np.empty(LANES)
-        _accuracy(fitted, writable(self.test_labels), accuracies)
-        return accuracies
+        from ratebench.diffusion.softmax import accuracies
+
+        return accuracies(fitted, self.test_labels)
 
     def _of_rows(self) -> tuple[np.ndarray, np.ndarray]:
         residuals, curvatures = self._at_rows(self.optimum, slice(None))
@@ -101,17 +108,3 @@ class MulticlassProblem(TabularProblem):
             blocks[c, :, d] = blocks[d, :, c] = (weighted * curvatures[:, c, d]) @ features
         gradient = (weighted @ residuals).T.ravel() + self.regularization * w
         return gradient, blocks.reshape(len(w), len(w)) + self.regularization * np.eye(len(w))
-
-
-@kernel
-def _accuracy(margins: np.ndarray, labels: np.ndarray, accuracies: np.ndarray) -> None:
-    """Of equal margins, the first wins."""
-    classes, hits = margins.shape[1], splat(0.0)
-    for row in range(len(labels)):
-        winner, largest = splat(0.0), splat(-np.inf)
-        for c in range(classes):
-            margin = load(margins, row * classes + c)
-            winner = if_less(largest, margin, c, winner)
-            largest = if_less(largest, margin, margin, largest)
-        hits = hits + if_less(absolute(winner - labels[row]), 0.5, 1.0, 0.0)
-    store(accuracies, 0, hits / len(labels))

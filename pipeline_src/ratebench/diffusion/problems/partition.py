@@ -1,14 +1,18 @@
 """Dealing a table's training rows to nodes."""
 
+from __future__ import annotations
+
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from ratebench.data.prepare import Prepared
 from ratebench.diffusion.problems import spec
 from ratebench.diffusion.streams import Purpose, generator
 from ratebench.errors import InputError
+
+if TYPE_CHECKING:
+    from ratebench.data.prepare import Prepared
 
 
 def deal_rows(
@@ -19,7 +23,8 @@ def deal_rows(
     if rows < nodes:
         raise InputError(f"{rows:,} training rows cannot be dealt to {nodes:,} nodes", ("data",))
     if isinstance(partition, spec.ColumnPartition):
-        return pd.Index(sites_of_nodes(table, names)).get_indexer(table.groups_train)
+        node_of = {site: node for node, site in enumerate(sites_of_nodes(table, names))}
+        return np.array([node_of[site] for site in np.asarray(table.groups_train).tolist()])
     random = generator(seed, Purpose.PARTITION)
     order = random.permutation(rows)
     owners = np.empty(rows, int)

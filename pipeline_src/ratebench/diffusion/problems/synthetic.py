@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from ratebench.diffusion.losses import LOSSES, LeastSquares, Logistic, Loss
@@ -72,6 +71,8 @@ class SyntheticProblem(Problem):
 
     def _spread(self, centre: np.ndarray, wanted: float, seed: int) -> np.ndarray:
         """Truths around `centre`, along fixed random directions, at which ζ² is `wanted`."""
+        from scipy.optimize import brentq
+
         if self.nodes == 1:
             raise InputError("a topology has one node, which differs from none", ("heterogeneity",))
         directions = generator(seed, Purpose.TRUTHS).standard_normal((self.nodes, centre.shape[1]))

@@ -1,11 +1,13 @@
 """Any loss on a table whose rows are dealt to the nodes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratebench.data.prepare import Prepared, Task, prepare
 from ratebench.diffusion.losses import LOSSES, MarginLoss
 from ratebench.diffusion.problems import spec
 from ratebench.diffusion.problems.base import MAX_HESSIAN_ENTRIES, Linearisation, Problem, minimise
@@ -15,11 +17,17 @@ from ratebench.errors import InputError
 from ratebench.magnitudes import magnitude, root_mean_square
 from ratebench.spec import LARGEST
 
+if TYPE_CHECKING:
+    from ratebench.data.prepare import Prepared
+
 MAX_FEATURE_ENTRIES = 200_000_000
 _CHUNK_ENTRIES = 2**16
 
 
 def prepare_table(problem: spec.Problem, seed: int) -> Prepared:
+    from ratebench.data.prepare import prepare
+    from ratebench.data.usable import Task
+
     assert problem.data is not None
     task: Task = "classification" if LOSSES[problem.loss].classifies else "auto"
     column = getattr(problem.partition, "column", None)

@@ -1,7 +1,6 @@
 """How high a risk can be without a step that is too large, or errors that build up."""
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from ratebench.diffusion.setting import Setting
 
@@ -33,9 +32,6 @@ def effective_steps(setting: Setting, iterations: np.ndarray) -> np.ndarray:
 def lingering(setting: Setting, iterations: np.ndarray, risks: np.ndarray) -> np.ndarray:
     """The most that is left of any earlier risk, which fades as exp(−2λ·Σμ) at the smallest λ."""
     steps = effective_steps(setting, iterations) * (1 - setting.faults.sleep)
-    fading = (
-        2
-        * setting.linearisation.eigenvalues[0]
-        * cumulative_trapezoid(steps, iterations, initial=0)
-    )
+    travelled = np.cumsum(np.diff(iterations) * (steps[1:] + steps[:-1]) / 2)  # Σμ, by trapezoids
+    fading = 2 * setting.linearisation.eigenvalues[0] * np.append(0.0, travelled)
     return np.exp(np.maximum.accumulate(np.log(risks) + fading) - fading)

@@ -8,13 +8,10 @@ import numpy as np
 from ratebench.diffusion.problems.base import Linearisation
 from ratebench.diffusion.program import stretches
 from ratebench.diffusion.setting import Combination, Setting
-from ratebench.diffusion.theory import recursion
 from ratebench.diffusion.theory.chance import chances
-from ratebench.diffusion.theory.fluctuations import SCRATCH_BLOCKS
-from ratebench.diffusion.theory.modal import ModalCovariance, symmetric_form
-from ratebench.diffusion.theory.moments import Curvature, Mixing, Moments
+from ratebench.diffusion.theory.moments import SCRATCH_BLOCKS, Curvature, Mixing, Moments
 from ratebench.diffusion.theory.rewriting import DRIFT, NotCovered, moment_program
-from ratebench.simd.lanes import LANES, aligned_zeros, writable
+from ratebench.simd.arrays import LANES, aligned_zeros, writable
 
 MAX_NODES = 500
 MAX_WORK = 1e11
@@ -109,6 +106,9 @@ def is_exact(setting: Setting) -> bool:
 
 @np.errstate(over="ignore", invalid="ignore")
 def finite_time(setting: Setting, combination: Combination) -> Curves:
+    from ratebench.diffusion.theory import recursion
+    from ratebench.diffusion.theory.modal import ModalCovariance, symmetric_form
+
     near, nodes = setting.linearisation, setting.network.nodes
     groups, modal, rows = mode_groups(near), None, []
     curvature, mixing = _curvature(near, setting.variances, groups), _mixing(setting, combination)

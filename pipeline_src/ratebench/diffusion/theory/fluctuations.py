@@ -6,12 +6,12 @@ L is Aᵀ − I with every link up. The links of node j alone would change x by
 
 import numpy as np
 
-from ratebench.diffusion.blocks import combine, weighted_sum
-from ratebench.diffusion.theory.moments import Mixing, Moments, transpose
+from ratebench.diffusion.blocks import combine, transpose, weighted_sum
+from ratebench.diffusion.theory.moments import SCRATCH_BLOCKS, Mixing, Moments
 from ratebench.diffusion.theory.rewriting import LINKS_WITH_LINKS, NODES_WITH_NODES
-from ratebench.simd.lanes import LANES, fma, inlined, load, splat, store
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import fma, inlined, load, splat, store
 
-SCRATCH_BLOCKS = 7
 _R, _RT, _LR, _LRT, _LT, _OUT, _MEANS = range(SCRATCH_BLOCKS)
 """R, Rᵀ, L·R, L·Rᵀ, Lᵀ, the result, and a row for the means of y."""
 

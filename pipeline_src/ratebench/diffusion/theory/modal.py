@@ -10,7 +10,8 @@ import numpy as np
 from ratebench.diffusion.program import AVERAGE, COMBINE, GRADIENT, SUM
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.theory.recursion import sum_covariance
-from ratebench.simd.lanes import LANES, aligned_zeros, kernel, load, store
+from ratebench.simd.arrays import LANES, aligned_zeros
+from ratebench.simd.lanes import kernel, load, store
 
 _CHUNK = 32
 """Vectors of pairs that go through all iterations together, and so stay in the first cache."""

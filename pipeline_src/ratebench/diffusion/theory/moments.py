@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratebench.simd.lanes import LANES, gather, inlined, store
+SCRATCH_BLOCKS = 7
+"""The number of `Moments.blocks`."""
 
 
 class Moments(NamedTuple):
@@ -51,11 +52,3 @@ class Curvature(NamedTuple):
     """groups × nodes: the gradient variance that does not depend on the state."""
     fourth_moments: np.ndarray
     """(truth, power, own) × nodes × modes, or empty."""
-
-
-@inlined
-def transpose(blocks: np.ndarray, target: int, source: int, nodes: int, width: int) -> None:
-    for m in range(width):
-        for k in range(nodes):
-            column = gather(blocks, (source + m * LANES * width) * LANES + k, width * LANES)
-            store(blocks, target + k * width + m, column)

@@ -7,12 +7,13 @@ maps the mean to T·mean and the covariance P to T·P·Tᵀ.
 
 import numpy as np
 
-from ratebench.diffusion.blocks import average, combine, weighted_sum
+from ratebench.diffusion.blocks import average, combine, transpose, weighted_sum
 from ratebench.diffusion.program import AVERAGE, COMBINE, DEBIAS, DIVIDE, GRADIENT, SUM
 from ratebench.diffusion.theory.fluctuations import add_fluctuation
-from ratebench.diffusion.theory.moments import Curvature, Mixing, Moments, transpose
+from ratebench.diffusion.theory.moments import Curvature, Mixing, Moments
 from ratebench.diffusion.theory.rewriting import COUNTER_GRADIENT, DRIFT
-from ratebench.simd.lanes import LANES, fma, inlined, kernel_pair, load, store
+from ratebench.simd.arrays import LANES
+from ratebench.simd.lanes import fma, inlined, kernel_pair, load, store
 
 
 @inlined

@@ -1,9 +1,7 @@
 """A user's combination matrix, checked against condition (5) and the graph."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from ratebench.data.matrices import read_matrix
 from ratebench.diffusion.network import Network
 from ratebench.diffusion.setting import Combination
 from ratebench.diffusion.spec import WeightsFile
@@ -15,6 +13,10 @@ ROUNDING = 1e-3
 
 
 def read_combination(file: WeightsFile, network: Network, symmetric: bool) -> Combination:
+    from scipy.sparse.csgraph import connected_components
+
+    from ratebench.data.matrices import read_matrix
+
     path, layout = file.path, file.model_dump(exclude={"path"})
     matrix = _in_node_order(*read_matrix(path, **layout), network)
     weights = matrix[network.senders, network.receivers]

@@ -15,7 +15,8 @@ import numpy as np
 from ratebench.diffusion.setting import Setting
 from ratebench.diffusion.theory.chance import chances
 from ratebench.diffusion.theory.finite import mode_groups
-from ratebench.simd.lanes import reordering, writable
+from ratebench.simd.arrays import writable
+from ratebench.simd.lanes import reordering
 
 _FORGOTTEN = 1e-9
 

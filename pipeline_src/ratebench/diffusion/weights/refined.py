@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ratebench.diffusion.network import Network
 from ratebench.diffusion.setting import Combination, Setting
@@ -32,6 +31,8 @@ def final_risk(setting: Setting, weights: np.ndarray) -> float:
 
 def refine(setting: Setting, weights: np.ndarray) -> np.ndarray:
     """L-BFGS-B with differences for a gradient, over as many factors as the budget allows."""
+    from scipy.optimize import minimize
+
     network, budget = setting.network, int(BUDGET_SECONDS / finite.seconds(setting))
     setting = replace(setting, checkpoints=setting.round_ends[-1:])
     affordable = (

@@ -4,13 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ratebench.diffusion.held_out import held_out_risks
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.theory import finite
 from ratebench.diffusion.weights import refined
-from ratebench.diffusion.weights.objective import Objective
 from ratebench.diffusion.weights.rules import combination_by_rule, starting_rules
 from ratebench.diffusion.weights.spectrum import perron_vector
 from ratebench.intervals import paired_ratio
@@ -38,6 +36,10 @@ def tune(setting: Setting, seed: int) -> Combination:
 
 def _descend(setting: Setting, weights: np.ndarray) -> np.ndarray:
     """A local minimum of the simplified prediction."""
+    from scipy.optimize import minimize
+
+    from ratebench.diffusion.weights.objective import Objective
+
     network, objective = setting.network, Objective(setting)
 
     def log_risk(free: np.ndarray) -> tuple[float, np.ndarray]:

@@ -9,7 +9,7 @@ from ratebench.diffusion.weights import refined
 from ratebench.diffusion.weights.rules import starting_rules
 from ratebench.diffusion.weights.tuned import CONTEST_BLOCKS, MAX_EVALUATIONS
 from ratebench.runtime.cells import Estimate
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion.grid import Grid, Point
 
 BATCH_BYTES = 400_000_000

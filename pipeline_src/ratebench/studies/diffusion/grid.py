@@ -1,15 +1,16 @@
 """A study's settings, resolved and checked, and the keys of what it stores."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ratebench.data.prepare import Prepared
 from ratebench.diffusion import spec
 from ratebench.diffusion.network import Network, isolated_nodes
 from ratebench.diffusion.setting import LAPLACIAN_RULE, PUSH_RULE, Combination, Setting, checkpoints
@@ -21,11 +22,14 @@ from ratebench.diffusion.weights.rules import combination_by_rule
 from ratebench.errors import InputError, under_key
 from ratebench.runtime.cells import Store
 from ratebench.runtime.keys import code_key, content_digest, digest
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion import obstacles
 from ratebench.studies.diffusion.axes import AXES, KEY, Labels
 from ratebench.studies.diffusion.parts import Parts
 from ratebench.studies.diffusion.spec import DiffusionSpec
+
+if TYPE_CHECKING:
+    from ratebench.data.prepare import Prepared
 
 CELLS = "ratebench.studies.diffusion.cells"
 SIMULATION = "ratebench.diffusion.engine.simulator"

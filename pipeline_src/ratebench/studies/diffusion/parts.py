@@ -1,13 +1,16 @@
 """The parts of a study, each built once: strategies, networks, noise and problems."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratebench.data.prepare import Prepared
-from ratebench.diffusion.network import Network, build_network
+from ratebench.diffusion.neighbourhoods import build_network
+from ratebench.diffusion.network import Network
 from ratebench.diffusion.noise import node_variances
 from ratebench.diffusion.problems import spec
 from ratebench.diffusion.problems.base import Problem
@@ -19,6 +22,9 @@ from ratebench.errors import InputError, under_key
 from ratebench.inputs import read_input
 from ratebench.runtime.keys import content_digest, digest
 from ratebench.studies.diffusion.spec import DiffusionSpec
+
+if TYPE_CHECKING:
+    from ratebench.data.prepare import Prepared
 
 MAX_STATE = 5_000_000
 """The limit on nodes × batch × features, and on nodes × dimension."""

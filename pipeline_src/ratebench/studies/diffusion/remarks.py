@@ -1,13 +1,18 @@
 """What a study tells its reader in words: cautions on its settings, and notes on its results."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import product
+from typing import TYPE_CHECKING
 
 from ratebench.diffusion.losses import LOSSES
 from ratebench.diffusion.problems.partition import sites_of_nodes
 from ratebench.studies.diffusion.grid import Grid
-from ratebench.studies.diffusion.outcomes import Outcome
 from ratebench.studies.diffusion.parts import Parts
+
+if TYPE_CHECKING:
+    from ratebench.studies.diffusion.outcomes import Outcome
 
 
 def cautions(grid: Grid) -> list[str]:

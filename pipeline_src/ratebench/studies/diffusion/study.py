@@ -1,24 +1,27 @@
 """The diffusion study: compute its cells and reduce them to tables."""
 
+from __future__ import annotations
+
 import warnings
 from functools import cached_property
 from itertools import chain
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from ratebench.data.prepare import Prepared
 from ratebench.runtime.cells import Estimate, Store
-from ratebench.runtime.tasks import run_tasks
-from ratebench.studies.diffusion import costs, remarks, work
+from ratebench.studies.diffusion import costs, remarks
 from ratebench.studies.diffusion.grid import Grid, Point
-from ratebench.studies.diffusion.network_tables import network_tables
-from ratebench.studies.diffusion.outcomes import curves_table, outcomes
 from ratebench.studies.diffusion.spec import DiffusionSpec
-from ratebench.studies.diffusion.tables import result_tables
 from ratebench.studies.interface import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ratebench.data.prepare import Prepared
 
 
 class DiffusionStudy(Study):
+    """Checking, computing and tabulating run in separate processes, each with its own imports."""
+
     def __init__(self, spec: DiffusionSpec, seed: int, table: Prepared | None = None) -> None:
         self.grid = Grid(spec, seed, table)
 
@@ -45,15 +48,23 @@ class DiffusionStudy(Study):
         return list(dict.fromkeys([*remarks.readings(self.grid), *chain(*tables)]))
 
     def compute(self, store: Store) -> None:
+        from ratebench.runtime.tasks import run_tasks
+        from ratebench.studies.diffusion import work
+
         grid, shared = self.grid, self.grid.tabular_problems
         run_tasks(work.step_tasks(grid, store), store, "choosing steps", shared)
         run_tasks(work.tuning_tasks(grid, store), store, "tuning weights", shared)
         run_tasks(work.theory_and_simulation_tasks(grid, store), store, "simulating", shared)
 
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame]:
+        from ratebench.studies.diffusion.network_tables import network_tables
+        from ratebench.studies.diffusion.tables import result_tables
+
         return result_tables(self.grid, store) | network_tables(self.grid, store)
 
     def curves(self, store: Store) -> pd.DataFrame:
+        from ratebench.studies.diffusion.outcomes import curves_table, outcomes
+
         results = outcomes(self.grid, store)
         for text in remarks.shared_draws(results):
             warnings.warn(text, stacklevel=3)

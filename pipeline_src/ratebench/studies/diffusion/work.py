@@ -8,7 +8,7 @@ from functools import cache
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.runtime.cells import Store, Task
 from ratebench.runtime.clients import parallel_tasks
-from ratebench.simd.lanes import LANES
+from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion.cells import Batch, compute_batches, tune_step, tune_weights
 from ratebench.studies.diffusion.costs import (
     BATCH_BYTES,

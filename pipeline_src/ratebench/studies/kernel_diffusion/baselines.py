@@ -6,7 +6,6 @@ from scipy.sparse.csgraph import shortest_path
 from ratebench.data.prepare import Prepared
 from ratebench.diffusion.network import Network
 from ratebench.magnitudes import root_mean_square
-from ratebench.rls.estimators import KernelRLS
 from ratebench.runtime.cells import Record
 
 MAX_SINKS = 256
@@ -17,6 +16,8 @@ def held_out_error(table: Prepared, rows: np.ndarray, alpha: float, gamma: float
 
     Classes are regressed on as ±1, as diffusion does; so a node may hold one class only.
     """
+    from ratebench.rls.estimators import KernelRLS
+
     targets = table.y_train if table.classes is None else 2.0 * table.y_train - 1
     model = KernelRLS(alpha=alpha, gamma=gamma).fit(table.X_train[rows], targets[rows])
     predicted = model.predict(table.X_test)

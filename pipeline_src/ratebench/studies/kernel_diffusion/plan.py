@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from ratebench.data.prepare import Prepared
-from ratebench.diffusion.network import build_network
+from ratebench.diffusion.neighbourhoods import build_network
 from ratebench.diffusion.problems.partition import deal_rows
 from ratebench.diffusion.problems.tabular import TabularProblem, prepare_table
 from ratebench.diffusion.spec import Step

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ratebench.runtime.cells import Estimate, Store, Task
-from ratebench.runtime.tasks import run_tasks
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
 from ratebench.studies.kernel_diffusion import baselines, tables
@@ -49,6 +48,8 @@ class KernelDiffusionStudy(Study):
             self._compute(plan, store)
 
     def _compute(self, plan: Plan, store: Store) -> None:
+        from ratebench.runtime.tasks import run_tasks
+
         table, kernel = plan.table, (self.spec.alpha, plan.gamma)
         if store.missing([plan.pooled_key]):
             # Not one task: the solver spreads this fit over all the workers itself.

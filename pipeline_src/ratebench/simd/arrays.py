@@ -1,0 +1,21 @@
+"""Arrays for compiled code to work on. Making them needs no compiler."""
+
+import math
+
+import numpy as np
+
+LANES = 16
+"""The float64 values in one vector."""
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """Arrays from the store or the network can be read-only, which numba takes for a new type."""
+    return np.require(array, requirements=("C", "W"))
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
