@@ -5,7 +5,6 @@ import os
 import re
 from contextlib import suppress
 
-import networkx as nx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -168,15 +167,10 @@ def test_absurd_numbers_are_refused(change):
         parse_config({"diffusion": {"d": DIFFUSION | {"problem": LOGISTIC} | change}})
 
 
-def test_a_nearly_complete_regular_graph_is_drawn():
-    dense = RandomRegular(kind="random_regular", nodes=50, degree=48).graph(0)
-    assert (list(dense), {degree for _, degree in dense.degree}) == (list(range(50)), {48})
-
-
-@pytest.mark.parametrize(("nodes", "degree"), [(20, 16), (100, 80), (300, 200)])
-def test_a_dense_regular_graph_that_networkx_can_draw_keeps_its_draws(nodes, degree):
-    drawn = RandomRegular(kind="random_regular", nodes=nodes, degree=degree).draw(0)
-    assert nx.utils.graphs_equal(drawn, nx.random_regular_graph(degree, nodes, 0))
+@pytest.mark.parametrize(("nodes", "degree"), [(50, 48), (50, 49), (100, 80), (30, 20)])
+def test_a_dense_regular_graph_is_drawn(nodes, degree):
+    dense = RandomRegular(kind="random_regular", nodes=nodes, degree=degree).graph(0)
+    assert (list(dense), {each for _, each in dense.degree}) == (list(range(nodes)), {degree})
 
 
 def test_a_million_settings_are_checked_without_building_each():

@@ -1,7 +1,6 @@
 """The kinds of graph: each one's keys in the config, and how it is built."""
 
 import math
-import random
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
@@ -17,12 +16,12 @@ from ratebench.spec import LARGEST, Spec
 CONNECTION_ATTEMPTS = 50
 
 NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES)]
-Class = TypeVar("Class", bound=type)
+TopologyClass = TypeVar("TopologyClass", bound=type)
 
 KINDS: list[Any] = []
 
 
-def topology(kind: Class) -> Class:
+def topology(kind: TopologyClass) -> TopologyClass:
     """Make a class a choice in the config."""
     KINDS.append(kind)
     return kind
@@ -215,24 +214,8 @@ class RandomRegular(Random):
         if 3 * self.degree <= 2 * self.nodes:
             return nx.random_regular_graph(self.degree, self.nodes, seed)
         # networkx starts again after any dead end, and near the complete graph all attempts end so.
-        missing, draws = self.nodes - 1 - self.degree, _Impatient(seed)
-        draws.left *= min(1 + missing, 10)  # With more links missing, success is likelier.
-        try:
-            return nx.random_regular_graph(self.degree, self.nodes, draws)
-        except TimeoutError:
-            return nx.complement(nx.random_regular_graph(missing, self.nodes, seed))
-
-
-class _Impatient(random.Random):
-    """The same draws, until it has shuffled a fixed number of items."""
-
-    left = 1_000_000
-
-    def shuffle(self, x: Any) -> None:
-        self.left -= len(x)
-        if self.left < 0:
-            raise TimeoutError
-        super().shuffle(x)
+        missing = nx.random_regular_graph(self.nodes - 1 - self.degree, self.nodes, seed)
+        return nx.complement(missing)
 
 
 @topology
