@@ -1,10 +1,13 @@
-"""A method's key covers the user's own modules that it imports, and they travel with it."""
+"""A method's key covers its helper modules and declared files, and they travel with it."""
 
 import shutil
 
 import numpy as np
 import pytest
 import ratebench
+from ratebench.config import parse_config
+from ratebench.errors import InputError
+from ratebench.jobs.studies import checked_studies
 from ratebench.runtime.cells import MemoryStore
 from ratebench.spec import parse
 from ratebench.studies.diffusion.spec import DiffusionSpec
@@ -69,3 +72,54 @@ def test_workers_need_no_files_and_keep_two_helpers_of_one_name_apart(tmp_path, 
     study.compute(store := MemoryStore())
     for gain, curve in study.curves(store).groupby("strategy"):
         np.testing.assert_allclose(curve.risk, atc_risks(int(gain)), rtol=1e-10)
+
+
+READER = STEP.format("K = float(gain)").replace("(net, w)", "(net, w, *, gain)")
+
+
+@pytest.fixture
+def reader(tmp_path, monkeypatch):
+    """Checks a study of ATC and a method that reads its gain from a file."""
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"mine.py": READER, "gain.txt": "2"})
+
+    def checked(**keys):
+        mine = custom("mine.py") | {"files": {"gain": "gain.txt"}} | keys
+        study = plain.small({}, strategies={"atc": {"kind": "atc"}, "mine": mine})
+        return checked_studies(parse_config({"diffusion": {"d": study}}))["d"]
+
+    return checked
+
+
+def test_a_declared_file_decides_the_keys_of_its_method_alone(reader, tmp_path):
+    first = reader()
+    assert reader().fingerprint == first.fingerprint
+    write(tmp_path, {"gain.txt": "3"})
+    second = reader()
+    kept = [old == new for old, new in zip(first.work.keys, second.work.keys, strict=True)]
+    assert kept == [True, True, False, False] and second.fingerprint != first.fingerprint
+    assert b"3" in second.inputs.contents.values()
+
+
+@pytest.mark.parametrize("form", ["linear_step", "numpy_step"])
+def test_workers_get_a_declared_file_as_it_was_checked(form, reader, tmp_path, client):
+    write(tmp_path, {"mine.py": READER.replace("linear_step", form)})
+    study = reader().work
+    write(tmp_path, {"gain.txt": "3"})
+    study.compute(store := MemoryStore())
+    risks = study.curves(store).query("strategy == 'mine'").risk
+    np.testing.assert_allclose(risks, atc_risks(2), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"files": {"gain": "gains.txt"}}, "gain: gains.txt: no such file; did you mean 'gain.txt"),
+        ({"files": {"gain": "."}}, "gain: .: this is a folder"),
+        ({"files": {"gain": "gain.txt", "more": "gain.txt"}}, "more: the step has no such option"),
+        ({"options": {"gain": 1}}, "gain: `options` gives this argument too"),
+    ],
+)
+def test_a_bad_declaration_is_refused_before_the_run(keys, message, reader):
+    with pytest.raises(InputError, match=f"strategies.mine.files.{message}"):
+        reader(**keys)

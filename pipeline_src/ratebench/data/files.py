@@ -49,19 +49,24 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.problem}", error.key) from None
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_unchanged(path: Path, limit: int) -> bytes:
     try:
         if path.is_dir():
             raise InputError("this is a folder; name a file in it", ("path",))
         if not standing_in(path).is_file():
             raise InputError(f"no such file{_nearby(path)}", ("path",))
         check_bytes(standing_in(path).stat().st_size, limit)
-        content = read_input(path)
+        return read_input(path)
     except InputError:
         raise
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"cannot be read ({cause})", ("path",)) from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's content, unpacked if it is compressed."""
+    content = read_unchanged(path, limit)
     try:
         content = _unpacked(content, limit)
     except InputError:

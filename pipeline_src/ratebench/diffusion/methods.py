@@ -1,20 +1,30 @@
 """The built-in methods, each one step in the linear form. A user's method is written the same way.
 
-The arguments after `net` are the state, which starts at zero; the first is the estimate.
+The arguments after `net` are the state, which starts at zero; the first is the estimate. Those
+after the * are keys in the config: each annotation checks its value, and a default is optional.
 """
 
 from collections.abc import Callable
-from typing import Any
+from inspect import Parameter, signature
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from ratebench.diffusion.traits import Family, Method, StepFunction
+from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive
 
 Net = Any
 State = Any
+LocalSteps = Annotated[
+    int, Field(ge=1, le=MAX_ITERATIONS, description="Combine only at multiples of this.")
+]
+RoundLength = Annotated[int, Field(ge=1, le=1_000_000, description="Iterations in one round.")]
+WIDEST = "widest"
+"""The one option that the network gives, and not the config: its largest neighbourhood's size."""
 
 METHODS = {"custom": Method("a custom method", Family.USERS)}
-"""By `kind` in the config."""
+"""Every method, by its `kind` in the config."""
 
 
 def method(title: str, family: Family, **traits: Any) -> Callable[[StepFunction], StepFunction]:
@@ -27,8 +37,10 @@ def method(title: str, family: Family, **traits: Any) -> Callable[[StepFunction]
     return register
 
 
-def kinds_in(family: Family) -> tuple[str, ...]:
-    return tuple(kind for kind, each in METHODS.items() if each.family is family)
+def options_of(step: Any) -> dict[str, Parameter]:
+    """The arguments after the *, by name."""
+    parameters = signature(step).parameters.values()
+    return {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
 
 
 @method("noncooperative", Family.ALONE, colours={"": "slate"})
@@ -56,20 +68,20 @@ def centralized(net: Net, w: State) -> State:
         "adaptive": "gold",
     },
 )
-def atc(net: Net, w: State, *, local_steps: int) -> State:
+def atc(net: Net, w: State, *, local_steps: LocalSteps = 1) -> State:
     """Adapt then combine, equations (6) and (7): W ← Aᵀ(W − μ·g(W))"""
     return net.combine(w - net.mu * net.gradient(w), when=net.iteration % local_steps == 0)
 
 
 @method("CTA", Family.MIXING, diffuses=True, colours={"metropolis": "pink"})
-def cta(net: Net, w: State, *, local_steps: int) -> State:
+def cta(net: Net, w: State, *, local_steps: LocalSteps = 1) -> State:
     """Combine then adapt: V = AᵀW, W ← V − μ·g(V)"""
     v = net.combine(w, when=net.iteration % local_steps == 0)
     return v - net.mu * net.gradient(v)
 
 
 @method("consensus", Family.MIXING, colours={"metropolis": "indigo"})
-def consensus(net: Net, w: State, *, local_steps: int) -> State:
+def consensus(net: Net, w: State, *, local_steps: LocalSteps = 1) -> State:
     """W ← AᵀW − μ·g(W)"""
     return net.combine(w, when=net.iteration % local_steps == 0) - net.mu * net.gradient(w)
 
@@ -126,7 +138,14 @@ def choco(net: Net, w: State, public: State, *, gamma: float, compression: dict)
 
 
 @method("linearised ADMM", Family.PRIMAL_DUAL, shortens_steps=True, needs_symmetry=True)
-def admm(net: Net, w: State, multiplier: State, *, penalty: float, widest: int) -> State:
+def admm(
+    net: Net,
+    w: State,
+    multiplier: State,
+    *,
+    penalty: Annotated[Positive, Field(description="c, the weight on each link.")] = 1.0,
+    widest: int,
+) -> State:
     """DLM: Dₖ = c·Σₗ(wₖ − wₗ), φₖ ← φₖ + Dₖ, wₖ ← wₖ − (gₖ + Dₖ + φₖ)/(1/μ + 2c·dₖ)
 
     The sum is over node k's dₖ neighbours, to each of which A gives the weight 1/`widest`.
@@ -142,14 +161,21 @@ def admm(net: Net, w: State, multiplier: State, *, penalty: float, widest: int) 
 
 
 @method("FedAvg", Family.SERVER)
-def fedavg(net: Net, x: State, y: State, *, local_steps: int) -> State:
+def fedavg(net: Net, x: State, y: State, *, local_steps: RoundLength = 1) -> State:
     """yₖ ← yₖ − μ·gₖ(yₖ) from the server's x; after K steps, x ← Σ nₖyₖ / Σ nₖ over the clients."""
     y = y - net.mu * net.gradient(y)
     return _end_round(net, x, y, local_steps)
 
 
-@method("FedProx", Family.PROXIMAL_SERVER, shortens_steps=True)
-def fedprox(net: Net, x: State, y: State, *, local_steps: int, proximal: float) -> State:
+@method("FedProx", Family.SERVER, shortens_steps=True)
+def fedprox(
+    net: Net,
+    x: State,
+    y: State,
+    *,
+    local_steps: RoundLength = 1,
+    proximal: Annotated[NotNegative, Field(description="The pull of a client's y towards x.")],
+) -> State:
     """FedAvg with the local step yₖ ← yₖ − μ·(gₖ(yₖ) + proximal·(yₖ − x))"""
     pull = net.mu * proximal
     y = (1 - pull) * y - net.mu * net.gradient(y) + pull * x
@@ -158,7 +184,7 @@ def fedprox(net: Net, x: State, y: State, *, local_steps: int, proximal: float) 
 
 @method("SCAFFOLD", Family.SERVER, corrects_drift=True)
 def scaffold(
-    net: Net, x: State, y: State, c: State, correction: State, *, local_steps: int
+    net: Net, x: State, y: State, c: State, correction: State, *, local_steps: RoundLength = 1
 ) -> State:
     """yₖ ← yₖ − μ·(gₖ(yₖ) + c − cₖ); after K steps, clients set cₖ ← cₖ − c + (x − yₖ)/(Kμ).
 

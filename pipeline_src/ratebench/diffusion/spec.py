@@ -1,38 +1,19 @@
 """The parts of a config that describe strategies, noise and links."""
 
+from functools import reduce
+from inspect import getdoc
+from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, create_model, model_validator
 
 from ratebench.data.spec import Layout
 from ratebench.diffusion.compressors import Compression, Uncompressed
-from ratebench.diffusion.methods import kinds_in
-from ratebench.diffusion.traits import Family
+from ratebench.diffusion.methods import METHODS, WIDEST, options_of
+from ratebench.diffusion.traits import Family, Method
 from ratebench.errors import InputError
 from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive, Spec
-
-if TYPE_CHECKING:  # The names come from the registry, which a type checker cannot read.
-    Alone = str
-    Centre = str
-    Mixing = str
-    Correcting = str
-    Pushing = str
-    Compressing = str
-    Dual = str
-    Served = str
-    Proximal = str
-else:
-    Alone = Literal[kinds_in(Family.ALONE)]
-    Centre = Literal[kinds_in(Family.CENTRE)]
-    Mixing = Literal[kinds_in(Family.MIXING)]
-    Correcting = Literal[kinds_in(Family.BIAS_CORRECTING)]
-    Pushing = Literal[kinds_in(Family.PUSHING)]
-    Compressing = Literal[kinds_in(Family.COMPRESSING)]
-    Dual = Literal[kinds_in(Family.PRIMAL_DUAL)]
-    Served = Literal[kinds_in(Family.SERVER)]
-    Proximal = Literal[kinds_in(Family.PROXIMAL_SERVER)]
-
 
 Mu = Positive | Annotated[list[Positive], Field(min_length=1, max_length=100)] | Literal["tuned"]
 Offset = Annotated[float, Field(ge=0, le=1e15)]
@@ -67,6 +48,7 @@ WeightRule = Literal["metropolis", "uniform", "hastings", "hastings_approximate"
 
 
 class AnyStrategy(Spec):
+    kind: str
     step: OwnStep | None = None
     """The keys that it leaves out are those of the study's step."""
     average_from: int | None = Field(None, ge=1, le=MAX_ITERATIONS)
@@ -82,63 +64,52 @@ class WithMomentum(AnyStrategy):
     """β: each node uses m ← βm + g in place of its gradient g."""
 
 
-class Noncooperative(WithMomentum):
-    kind: Alone
-
-
-class Centralized(WithMomentum):
-    kind: Centre
+class CentreKeys(WithMomentum):
     weights: Literal["uniform", "optimal"] = "uniform"
     """`optimal` weights each node's gradient by its noise, as in equation (24)."""
 
 
-class Peer(WithMomentum):
-    kind: Mixing
+class MixingKeys(WithMomentum):
     weights: Literal[WeightRule, "tuned"] | WeightsFile = "metropolis"
-    local_steps: int = Field(1, ge=1, le=MAX_ITERATIONS)
-    """Combine only at iterations that are multiples of this."""
 
 
-class BiasCorrecting(WithMomentum):
-    kind: Correcting
+class BiasCorrectingKeys(WithMomentum):
     weights: Literal["metropolis"] | WeightsFile = "metropolis"
     """A file must hold a symmetric matrix."""
 
 
-class PushSum(WithMomentum):
-    """Each node splits what it holds evenly between itself and the nodes that it sends to."""
-
-    kind: Pushing
-
-
-class Choco(WithMomentum):
-    kind: Compressing
+class CompressingKeys(WithMomentum):
     weights: Literal["metropolis", "uniform"] | WeightsFile = "metropolis"
     gamma: float = Field(gt=0, le=1)
     """The step of the averaging. The harder the compression, the smaller it must be."""
     compression: Compression = Uncompressed()
 
 
-class PrimalDual(WithMomentum):
-    kind: Dual
-    penalty: Positive = 1.0
-    """c, the weight on each link of the constraint that its ends agree."""
-
-
-class Server(AnyStrategy):
-    """The topology gives only the number of nodes."""
-
-    kind: Served
-    local_steps: int = Field(1, ge=1, le=1_000_000)
-    """Iterations in one round."""
+class ServerKeys(AnyStrategy):
     clients: int | None = Field(None, ge=1, le=1_000_000)
-    """Nodes drawn for each round, without replacement; by default all."""
+    """Nodes drawn for each round, without replacement; by default all that the topology has."""
 
 
-class ProximalServer(Server):
-    kind: Proximal
-    proximal: NotNegative
-    """The weight of the penalty ‖y − x‖²/2 that holds a client's y near the server's x."""
+_FAMILY_KEYS: dict[Family, type[AnyStrategy]] = {
+    Family.CENTRE: CentreKeys,
+    Family.MIXING: MixingKeys,
+    Family.BIAS_CORRECTING: BiasCorrectingKeys,
+    Family.COMPRESSING: CompressingKeys,
+    Family.SERVER: ServerKeys,
+}
+"""The keys that all methods of a family take. Other families take those of WithMomentum."""
+
+
+def _keys_of(kind: str, method: Method) -> type[AnyStrategy]:
+    """A built-in method takes its family's keys, and one for each option of its step."""
+    family = _FAMILY_KEYS.get(method.family, WithMomentum)
+    own: dict[str, Any] = {
+        name: (option.annotation, ... if option.default is option.empty else option.default)
+        for name, option in options_of(method.step).items()
+        if name not in (*family.model_fields, WIDEST)
+    }
+    own["kind"], title = (Literal[kind], ...), kind.title().replace("_", "")
+    return create_model(title, __base__=family, __doc__=getdoc(method.step), **own)
 
 
 class Custom(AnyStrategy):
@@ -150,27 +121,25 @@ class Custom(AnyStrategy):
     weights: Literal[WeightRule, "push_sum"] | WeightsFile = "metropolis"
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments of the step."""
+    files: dict[str, Path] = Field(default_factory=dict)
+    """More keyword arguments: the step gets the content of each file, as bytes."""
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
+    def _keys_agree(self) -> Self:
         if (self.path is None) == (self.entry_point is None):
             raise InputError("give either `path` or `entry_point`")
+        for name in sorted(self.files.keys() & self.options.keys()):
+            raise InputError("`options` gives this argument too; remove one", ("files", name))
         return self
 
 
-StrategySpec = Annotated[
-    Noncooperative
-    | Centralized
-    | Peer
-    | BiasCorrecting
-    | PushSum
-    | Choco
-    | PrimalDual
-    | Server
-    | ProximalServer
-    | Custom,
-    Field(discriminator="kind"),
-]
+BUILT_IN = {kind: _keys_of(kind, method) for kind, method in METHODS.items() if method.step}
+"""The config's model of each built-in method, by its `kind`."""
+
+if TYPE_CHECKING:  # The models come from the registry, which a type checker cannot read.
+    StrategySpec = AnyStrategy
+else:
+    StrategySpec = Annotated[reduce(or_, [*BUILT_IN.values(), Custom]), Field(discriminator="kind")]
 
 
 class NoisyNodes(Spec):

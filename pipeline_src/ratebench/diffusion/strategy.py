@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ratebench.diffusion.methods import METHODS
+from ratebench.diffusion.methods import METHODS, WIDEST, options_of
 from ratebench.diffusion.network import Network
 from ratebench.diffusion.program import AVERAGE, COMBINE, TRACED_STEPS, Program, Trace, assemble
 from ratebench.diffusion.spec import Custom, Links, Step, StrategySpec
 from ratebench.diffusion.tracing import trace
-from ratebench.diffusion.traits import Family, Method
+from ratebench.diffusion.traits import Method
 from ratebench.diffusion.user_code import LONE_FILE, UserCode, collect
 from ratebench.errors import InputError, suggest
-from ratebench.runtime.keys import digest
+from ratebench.runtime.keys import content_digest, digest
 
 ENTRY_POINT_GROUP = "ratebench.methods"
 
@@ -38,12 +38,14 @@ class Strategy:
     options: dict[str, Any]
     average_from: int | None
     code: UserCode | None
-    """That of a user's method."""
+    """The source of a user's method; None for a built-in one."""
     momentum: float = 0.0
     clients: int | None = None
-    """Those that a server draws; None where all nodes take part."""
+    """The number of nodes that a server draws; None where all nodes take part."""
     distorted: bool = False
     """Whether it runs its method's `distorted_step`."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The content of the files that a user's method declares, by the argument that gets each."""
 
     @property
     def method(self) -> Method:
@@ -51,10 +53,10 @@ class Strategy:
 
     @cached_property
     def key(self) -> str:
-        settings = {field.name: getattr(self, field.name) for field in fields(self)}
-        return digest(
-            settings | {"schedule": vars(self.schedule), "code": self.code and self.code.key}
-        )
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
+        settings |= {"schedule": vars(self.schedule), "code": self.code and self.code.key}
+        files = {name: content_digest(content) for name, content in self.files.items()}
+        return digest(settings | {"files": files})
 
     @property
     def is_linear(self) -> bool:
@@ -77,10 +79,10 @@ class Strategy:
         return replace(self, schedule=replace(self.schedule, mu=mu))
 
     def on(self, network: Network) -> "Strategy":
-        """ADMM's step needs the size of the largest neighbourhood."""
-        if self.method.family is not Family.PRIMAL_DUAL:
+        """A built-in step, such as ADMM's, may ask for the size of the largest neighbourhood."""
+        if self.code or WIDEST not in options_of(self._function):
             return self
-        return replace(self, options=self.options | {"widest": int(network.sizes.max())})
+        return replace(self, options=self.options | {WIDEST: int(network.sizes.max())})
 
     def under(self, faults: Links) -> "Strategy":
         distorts = self.method.distorted_step and (faults.noise or faults.quantization)
@@ -95,7 +97,7 @@ class Strategy:
         own = state if self.average_from is None else state[1:]
         if self.momentum:
             own, net = own[:-1], _WithMomentum(net, self.momentum, own[-1])
-        result = self._function(net, *own, **self.options)
+        result = self._function(net, *own, **self.options, **self.files)
         result = tuple(result) if isinstance(result, tuple | list) else (result,)
         if len(result) != len(own):
             raise TypeError(
@@ -157,19 +159,30 @@ def build_strategy(spec: StrategySpec, study_step: Step) -> Strategy:
     step = spec.step_within(study_step)
     schedule = Schedule(step.mu if isinstance(step.mu, float) else 1.0, step.offset, step.decay)
     if not isinstance(spec, Custom):
-        step_function = METHODS[spec.kind].step
-        assert step_function
-        options = spec.model_dump(include=set(inspect.signature(step_function).parameters))
+        options = spec.model_dump(include=set(options_of(METHODS[spec.kind].step)))
         momentum, clients = getattr(spec, "momentum", 0.0), getattr(spec, "clients", None)
         return Strategy(spec.kind, schedule, options, spec.average_from, None, momentum, clients)
     key = ("path" if spec.path else "entry_point",)
-    strategy = Strategy(spec.kind, schedule, spec.options, spec.average_from, _code(spec, key))
+    code, files = (
+        _code(spec, key),
+        {name: _declared_file(name, at) for name, at in spec.files.items()},
+    )
+    strategy = Strategy(spec.kind, schedule, spec.options, spec.average_from, code, files=files)
     _check_method(strategy, key)
     return strategy
 
 
+def _declared_file(name: str, path: Path) -> bytes:
+    from ratebench.data.files import MAX_TABLE_BYTES, read_unchanged
+
+    try:
+        return read_unchanged(path, MAX_TABLE_BYTES)
+    except InputError as error:
+        raise InputError(f"{path}: {error.problem}", ("files", name)) from None
+
+
 def _method_module(spec: Custom) -> tuple[Path, str]:
-    """Its file, and its name."""
+    """The file and the name of the module that defines the step."""
     if spec.path is not None:
         return spec.path, LONE_FILE
     installed = entry_points(group=ENTRY_POINT_GROUP)
@@ -203,14 +216,14 @@ def _check_method(strategy: Strategy, key: tuple[str, ...]) -> None:
     module = strategy.code and strategy.code.load()
     if hasattr(module, "linear_step") == hasattr(module, "numpy_step"):
         raise InputError("the file must define either linear_step or numpy_step", key)
-    parameters = inspect.signature(strategy._function).parameters.values()
-    accepted = {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
+    accepted = options_of(strategy._function)
+    given = dict.fromkeys(strategy.options, "options") | dict.fromkeys(strategy.files, "files")
     for name, option in accepted.items():
-        if option.default is option.empty and name not in strategy.options:
+        if option.default is option.empty and name not in given:
             raise InputError("the step needs this option", ("options", name))
-    for name in sorted(strategy.options.keys() - accepted.keys()):
+    for name in sorted(given.keys() - accepted.keys()):
         remedy = suggest(name, accepted) if accepted else "declare it after a * in the step"
-        raise InputError(f"the step has no such option; {remedy}", ("options", name))
+        raise InputError(f"the step has no such option; {remedy}", (given[name], name))
     if _count_state(strategy._function) < 1:
         raise InputError("the step must take `net` and at least the estimate", key)
     try:

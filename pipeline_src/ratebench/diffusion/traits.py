@@ -12,13 +12,13 @@ OWN_RULE = "topology"
 
 
 class Family(Enum):
-    """How nodes share what they learn. It decides which keys a strategy takes in the config."""
+    """How nodes share what they learn. It decides which `weights` a strategy may have."""
 
     ALONE = auto()
     CENTRE = auto()
     """Through a fusion centre, which averages over all nodes."""
     MIXING = auto()
-    """One gradient step and one combination, with any weights and with `local_steps`."""
+    """One gradient step and one combination, with any weights."""
     BIAS_CORRECTING = auto()
     """With state that removes the bias of uneven data."""
     PUSHING = auto()
@@ -29,7 +29,6 @@ class Family(Enum):
     """With a multiplier for the constraint that neighbours agree. It has no weights."""
     SERVER = auto()
     """In rounds of local steps, by clients that a server draws."""
-    PROXIMAL_SERVER = auto()
     USERS = auto()
 
 
@@ -70,7 +69,7 @@ class Method:
 
     @property
     def has_rounds(self) -> bool:
-        return self.family in (Family.SERVER, Family.PROXIMAL_SERVER)
+        return self.family is Family.SERVER
 
     @property
     def scales_gradients(self) -> bool:

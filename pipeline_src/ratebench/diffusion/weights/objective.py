@@ -63,7 +63,7 @@ def _terms(setting: Setting, eigenvalue: float) -> np.ndarray:
             iteration=iterations,
             mu=strategy.step_sizes(iterations),
             gradient=lambda at: chance.node * eigenvalue * at + np.sqrt(chance.node) * noise,
-            combine=lambda value, when: (1 + when * chance.link * (mixing - 1)) * value,
+            combine=lambda value, when=True: (1 + when * chance.link * (mixing - 1)) * value,
         )
         return strategy.step(net, error)[0]
 

@@ -25,6 +25,7 @@ def estimate(grid: Grid) -> Estimate:
     seconds *= grid.size / len(grid.sample)
     states = [state_bytes(point.setting) for point in points]
     tables = sum(each.features.nbytes + each.test_features.nbytes for each in grid.tabular_problems)
+    tables += sum(map(len, grid.declared_files))
     worker = min(sum(states), BATCH_BYTES) + 3 * max(states) + tables + 200_000_000
     return Estimate(cells, seconds, shared_bytes=8_000 * cells + tables, worker_bytes=worker)
 

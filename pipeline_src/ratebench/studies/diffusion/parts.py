@@ -68,9 +68,14 @@ class Parts:
 
     @property
     def tabular_problems(self) -> list[TabularProblem]:
-        """The distinct ones that hold a table."""
+        """The distinct problems that hold a table."""
         distinct = {id(problem): problem for problem in self.problems.values()}.values()
         return [problem for problem in distinct if isinstance(problem, TabularProblem)]
+
+    @property
+    def declared_files(self) -> list[bytes]:
+        """The content of the files that users' methods read."""
+        return [content for each in self.strategies.values() for content in each.files.values()]
 
     @contextmanager
     def _under_problem(self, label: str) -> Iterator[None]:

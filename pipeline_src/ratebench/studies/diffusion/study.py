@@ -51,7 +51,7 @@ class DiffusionStudy(Study):
         from ratebench.runtime.tasks import run_tasks
         from ratebench.studies.diffusion import work
 
-        grid, shared = self.grid, self.grid.tabular_problems
+        grid, shared = self.grid, [*self.grid.tabular_problems, *self.grid.declared_files]
         run_tasks(work.step_tasks(grid, store), store, "choosing steps", shared)
         run_tasks(work.tuning_tasks(grid, store), store, "tuning weights", shared)
         run_tasks(work.theory_and_simulation_tasks(grid, store), store, "simulating", shared)

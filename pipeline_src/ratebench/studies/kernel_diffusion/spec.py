@@ -27,7 +27,7 @@ class KernelDiffusionSpec(Spec):
     """A table with a numeric target or two classes."""
     topologies: dict[str, TopologySpec] = Field(min_length=1)
     strategies: dict[str, diffusion.StrategySpec] = Field(
-        {"diffusion": diffusion.Peer(kind="atc")}, min_length=1
+        {"diffusion": diffusion.BUILT_IN["atc"](kind="atc")}, min_length=1
     )
     partition: problems.PartitionSpec = problems.RandomPartition()
     random_features: SharedFeatures = SharedFeatures()
