@@ -1,5 +1,7 @@
 """Real studies, small enough to compute in a moment, and one page made from them."""
 
+from dataclasses import replace
+
 import pytest
 from ratebench.config import parse_config
 from ratebench.jobs.studies import studies_of
@@ -49,8 +51,8 @@ def diffusion(run_study):
 @pytest.fixture(scope="session")
 def write_page():
     def write(studies, path):
-        config = {study.kind: {study.label: study.config} for study in studies}
-        render(sections(studies), compute_claims(studies), provenance(config), path)
+        studies = [replace(study, provenance=provenance({"seed": 0})) for study in studies]
+        render(studies, sections(studies), compute_claims(studies), path)
         return path
 
     return write

@@ -1,60 +1,178 @@
-"""The tables that earlier releases (commits 2e43672 and 5c1b4d7) wrote still make a report."""
+"""The tables that earlier releases wrote open whole, and their report says what they lack."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
-from ratebench.config import parse_config
-from ratebench.report.inputs import StudyTables
+import ratebench
+from bs4 import BeautifulSoup
+from ratebench.config_file import read_config
+from ratebench.errors import RunError
+from ratebench.jobs.reporting import redraw
+from ratebench.report.words import unmarked
 from ratebench.runtime.tables import read_tables
-from ratebench.studies.findings import compute_claims
+from ratebench.studies.findings import compute_claims, sections
+from ratebench.studies.registry import KINDS
+from ratebench.studies.stored import read_study
+from sklearn.datasets import load_diabetes
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
+NARROW, WIDE = RELEASES = "2e43672", "5c1b4d7"
 
 
-def test_timings_are_judged_against_their_own_single_process(write_page, tmp_path):
-    tables = read_tables(SAMPLES / "scaling/v1")
-    study = StudyTables("slides", "scaling", {"dimension": 8, "alpha": 0.01}, tables)
-    rows = tables["scaling"].query("solver == 'cg' and n == 5120 and experiment != 'weak'")
-    expected = rows.seconds[rows.workers == 1].min() / rows.seconds[rows.workers == 2].item()
-    claims = compute_claims([study])
-    claim = claims[claims.subject.str.startswith("speedup of cg")]
-    assert claim.measured.item() == pytest.approx(expected)
-    runs = tables["timings"].query("solver == 'cg' and n == 5120 and experiment != 'weak'")
-    alone = min(
-        (own.seconds for _, own in runs[runs.workers == 1].groupby("experiment")), key=np.median
+def studies_of(release):
+    config = read_config(SAMPLES / release / "config.yaml")
+    return {
+        label: read_study(SAMPLES / release / "tables" / label, label, kind, written, 0)
+        for kind in KINDS
+        for label, written in config[kind].items()
+    }
+
+
+def section_of(study):
+    return sections([study])[-1]
+
+
+@pytest.fixture(scope="module")
+def studies():
+    return {release: studies_of(release) for release in RELEASES}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_report_is_drawn_and_no_stored_file_changes(release, studies, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / release, tmp_path / release))
+    Path("reports").mkdir()
+    Path("reports/index.html").write_text("the release's own page")
+    before = {path: path.read_bytes() for path in Path("tables").rglob("*.*")}
+    redraw(Path("config.yaml"))
+    assert {path: path.read_bytes() for path in Path("tables").rglob("*.*")} == before
+    assert sorted(path.name for path in Path().iterdir()) == ["config.yaml", "reports", "tables"]
+    assert Path("reports/index.earlier.html").read_text() == "the release's own page"
+
+    page = BeautifulSoup(Path("reports/index.html").read_text("utf-8"), "html.parser")
+    assert page.select_one("header .alert").text.startswith("An earlier release of ratebench made")
+    shown = {section.h2.text: section for section in page.select("section[id^=study-]")}
+    for label in studies[release]:
+        assert shown[label].select("figure svg")
+        assert "read from the config as it is now" in shown[label].select_one(".alert").text
+    assert ("The paper's experiment" in shown) == (release == WIDE)
+    assert not page.select("#reproduce .facts, #reproduce pre, meta[name=fingerprint]")
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_stored_value_stays(release, studies):
+    for label, study in studies[release].items():
+        for name, stored in read_tables(SAMPLES / release / "tables" / label).items():
+            if label == "uneven" and "status" in stored:
+                stored.loc[stored.strategy == "overshoots", "status"] = "unrecovered"
+            pd.testing.assert_frame_equal(study.tables[name][stored.columns], stored)
+
+
+@pytest.mark.parametrize(
+    ("kind", "narrow", "wide"),
+    [
+        ("diffusion", "logistic", "paper"),
+        ("rls", "diabetes", "numbers"),
+        ("scaling", "timings", "timings"),
+        ("kernel_diffusion", "features", "features"),
+    ],
+)
+def test_the_tables_get_the_columns_of_today(kind, narrow, wide, studies, run_study, request):
+    if kind == "scaling":
+        today = request.getfixturevalue("scaling_study")
+    else:
+        written = read_config(SAMPLES / WIDE / "config.yaml")[kind][wide]
+        data = {"data": {"dataset": "diabetes", "rows": 30}} if kind == "rls" else {}
+        today = run_study(kind, written | data)
+    for study in studies[NARROW][narrow], studies[WIDE][wide]:
+        assert {name: set(table) for name, table in study.tables.items()} == {
+            name: set(table) for name, table in today.tables.items()
+        }
+
+
+def test_what_a_release_did_not_record_stays_empty(studies):
+    narrow = studies[NARROW]
+    summary = narrow["logistic"].tables["summary"]
+    assert (
+        summary.filter(regex="round_end|^bits_[tr]|starting|^steady|heterog").isna().all(axis=None)
     )
-    pairs = np.divide.outer(alone.to_numpy(), runs.seconds[runs.workers == 2].to_numpy())
-    page = write_page([study], tmp_path / "index.html").read_text()
-    assert f"{expected:#.3g} (range over runs {pairs.min():#.3g} to {pairs.max():#.3g}) for" in page
-    assert "Measured speedup on 2 workers, over the fastest single process" in page
-    assert "Range of runs" in page
+    assert narrow["timings"].tables["second_worker"].empty
+    assert "interval" not in section_of(narrow["features"]).headline
+    assert "95% interval over splits" in section_of(studies[WIDE]["features"]).headline
+    assert section_of(narrow["sine"]).charts[0].reading == "One fit, with no band."
 
 
-def test_diffusion_tables_get_the_verdicts_that_they_had(write_page, tmp_path):
-    config = parse_config(yaml.safe_load((SAMPLES / "diffusion/config.yaml").read_text()))
-    settings = config.diffusion["paper"].model_dump(mode="json")
-    study = StudyTables("paper", "diffusion", settings, read_tables(SAMPLES / "diffusion/v1"))
-    before, now = pd.read_csv(SAMPLES / "diffusion/claims.csv"), compute_claims([study])
-    assert list(now.verdict) == list(before.verdict)
-    assert list(now.measured) == pytest.approx(list(before.measured), nan_ok=True)
-    page = write_page([study], tmp_path / "index.html").read_text()
-    assert "4 nodes × 8 seeds, for 1,000 iterations" in page
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_verdicts_are_those_that_the_release_gave(release, studies):
+    then = pd.read_csv(SAMPLES / release / "tables/claims.csv").query("claim != 'rls_speedup'")
+    # A run that ends far above its start was judged like any other.
+    then.loc[then.subject.str.contains("overshoots"), "verdict"] = "outside regime"
+    both = then.merge(
+        compute_claims(list(studies[release].values())), "left", ["claim", "study", "subject"]
+    )
+    assert list(both.verdict_y) == list(both.verdict_x)
+    assert list(both.measured_y) == pytest.approx(list(both.measured_x), nan_ok=True)
 
 
-def test_the_second_releases_tables_open_and_keep_their_verdicts(write_page, tmp_path):
-    folder = SAMPLES / "second_release"
-    config = parse_config(yaml.safe_load((folder / "config.yaml").read_text()))
-    studies = [
-        StudyTables(label, kind, spec.model_dump(mode="json"), read_tables(folder / label))
-        for kind in ("diffusion", "kernel_diffusion")
-        for label, spec in config.studies(kind).items()
-    ]
-    before, now = pd.read_csv(folder / "claims.csv"), compute_claims(studies)
-    # That release judged a run that ends at a risk of 1e20.
-    before.loc[now.subject.str.contains("overshoots"), "verdict"] = "outside regime"
-    assert list(now.verdict) == list(before.verdict)
-    page = write_page(studies, tmp_path / "index.html").read_text()
-    assert "1 unrecovered" in page and "95% interval over splits" in page
+def test_narrow_timings_are_judged_against_their_own_single_process(studies):
+    study = studies[NARROW]["timings"]
+    runs = study.tables["timings"].query("solver == 'cholesky' and n == 256")
+    by_experiment = runs[runs.workers == 1].groupby("experiment").seconds
+    alone = min((seconds for _, seconds in by_experiment), key=np.median)
+    pairs = np.divide.outer(alone.to_numpy(), (two := runs.seconds[runs.workers == 2]).to_numpy())
+    claim = compute_claims([study]).query("claim == 'rls_speedup'").iloc[0]
+    expected = [alone.median() / two.median(), pairs.min(), pairs.max()]
+    assert [claim.measured, claim.low, claim.high] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_skipped_timing_gets_its_reason_from_the_notes(release, studies):
+    ours, peers = (
+        unmarked(each.sentence) for each in section_of(studies[release]["timings"]).problems
+    )
+    assert ours.startswith(
+        "cholesky at n = 200,000 in one process was skipped: cholesky on 200,000"
+    )
+    assert peers.endswith("was skipped: it needs 960.1 GB, more than is free.")
+
+
+def test_the_tables_outrank_an_edited_config():
+    edited = {
+        "problem": {"loss": "least_squares"},
+        "step": {"mu": 77},
+        "iterations": 5,
+        "strategies": {"new": {"kind": "cta"}},
+        "topologies": {"other": {"kind": "star", "nodes": 9}},
+        "links": {"lossy": {"loss": 0.5}},
+    }
+    study = read_study(SAMPLES / WIDE / "tables/uneven", "uneven", "diffusion", edited, 0)
+    section = section_of(study)
+    assert "steps μ/(i + 10), 60/(i + 10), 0.5/i and 1/(i + 10)" in section.setup
+    assert "5 strategies × 1 network of 3 nodes × 16 seeds, for 30 iterations" in section.setup
+    assert section.outcomes == "1 unrecovered"
+
+
+@pytest.mark.parametrize("name", ["summary", "rates", "curves", "nodes"])
+def test_lost_rows_are_noticed(name, tmp_path):
+    folder = shutil.copytree(SAMPLES / NARROW / "tables/table", tmp_path / "table")
+    lines = (folder / f"{name}.csv").read_bytes().splitlines(keepends=True)
+    (folder / f"{name}.csv").write_bytes(b"".join(lines[: len(lines) // 2 + 1]))
+    with pytest.raises(RunError, match="rows are lost"):
+        read_study(folder, "table", "diffusion", {}, 0)
+
+
+def test_tables_of_another_kind_are_refused():
+    with pytest.raises(RunError, match="not hold the tables of a `rls` study"):
+        read_study(SAMPLES / WIDE / "tables/paper", "paper", "rls", {}, 0)
+
+
+def test_a_stored_model_gives_the_stored_predictions(studies):
+    study = studies[WIDE]["numbers"]
+    answer = section_of(study).charts[-1].answer
+    assert f"where the RMSE is {study.tables['selection'].error.min() ** 0.5:.1f}" in answer
+    rows = study.tables["predictions"]
+    model = ratebench.load_model(SAMPLES / WIDE / "tables/numbers/model.npz")
+    mean, std = model.predict(load_diabetes(scaled=False).data[rows.row], return_std=True)
+    assert [*mean, *std] == pytest.approx([*rows.predicted, *rows["std"]])

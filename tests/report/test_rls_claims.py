@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from ratebench.report.inputs import StudyTables
 from ratebench.studies.registry import KINDS
+from ratebench.studies.scaling.speedups import with_absolute_speedup
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,7 @@ def findings(*rows):
     usual = {"solver": "cg", "n": 6000, "source": "measured", "status": "ok", "repeats": 3}
     empty = dict.fromkeys(["seconds", "seconds_low", "seconds_high", "difference"], float("nan"))
     table = pd.DataFrame([usual | empty | {"workers": 1} | row for row in rows])
+    table = with_absolute_speedup(table)
     return KINDS["scaling"].claims([StudyTables("timings", "scaling", {}, {"scaling": table})])
 
 

@@ -64,7 +64,7 @@ def test_every_released_format_is_still_read(version):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / MANIFEST).write_text(json.dumps({"format": FORMAT + 1}))
+    (tmp_path / MANIFEST).write_text(json.dumps({"format": FORMAT + 1, "tables": {}}))
     with pytest.raises(RunError, match="upgrade"):
         read_tables(tmp_path)
 

@@ -8,9 +8,15 @@ import pytest
 import ratebench
 from ratebench.config_file import read_config
 
-SAMPLES = Path(__file__).parent / "samples/format_1"
-"""studies.yaml, and tables that commit 2e43672 made from it."""
-STUDIES = read_config(SAMPLES / "studies.yaml")
+SAMPLES = Path(__file__).parents[1] / "samples/2e43672"
+CONFIG = read_config(SAMPLES / "config.yaml")
+CONFIG["kernel_diffusion"]["features"]["splits"] = 1  # That commit had no other.
+COMPARED = {
+    "diffusion": (["logistic", "squares", "table"], ["summary", "rates", "claims"]),
+    "rls": (["diabetes"], ["predictions"]),
+    "kernel_diffusion": (["features"], ["summary", "baselines"]),
+}
+"""The labels and the tables of each kind of study."""
 RIGHTED = "target|theory_note|holds_from"
 """The columns that follow from the default target, or from where a prediction is given."""
 
@@ -22,15 +28,17 @@ def _writes_no_file(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("kind", "label"), [(k, label) for k in STUDIES for label in STUDIES[k]])
+@pytest.mark.parametrize(
+    ("kind", "label"), [(k, label) for k in COMPARED for label in COMPARED[k][0]]
+)
 def test_a_seed_keeps_its_numbers(kind, label):
-    tables = ratebench.run_study(STUDIES[kind][label], seed=7, kind=kind)
-    files = list((SAMPLES / label).glob("*.csv"))
-    assert files
-    for file in files:
+    tables = ratebench.run_study(CONFIG[kind][label], seed=CONFIG["seed"], kind=kind)
+    for name in COMPARED[kind][1]:
+        file = SAMPLES / "tables" / ("" if name == "claims" else label) / f"{name}.csv"
         then = pd.read_csv(file)
         now = pd.read_csv(io.StringIO(tables[file.stem].to_csv(index=False)))
         if file.stem == "claims":
+            then = then.loc[then.study == label, "claim":"verdict"].assign(study=kind)
             # That commit judged the finite-time theory where it does not hold, too.
             then = then[then.claim != "finite_time"].reset_index(drop=True)
             now = now[now.claim.isin(then.claim)].reset_index(drop=True)

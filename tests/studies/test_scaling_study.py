@@ -336,12 +336,17 @@ def test_no_power_spans_two_precisions_and_a_weak_efficiency_that_does_says_so(s
     assert [chart.name for chart in charts if "single precision" in chart.answer] == warned
 
 
-def test_a_power_of_memory_spans_two_measures_only_in_stored_tables_and_then_says_so():
-    study = study_of(sizes=[300, 600, 1200], workers=1, solvers="cg", speedup_size=1200)
-    tables = known_tables(study, lambda cell: cell.case.n**2)
-    stored = tables | {"exponents.csv": tables["exponents.csv"].assign(fit_to=1200)}
-    answers = [section_of(study, each).charts for each in (tables, stored)]
-    assert [any("Peaks under 4.2" in c.answer for c in own) for own in answers] == [False, True]
+def test_a_row_with_no_time_has_its_reason():
+    study = study_of(sizes=1000, workers=9, solvers="cg", speedup_size=1000)
+    records = known_records(study, lambda cell: 1.0)
+    for cell, record in records.items():
+        if cell.experiment == "strong":
+            outcome = {"status": np.array("failed"), "problem": np.array("it crashed")}
+            records[cell] = outcome | {"machine": record["machine"]}
+    table = scaling_tables.tabulate(records, NO_OVERHEADS)["scaling.csv"]
+    assert set(table.reason[table.status == "ok"]) == {""}
+    assert set(table.reason[table.status == "failed"]) == {"it crashed"}
+    assert "the fit on one worker" in table.reason[table.source == "predicted"].item()
 
 
 def test_a_power_of_memory_is_fitted_to_peaks_that_count_all_pages():

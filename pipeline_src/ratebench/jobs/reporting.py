@@ -1,61 +1,96 @@
 """The steps that write and read stored tables: tables → claims → report."""
 
 import logging
+import os
 from pathlib import Path
+from types import GenericAlias
+from typing import Any
 
-from ratebench.config import Config, load_config
-from ratebench.jobs.studies import ConfiguredStudy, studies_of
+import pandas as pd
+from pydantic import create_model
+
+from ratebench.config import Config
+from ratebench.config_file import read_config
+from ratebench.errors import RunError
+from ratebench.jobs.studies import ConfiguredStudy
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import Store
 from ratebench.runtime.provenance import provenance
-from ratebench.runtime.tables import CLAIMS, read_tables, write_tables
+from ratebench.runtime.retired import latest_tables, retire_others
+from ratebench.runtime.tables import CLAIMS, read_tables, study_directory, write_tables
+from ratebench.spec import parse
 from ratebench.studies.findings import compute_claims, sections
+from ratebench.studies.registry import KINDS
+from ratebench.studies.stored import read_study
 
 logger = logging.getLogger(__name__)
+
+_MOST_DRAWING_CORES = 4
 
 
 def tabulate(
     config: Config, study: ConfiguredStudy, store: Store, directory: Path, fingerprint: str
 ) -> None:
-    write_tables(directory, study.work.tabulate(store), fingerprint)
+    """Write a study's tables, with the settings and the run that made them."""
+    description = {
+        "label": study.label,
+        "kind": study.kind.name,
+        "seed": study.seed,
+        "settings": study.spec.model_dump(mode="json"),
+        "provenance": provenance(config.model_dump(mode="json", exclude=set(KINDS))),
+    }
+    write_tables(directory, study.work.tabulate(store), fingerprint, description)
 
 
 def judge(config: Config, tables_root: Path, fingerprint: str = "") -> None:
-    claims = compute_claims(_read_studies(config, tables_root))
-    write_tables(tables_root, {CLAIMS: claims}, fingerprint)
+    """Write claims.csv, and set aside the tables of studies that the config does not have."""
+    studies = _read_studies(config, tables_root)
+    retire_others(tables_root, [study_directory(tables_root, study.label) for study in studies])
+    write_tables(tables_root, {CLAIMS: compute_claims(studies)}, fingerprint)
 
 
 def render(
     config: Config, tables_root: Path, page: Path, cores: int = 1, fingerprint: str = ""
 ) -> None:
-    from ratebench.report.overview import main_findings
-    from ratebench.report.page import render
-
+    """Draw the report of a run, from its tables and its claims.csv."""
     claims = read_tables(tables_root)[Path(CLAIMS).stem]
-    origin = provenance(config.model_dump(mode="json")) | {"fingerprint": fingerprint}
-    shown = sections(_read_studies(config, tables_root))
-    render(shown, claims, origin, page, cores)
-    for line in main_findings(shown, claims):
+    for line in _draw(_read_studies(config, tables_root), claims, page, cores, fingerprint):
         logger.info("%s", line)
 
 
 def redraw(file: Path) -> None:
     """Draw the report of a config's stored tables, without computing or changing any."""
-    from ratebench.report.page import render
-
-    config = load_config(file)
+    config = _outline(read_config(file))
     studies = _read_studies(config, config.output / "tables")
-    origin = provenance(config.model_dump(mode="json"))
-    render(sections(studies), compute_claims(studies), origin, config.report)
+    cores = min(os.cpu_count() or 1, _MOST_DRAWING_CORES)
+    lines = _draw(studies, compute_claims(studies), config.report, cores)
+    print(*lines, f"The report is {config.report}.", sep="\n")
+
+
+def _outline(raw: dict[str, Any]) -> Config:
+    """A config with its studies left as written, since today's checks may refuse an old one."""
+    unchecked: dict[str, Any] = dict.fromkeys(KINDS, (GenericAlias(dict, (str, Any)), {}))
+    return parse(create_model("Outline", __base__=Config, cluster=(Any, None), **unchecked), raw)
 
 
 def _read_studies(config: Config, tables_root: Path) -> list[StudyTables]:
-    return [
-        StudyTables(
-            study.label,
-            study.kind.name,
-            study.spec.model_dump(mode="json"),
-            read_tables(tables_root / name),
-        )
-        for name, study in studies_of(config).items()
-    ]
+    studies, entries = [], config.model_dump(mode="json", include=set(KINDS))
+    for kind in KINDS:
+        for label, written in entries[kind].items():
+            directory = study_directory(tables_root, label)
+            if not (found := latest_tables(directory)):
+                problem = f"{kind}.{label} has no tables in {directory}"
+                raise RunError(f"{problem}; `ratebench run` makes them")
+            studies.append(read_study(found, label, kind, written, config.seed))
+    return studies
+
+
+def _draw(
+    studies: list[StudyTables], claims: pd.DataFrame, path: Path, cores: int, fingerprint: str = ""
+) -> list[str]:
+    """Write the page, and return its main findings for the terminal."""
+    from ratebench.report import overview, page
+
+    shown = sections(studies)
+    page.render(studies, shown, claims, path, cores, fingerprint)
+    return overview.main_findings(studies, shown, claims)

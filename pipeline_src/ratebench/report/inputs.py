@@ -1,5 +1,6 @@
 """All that the report knows of a study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,15 @@ import pandas as pd
 class StudyTables:
     label: str
     kind: str
-    """The config section that it stands in."""
+    """The config section that the study stands in."""
     config: dict[str, Any]
-    """The study's resolved settings."""
+    """The settings that made the tables, with their defaults filled in."""
     tables: dict[str, pd.DataFrame]
-    """Keyed by file name without its suffix."""
+    """The study's tables, keyed by file name without its suffix."""
+    provenance: dict[str, Any] | None = None
+    """The command, commit, versions and hardware that made the tables, and under `config` the
+    keys that all studies share. None if the release that made them recorded none of these."""
+    is_edited: bool = False
+    """Whether the config now gives the study other settings than those that made the tables."""
+    caveats: Sequence[str] = ()
+    """Sentences on what the tables of an earlier release do not record."""

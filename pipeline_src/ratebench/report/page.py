@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,16 +13,20 @@ from typing import Any
 import jinja2
 import latex2mathml.converter
 import pandas as pd
-import yaml
 from markupsafe import Markup
 
-from ratebench.report import explorer, overview, words
+from ratebench.report import explorer, origins, overview, words
 from ratebench.report.content import Section, Table
 from ratebench.report.downloads import Download, csv_download, file_stems, save
 from ratebench.report.figures import export
 from ratebench.report.figures.chart import Chart
+from ratebench.report.inputs import StudyTables
 from ratebench.report.latex import tabular
 from ratebench.runtime.files import write_atomically
+from ratebench.runtime.provenance import provenance
+
+_GENERATOR = '<meta name="generator" content="ratebench">'
+"""Every page has this tag, but for those of the releases whose tables have no provenance."""
 
 
 def files_directory(path: Path) -> Path:
@@ -30,14 +35,15 @@ def files_directory(path: Path) -> Path:
 
 
 def render(
+    studies: Sequence[StudyTables],
     sections: Sequence[Section],
     claims: pd.DataFrame,
-    provenance: dict[str, Any],
     path: Path,
     cores: int = 1,
+    fingerprint: str = "",
 ) -> None:
     summaries = overview.summarise(claims) if len(claims) else []
-    config = yaml.safe_dump(provenance["config"], sort_keys=False, allow_unicode=True)
+    earlier = [study.label for study in studies if not study.provenance]
     files, templates = _Files(sections, cores), _templates()
     # The loader would read the library's braces as a template's.
     script = "\n".join(_asset(name) for name in ("uplot/uPlot.iife.min.js", "page.js"))
@@ -49,8 +55,15 @@ def render(
         tally=overview.tally(summaries),
         case_tally=overview.case_tally(claims),
         claims_table=overview.claims_table(summaries, claims),
-        provenance=provenance,
-        config=Download("config.yaml", config.encode()),
+        generator=Markup(_GENERATOR),
+        fingerprint=fingerprint,
+        warnings=overview.warnings(studies),
+        caveats={study.label: study.caveats for study in studies},
+        earlier=earlier,
+        earlier_page=_keep_earlier_page(path) if earlier else "",
+        runs=origins.runs(studies),
+        configs=origins.configs(studies),
+        drawn_by=provenance({})["commit"],
         files=files,
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -61,6 +74,14 @@ def render(
     save(files_directory(path), files.saved)
     with write_atomically(path) as file:
         file.write(page.encode())
+
+
+def _keep_earlier_page(path: Path) -> str:
+    """Copy an earlier release's page, the only record of its run, and return the copy's name."""
+    kept = path.with_stem(f"{path.stem}.earlier")
+    if not kept.exists() and path.is_file() and _GENERATOR.encode() not in path.read_bytes():
+        shutil.copy2(path, kept)
+    return kept.name if kept.exists() else ""
 
 
 def _asset(name: str) -> str:
@@ -88,7 +109,7 @@ class _Files:
             for chart in (*section.charts, *section.folded_charts)
         ]
         # A study's own section comes after any that opens the report.
-        self._homes = {section.study: number for number, section in enumerate(sections, 1)}
+        self.homes = {section.study: number for number, section in enumerate(sections, 1)}
         self._drawn = dict(self._draw(cores))
 
     def _draw(self, cores: int) -> Iterator[tuple[int, _Drawn]]:
@@ -125,12 +146,12 @@ class _Files:
             for number, section, chart in self._charts
             if section.study == case.study
         ]
-        named = [each for each in own if each[1].name == getattr(case, "figure", "")]
-        at_home = [each for each in own if each[0] == self._homes[case.study]]
+        named = [each for each in own if each[1].name == case.figure]
+        at_home = [each for each in own if each[0] == self.homes[case.study]]
         usual = [each for each in at_home if each[1].showcase]
         for number, chart in (*named, *usual, *at_home):
             return f"figure-{number}-{chart.name}"
-        return f"study-{self._homes[case.study]}"
+        return f"study-{self.homes[case.study]}"
 
     def table(self, study: str | None, table: Table) -> list[Download]:
         stem = table.name if study is None else f"{self._stems[study]}-{table.name}"

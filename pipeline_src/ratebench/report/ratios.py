@@ -22,10 +22,9 @@ def with_interval(ratio: Ratio, unit: str = "", *, name: bool = True) -> str:
 
 def with_intervals(ratios: Iterable[Ratio]) -> list[str]:
     """For one sentence, which says only once what its brackets hold."""
-    texts: list[str] = []
-    for ratio in ratios:
-        texts.append(with_interval(ratio, name=not any("95%" in text for text in texts)))
-    return texts
+    ratios = list(ratios)
+    first = next((i for i, (_, low, high) in enumerate(ratios) if low < high), None)
+    return [with_interval(ratio, name=i == first) for i, ratio in enumerate(ratios)]
 
 
 def extremes(ratios: Iterable[Ratio]) -> str:

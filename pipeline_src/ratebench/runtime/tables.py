@@ -1,12 +1,15 @@
 """Tables on disk: safe to open in a spreadsheet, and read back exactly as they were written.
 
 CSV has no types, so each folder of tables has a manifest with its format and every column's type.
+From format 2 it also counts each table's rows, and describes the study that made them.
 """
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +17,7 @@ from ratebench.errors import RunError
 from ratebench.runtime.files import write_atomically
 from ratebench.runtime.keys import digest
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 CLAIMS = "claims.csv"
 
@@ -40,7 +43,10 @@ def study_directory(tables_root: Path, label: str) -> Path:
 
 
 def write_tables(
-    directory: Path, files: Mapping[str, pd.DataFrame | bytes], fingerprint: str = ""
+    directory: Path,
+    files: Mapping[str, pd.DataFrame | bytes],
+    fingerprint: str = "",
+    study: Mapping[str, Any] | None = None,
 ) -> None:
     """Write frames as CSV or Parquet, by their file name's suffix, and bytes as they are."""
     types: dict[str, dict[str, str]] = {}
@@ -56,34 +62,67 @@ def write_tables(
                 # With this line end, and only with it, csv quotes a bare carriage return too.
                 spreadsheet_safe(content).to_csv(file, index=False, lineterminator="\r\n")
     with write_atomically(directory / MANIFEST) as file:
-        manifest = {"format": FORMAT, "fingerprint": fingerprint, "tables": types}
-        file.write(json.dumps(manifest, indent=1).encode())
+        manifest = {"format": FORMAT, "fingerprint": fingerprint, "study": study}
+        rows = {name: len(files[name]) for name in types}
+        file.write(json.dumps(manifest | {"rows": rows, "tables": types}, indent=1).encode())
 
 
 def stored_fingerprint(directory: Path) -> str | None:
     """The fingerprint of what made a folder's tables, if they are there and have one."""
-    try:
-        return json.loads((directory / MANIFEST).read_bytes()).get("fingerprint")
-    except (OSError, ValueError):
-        return None
+    return _our_manifest(directory).get("fingerprint")
 
 
-def read_tables(directory: Path) -> dict[str, pd.DataFrame]:
-    """The frames that `write_tables` was given, keyed by file name without its suffix."""
-    manifest = json.loads((directory / MANIFEST).read_bytes())
+def holds_tables(directory: Path) -> bool:
+    return bool(_our_manifest(directory))
+
+
+def read_manifest(directory: Path) -> dict[str, Any]:
+    if not (manifest := _our_manifest(directory)):
+        raise damaged(directory, f"{MANIFEST} is missing or unreadable")
     if manifest["format"] > FORMAT:
         raise RunError(
             f"{directory} holds tables of format {manifest['format']}, and this ratebench reads "
             f"up to format {FORMAT}; upgrade it"
         )
-    return {
-        Path(name).stem: (
-            pd.read_parquet(directory / name)
-            if name.endswith(".parquet")
-            else _read_csv(directory / name, types)
-        )
-        for name, types in manifest["tables"].items()
-    }
+    return manifest
+
+
+def read_tables(directory: Path) -> dict[str, pd.DataFrame]:
+    """The frames that `write_tables` was given, keyed by file name without its suffix.
+
+    They keep the columns of their format; `studies.stored.read_study` gives those of today's.
+    """
+    manifest, tables = read_manifest(directory), {}
+    for name, types in manifest["tables"].items():
+        path = directory / name
+        try:
+            table = pd.read_parquet(path) if path.suffix == ".parquet" else _read_csv(path, types)
+        except (OSError, ValueError, TypeError, OverflowError) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise damaged(directory, f"cannot read {name}: {cause}") from None
+        if len(table) != (written := manifest.get("rows", {}).get(name, len(table))):
+            raise damaged(directory, f"{name} has {len(table):,} of its {written:,} rows")
+        tables[path.stem] = table
+    return tables
+
+
+def damaged(directory: Path, how: str) -> RunError:
+    return RunError(
+        f"the tables in {directory} are damaged ({how}). Restore them from a copy, or move that "
+        "folder away and enter `ratebench run`"
+    )
+
+
+def _our_manifest(directory: Path) -> dict[str, Any]:
+    """A folder's manifest; empty if it has none, or one that ratebench did not write."""
+    try:
+        manifest = json.loads((directory / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    match manifest:
+        case {"format": int(), "tables": dict()}:
+            return manifest
+    return {}
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
@@ -113,6 +152,15 @@ def _read_csv(path: Path, types: dict[str, str]) -> pd.DataFrame:
     if not types:
         return pd.DataFrame()
     texts = [column for column, kind in types.items() if kind in (_TEXT, _OPTIONAL_TEXT)]
+    header = pd.read_csv(
+        path, header=None, nrows=1, dtype=str, na_filter=False, skip_blank_lines=False
+    )
+    if list(header.iloc[0]) != list(map(_guard, types)):
+        raise ValueError("its columns are not those that were written")
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read() != b"\n":
+            raise ValueError("its last row is cut short")
     frame = pd.read_csv(
         path,
         header=0,

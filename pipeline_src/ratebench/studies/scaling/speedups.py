@@ -26,10 +26,20 @@ def against(rows: pd.DataFrame, fastest: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_absolute_speedup(timings: pd.DataFrame) -> pd.DataFrame:
-    """scaling.csv with these columns for strong scaling. The first release's tables lack them."""
-    if "absolute_speedup" in timings:
-        return timings
+    """scaling.csv with these columns for strong scaling."""
     strong = timings[timings.experiment == "strong"]
     added = against(strong, baselines(timings))
     added.loc[(strong.workers == 1) & (added.baseline == BASELINES["strong"]), COLUMNS] = 1.0
     return timings.join(added)
+
+
+def second_worker(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """Two workers against the fastest single process, at each size at which both were timed."""
+    strong = table[(table.experiment == "strong") & (table.source == "measured")]
+    rows = pd.concat([pairs, strong[strong.workers == 2][pairs.columns]], ignore_index=True)
+    rows = rows[["solver", "n", "seconds", "seconds_low", "seconds_high", "repeats"]]
+    rows = rows.join(against(rows, baselines(table)))
+    rows = rows.dropna(subset="absolute_speedup").sort_values(["solver", "n"], ignore_index=True)
+    # It pays from the size at which every run on two workers beats every run of the baseline.
+    wins = rows.absolute_speedup_low > 1
+    return rows.assign(pays=wins[::-1].groupby(rows.solver).cummin().astype(bool))

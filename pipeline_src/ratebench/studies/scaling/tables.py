@@ -17,12 +17,15 @@ FITTED_SIZES = 4
 """Exponents are fitted to this many of the largest sizes, where fixed costs matter least."""
 
 _MEMORY_EXPONENT = {"cholesky": 2, PEER: 2}
+_NOTHING_TO_SCALE = (
+    "a prediction is scaled by the fit on one worker, which was not timed or modelled"
+)
 _SETTING = ["experiment", "solver", "n", "workers"]
 _COLUMNS = [
     *_SETTING,
     *("seconds", "speedup", "source", "seconds_low", "seconds_high", "speedup_low"),
     *("speedup_high", "efficiency", "repeats", "peak_bytes", "difference", "model_seconds"),
-    *("model_error", "status", "precision"),
+    *("model_error", "status", "precision", "reason"),
 ]
 _EXPONENTS = ["solver", "quantity", "exponent", "low", "high", "expected", "fit_from", "fit_to"]
 
@@ -41,7 +44,7 @@ def tabulate(records: Records, overheads: Record) -> dict[str, pd.DataFrame]:
     ]
     return {
         "scaling.csv": table,
-        "second_worker.csv": _second_worker(table, pairs),
+        "second_worker.csv": speedups.second_worker(table, pairs),
         "exponents.csv": pd.DataFrame(_exponents(table), columns=_EXPONENTS),
         "timings.csv": pd.DataFrame(timings, columns=[*_SETTING, "repeat", "seconds"]),
         "notes.csv": pd.DataFrame({"note": list(_notes(table, records, overheads))}),
@@ -69,6 +72,7 @@ def _rows(records: Records) -> Iterator[dict[str, Any]]:
 
 def _measured(record: Record) -> dict[str, Any]:
     row = {"source": "measured", "status": str(record["status"]), "repeats": 0}
+    row["reason"] = "" if row["status"] == "ok" else str(record["problem"])
     if (seconds := record.get("seconds")) is None:
         return row
     return row | {
@@ -103,7 +107,8 @@ def _with_speedups(table: pd.DataFrame) -> pd.DataFrame:
     # Taken relative to the model's own one-worker time, a prediction loses any constant bias.
     predicted = table.model_seconds * alone.seconds / alone.model_seconds
     table["seconds"] = table.seconds.where(table.source == "measured", predicted)
-    table.loc[table.seconds.isna() & (table.status == "ok"), "status"] = "skipped"
+    unscaled = table.seconds.isna() & (table.status == "ok")
+    table.loc[unscaled, ["status", "reason"]] = "skipped", _NOTHING_TO_SCALE
     work = table.workers.where(table.experiment == "weak", 1)
     table["speedup"] = work * alone.seconds / table.seconds
     table["speedup_low"] = work * alone.seconds_low / table.seconds_high
@@ -116,18 +121,6 @@ def _with_speedups(table: pd.DataFrame) -> pd.DataFrame:
         table.source == "measured"
     )
     return table.sort_values(["experiment", "solver", "workers", "n"], ignore_index=True)
-
-
-def _second_worker(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Two workers against the fastest single process, at each size at which both were timed."""
-    strong = table[(table.experiment == "strong") & (table.source == "measured")]
-    rows = pd.concat([pairs, strong[strong.workers == 2][pairs.columns]], ignore_index=True)
-    rows = rows[["solver", "n", "seconds", "seconds_low", "seconds_high", "repeats"]]
-    rows = rows.join(speedups.against(rows, speedups.baselines(table)))
-    rows = rows.dropna(subset="absolute_speedup").sort_values(["solver", "n"], ignore_index=True)
-    # It pays from the size at which every run on two workers beats every run of the baseline.
-    wins = rows.absolute_speedup_low > 1
-    return rows.assign(pays=wins[::-1].groupby(rows.solver).cummin().astype(bool))
 
 
 def _exponents(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:

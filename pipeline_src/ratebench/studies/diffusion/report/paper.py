@@ -53,7 +53,7 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]
 
 def _is_papers_problem(config: dict) -> bool:
     problem = config["problem"]
-    is_one_law = not any(map(problem.get, ("data", "heterogeneity"))) and not config.get("problems")
+    is_one_law = not (problem["data"] or problem["heterogeneity"] or config["problems"])
     return is_one_law and all(problem[key] == _PROBLEM[key] for key in _PROBLEM)
 
 

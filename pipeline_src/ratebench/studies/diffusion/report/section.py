@@ -112,7 +112,7 @@ def _explorer(sweep: Sweep) -> Explorer:
 
 
 def _variants(sweep: Sweep) -> list[dict[str, Any]]:
-    return list((sweep.config.get("problems") or {"": sweep.config["problem"]}).values())
+    return list((sweep.config["problems"] or {"": sweep.config["problem"]}).values())
 
 
 def problem_in_words(sweep: Sweep) -> str:
@@ -127,7 +127,7 @@ def problem_in_words(sweep: Sweep) -> str:
 
 
 def _posed(problem: dict[str, Any]) -> str:
-    source = data_name(problem["data"]) if problem.get("data") else "synthetic data"
+    source = data_name(problem["data"]) if problem["data"] else "synthetic data"
     penalty = when(problem["regularization"], f" with ρ = {setting(problem['regularization'])}")
     return f"{LOSSES[problem['loss']].title} on {source}{penalty}"
 

@@ -14,7 +14,6 @@ from ratebench.intervals import paired_ratio
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, listing, named, setting, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING, SKIPPED
-from ratebench.studies.diffusion.report.earlier_releases import with_all_columns
 
 if TYPE_CHECKING:
     from ratebench.report.figures.chart import LegendKey
@@ -54,7 +53,7 @@ class Sweep:
 
     def __init__(self, study: StudyTables, keys: dict[str, LegendKey] | None = None) -> None:
         self.label, self.config, self.keys = study.label, study.config, keys or {}
-        self.tables = with_all_columns(study.tables)
+        self.tables = study.tables
         summary, rates = self.tables["summary"], self.tables["rates"]
         cells = summary.merge(rates[[*KEY, *rates.columns.difference(summary.columns)]], how="left")
         self.swept = [axis for axis in SETTING if cells[axis].nunique() > 1]

@@ -1,6 +1,5 @@
 """The tables of a diffusion study, each narrow enough for a paper."""
 
-import numpy as np
 import pandas as pd
 
 from ratebench.report.content import Table
@@ -126,7 +125,7 @@ def _transients(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]])
         "95% interval": [interval(low, high) for _, low, high, _ in rows],
         "Finite-time": [whole(predicted) for *_, predicted in rows],
     }
-    factor = setting(sweep.config.get("transient_factor", np.nan))
+    factor = setting(sweep.config["transient_factor"])
     centres = list(cells.transient_against[cells.transient_against != ""].unique())
     centre = f"the fusion centre {centres[0]}" if len(centres) == 1 else "a fusion centre"
     title = f"From when the risk stays within a factor of {factor} of that of {centre}"

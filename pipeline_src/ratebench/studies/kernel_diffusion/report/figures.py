@@ -37,11 +37,7 @@ def error_against_messages(
     curves = curves[curves.topology.isin(topologies) & curves.strategy.isin(strategies)]
     limits = error_limits(curves.test_error, summary.test_error, list(baselines.test_error))
     draw = partial(_draw, keys, limits, summary.metric.iloc[0])
-    over = (
-        summary.interval_over.iloc[0]
-        if curves.get("test_error_high", pd.Series()).notna().any()
-        else ""
-    )
+    over = summary.interval_over.iloc[0] if curves.test_error_high.notna().any() else ""
     return Chart(
         "messages",
         "What does it cost not to move the data?",
@@ -80,9 +76,8 @@ def _draw(
         sent, errors = rows.messages > 0, rows.test_error.clip(upper=100 * limits[1])
         if sent.any():
             curve(axes, rows.messages[sent], errors[sent], keys[strategy], position)
-            if "test_error_high" in rows:
-                ends = rows.test_error_low[sent], rows.test_error_high[sent]
-                band(axes, rows.messages[sent], *ends, keys[strategy])
+            ends = rows.test_error_low[sent], rows.test_error_high[sent]
+            band(axes, rows.messages[sent], *ends, keys[strategy])
         else:
             axes.axhline(errors.iloc[-1], **keys[strategy].styled(marker=""))
     log_axis(axes, "x", "messages sent", log_limits(curves.messages, margin=0))

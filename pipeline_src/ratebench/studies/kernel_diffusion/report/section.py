@@ -41,7 +41,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         topic="Kernel learning by diffusion",
         setup=f"{span(summary.nodes)} nodes share the rows of {data_name(config['data'])} and "
         f"learn from {count(config['random_features']['count'], 'random Fourier feature')}, for "
-        f"{count(config['iterations'], 'iteration')}.",
+        f"{count(int(summary.iteration.max()), 'iteration')}.",
         headline=headline,
         findings=[sentences(_errors(row), _traffic(row, moved)) for row in winners if winners[1:]],
         findings_title="The best on each network",
@@ -58,14 +58,12 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
 
 
 def _problem(row: Any) -> NoResult:
-    """Tables of earlier releases have no reason."""
     subject = f"{named(row.strategy)} on {named(row.topology)}"
-    return NoResult(row.status, f"{subject}: {getattr(row, 'reason', row.status)}.")
+    return NoResult(row.status, f"{subject}: {row.reason}.")
 
 
 def _bounds(row: Any) -> str:
-    """Tables of format 1 have no interval."""
-    if row.status != "ok" or pd.isna(getattr(row, "test_error_high", None)):
+    if row.status != "ok" or pd.isna(row.test_error_high):
         return MISSING
     return f"{score(row.metric, row.test_error_low)} to {score(row.metric, row.test_error_high)}"
 
@@ -75,7 +73,7 @@ def _errors(row: Any) -> str:
         score(row.metric, error) for error in (row.test_error, row.pooled_error, row.alone_error)
     )
     bounds = _bounds(row)
-    spread = f" (95% interval over {getattr(row, 'interval_over', '')}: {bounds})"
+    spread = f" (95% interval over {row.interval_over}: {bounds})"
     return (
         f"On {named(row.topology)}, {named(row.strategy)} reaches a test {METRICS[row.metric]} of "
         f"{ours}{when(bounds != MISSING, spread)}, against {pooled} with the data pooled and "

@@ -15,8 +15,9 @@ SINE_ROWS = 62
 
 
 def findings(studies: Sequence[StudyTables]) -> list[Finding]:
-    sines = (study for study in studies if study.config["data"].get("dataset") == "sine")
-    return list(map(_recovers_sine, sines))
+    # Of all data, only the set `sine` has a true function.
+    curves = (study for study in studies if "fit" in study.tables)
+    return [_recovers_sine(study) for study in curves if study.tables["fit"].truth.notna().any()]
 
 
 def _recovers_sine(study: StudyTables) -> Finding:

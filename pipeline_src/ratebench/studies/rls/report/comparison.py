@@ -77,7 +77,7 @@ def against_first(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _against(row: Any, summary: pd.DataFrame, seconds: pd.DataFrame) -> str:
-    measure, ties = MEASURES[row.metric], row.splits - row.wins - row.losses
+    measure, ties = MEASURES[row.metric], row.ties
     gap, low, high = measure.points * np.array([row.difference, row.low, row.high])
     better = (gap > 0) == measure.rises
     verdict = ("better" if better else "worse") if low > 0 or high < 0 else "no clear difference"

@@ -45,7 +45,7 @@ def function(fit: pd.DataFrame, points: pd.DataFrame, scores: pd.Series) -> Char
         sentences(
             "The dark band is the 95% interval of the function, and the pale one that of a new "
             "point, if the data come from the Gaussian process whose mean RLS is."
-            if "std" in fit
+            if fit["std"].notna().any()
             else "One fit, with no band.",
             part_shown(len(points), scores.n_train, "points"),
         ),
@@ -60,7 +60,7 @@ def _draw_function(fit: pd.DataFrame, points: pd.DataFrame, target: str, axes: A
     many = len(points) > 200
     look = {"color": _POINTS.colour, "linewidth": 0, "rasterized": many, "zorder": 1 if many else 3}
     sns.scatterplot(points, x="x", y="y", s=12 if many else 20, ax=axes, **look)
-    for spread in (fit["std"], np.hypot(fit["std"], fit.noise_std)) if "std" in fit else ():
+    for spread in fit["std"], np.hypot(fit["std"], fit.noise_std):
         ends = fit.fitted - _NORMAL_95 * spread, fit.fitted + _NORMAL_95 * spread
         axes.fill_between(fit.x, *ends, color=BLUE, alpha=0.16, linewidth=0, rasterized=True)
     sns.lineplot(fit, x="x", y="fitted", estimator=None, ax=axes, **_FIT.style)

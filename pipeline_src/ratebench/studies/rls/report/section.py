@@ -22,13 +22,12 @@ from ratebench.report.words import (
 )
 from ratebench.studies.rls.report import comparison, figures
 from ratebench.studies.rls.report.measures import MEASURES
-from ratebench.studies.rls.report.upgrades import upgraded
 
 _KERNELS = {"rbf": "Gaussian", "laplacian": "Laplacian", "matern": "Matérn"}
 
 
 def section(study: StudyTables) -> Section:
-    tables = upgraded(study.tables)
+    tables = study.tables
     scores = tables["scores"].iloc[0]
     task = (
         f"{named(scores.target)} in {data_name(study.config['data'])} from "

@@ -10,7 +10,6 @@ import pandas as pd
 from ratebench.report.inputs import StudyTables
 from ratebench.report.verdicts import OUTSIDE_REGIME, Finding, judge
 from ratebench.report.words import count, when
-from ratebench.studies.scaling.speedups import with_absolute_speedup
 from ratebench.studies.solver_names import PEER
 
 EXACT_SOLVERS = ("cholesky", "cg")
@@ -25,7 +24,7 @@ PARALLEL_ROWS = 2048
 def findings(studies: Sequence[StudyTables]) -> list[Finding]:
     found: list[Finding] = []
     for study in studies:
-        timings = with_absolute_speedup(study.tables["scaling"])
+        timings = study.tables["scaling"]
         measured = timings[(timings.source == "measured") & (timings.status == "ok")]
         found += _speeds_up(study.label, measured[measured.experiment == "strong"])
         found += _passes_limit(study.label, measured[measured.experiment == "size"])

@@ -19,7 +19,6 @@ from ratebench.report.words import (
     when,
     whole,
 )
-from ratebench.studies.scaling.memory import RESIDENT_NOISE
 from ratebench.studies.solver_names import PEER, SVM
 
 SOLVERS = {name: series_key(name, i) for i, name in enumerate(("cholesky", "cg", "nystrom", SVM))}
@@ -37,17 +36,10 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
         Chart(
             "growth",
             "How do time and memory grow with the number of rows?",
-            sentences(
-                against_peer(sizes),
-                _powers(exponents),
-                change_of_precision(
-                    _fitted(sizes, exponents[exponents.quantity == "seconds"]), "powers"
-                ),
-                _change_of_measure(_fitted(sizes, exponents[exponents.quantity == "peak_bytes"])),
-            ),
+            sentences(against_peer(sizes), _powers(exponents)),
             f"Each fit runs on one thread in a process of its own. {repeats(sizes)} Memory is the "
             "most that the fit added to its process. The powers are fitted, and differ from their "
-            "limits for large n; a table below gives those limits, and each power's interval."
+            "limits for large n; a table below has those, and each power's sizes and interval."
             + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
             [
                 Panel("Time", partial(_draw_growth, sizes, "seconds")),
@@ -67,36 +59,7 @@ def _powers(exponents: pd.DataFrame) -> str:
         + listing([f"{number(row.exponent)} for {named(row.solver)}" for row in rows.itertuples()])
         for quantity, rows in fitted
     ]
-    return when(parts, f"At the largest sizes that were measured alike, {'; '.join(parts)}.")
-
-
-def _fitted(sizes: pd.DataFrame, exponents: pd.DataFrame) -> pd.DataFrame:
-    """The sizes behind these exponents. Only an earlier release's tables mix unlike ones."""
-    ends = exponents.groupby("solver").agg({"fit_from": "min", "fit_to": "max"})
-    return sizes[sizes.n.between(*(sizes.solver.map(ends[end]) for end in ends))]
-
-
-def _change_of_measure(rows: pd.DataFrame) -> str:
-    """A warning, if a solver's peaks lie on both sides of the size from which all pages count."""
-    peaks = rows.groupby("solver").peak_bytes
-    spans = (peaks.min() <= RESIDENT_NOISE) & (peaks.max() > RESIDENT_NOISE)
-    solvers = [named(solver) for solver in spans.index[spans]]
-    return when(
-        solvers,
-        f"Peaks under {number(RESIDENT_NOISE / _MEGABYTE, 2)} MB leave out what compiled libraries "
-        f"allocate, which may raise the power of memory for {listing(solvers)}.",
-    )
-
-
-def change_of_precision(rows: pd.DataFrame, quantity: str) -> str:
-    """A warning, if these fits are not all alike. The first release's tables do not say."""
-    if "precision" not in rows or rows.precision.nunique() < 2:
-        return ""
-    single = rows[rows.precision == "single"]
-    return (
-        f"At n = {listing([whole(n) for n in single.n])}, {named(single.solver.iloc[0])} works in "
-        f"single precision and refines its answer. That is cheaper, and distorts its {quantity}."
-    )
+    return when(parts, f"At large sizes, {'; '.join(parts)}.")
 
 
 def against_peer(sizes: pd.DataFrame) -> str:

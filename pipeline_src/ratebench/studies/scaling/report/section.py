@@ -21,19 +21,16 @@ from ratebench.report.words import (
     whole,
 )
 from ratebench.studies.scaling.report import growth, speedup, versus_svm
-from ratebench.studies.scaling.speedups import with_absolute_speedup
 
 
 def section(study: StudyTables) -> Section:
-    timings, exponents = with_absolute_speedup(study.tables["scaling"]), study.tables["exponents"]
-    pairs = study.tables.get("second_worker", pd.DataFrame())
+    timings, exponents = study.tables["scaling"], study.tables["exponents"]
     finished = timings[timings.status == "ok"]
     sizes, strong, weak = (
         finished[finished.experiment == name] for name in ("size", "strong", "weak")
     )
     tables = [_sizes(sizes), _exponents(exponents), _workers(pd.concat([strong, weak]))]
     features = count(study.config["dimension"], "standard normal feature")
-    notes = list(study.tables["notes"].note)
     against_svm = versus_svm.findings(sizes, strong)
     return Section(
         study=study.label,
@@ -46,29 +43,25 @@ def section(study: StudyTables) -> Section:
         charts=[
             *growth.growth(sizes, exponents),
             *speedup.strong_scaling(strong),
-            *speedup.second_worker(pairs),
+            *speedup.second_worker(study.tables["second_worker"]),
             *speedup.weak_scaling(weak),
         ],
         findings=against_svm,
         findings_title="RLS against the SVM",
         tables=[table for table in tables if len(table.data)],
-        problems=[_problem(row, notes) for row in timings[timings.status != "ok"].itertuples()],
-        notes=notes,
+        problems=[_problem(row) for row in timings[timings.status != "ok"].itertuples()],
+        notes=list(study.tables["notes"].note),
         methods=Path(__file__).with_name("methods.html").read_text("utf-8"),
     )
 
 
-def _problem(row: Any, notes: list[str]) -> NoResult:
-    """The tables hold the reason only as the end of a note."""
-    start = f"{row.solver} at n = {row.n:,}, workers = {row.workers}, "
-    mark = f"{'model' if row.source == 'predicted' else row.experiment} experiment ({row.status})"
-    reason = next((n.partition(mark)[2] for n in notes if n.startswith(start + mark)), ".")
+def _problem(row: Any) -> NoResult:
     where = "in one process" if row.experiment == "size" else f"on {count(row.workers, 'worker')}"
     return NoResult(
         row.status,
         f"{named(row.solver)} at n = {whole(row.n)} {where}"
         f"{when(row.experiment != 'size', f', in {row.experiment} scaling,')} "
-        f"{when(row.status == 'skipped', 'was ')}{row.status}{reason}",
+        f"{when(row.status == 'skipped', 'was ')}{row.status}: {row.reason}.",
     )
 
 

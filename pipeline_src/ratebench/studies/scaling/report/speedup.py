@@ -28,7 +28,7 @@ from ratebench.report.words import (
     when,
     whole,
 )
-from ratebench.studies.scaling.report.growth import SOLVERS, change_of_precision, repeats
+from ratebench.studies.scaling.report.growth import SOLVERS, repeats
 from ratebench.studies.scaling.speedups import COLUMNS
 
 _IDEAL = LegendKey("ideal", GREY, DOTTED)
@@ -146,7 +146,7 @@ def weak_scaling(weak: pd.DataFrame) -> list[Chart]:
             sentences(
                 f"On {whole(weak.workers.max())} workers, the measured efficiency is "
                 f"{listing(parts)}.",
-                change_of_precision(weak, "efficiency"),
+                _change_of_precision(weak),
             ),
             sentences(
                 "The rows grow with the workers, so that each has the same work. Efficiency is the "
@@ -158,6 +158,17 @@ def weak_scaling(weak: pd.DataFrame) -> list[Chart]:
             weak,
         )
     ]
+
+
+def _change_of_precision(rows: pd.DataFrame) -> str:
+    """A warning, if these fits are not all alike."""
+    if rows.precision.nunique() < 2:
+        return ""
+    single = rows[rows.precision == "single"]
+    return (
+        f"At n = {listing([whole(n) for n in single.n])}, {named(single.solver.iloc[0])} works in "
+        f"single precision and refines its answer. That is cheaper, and distorts its efficiency."
+    )
 
 
 def _model(rows: pd.DataFrame) -> str:

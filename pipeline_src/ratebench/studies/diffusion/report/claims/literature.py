@@ -75,9 +75,9 @@ def _ratio_of_crossings(
 
 def _paired_bits(above: CellRow, below: CellRow) -> Measurement | None:
     """summary.csv pairs each strategy only with the one that needs the fewest bits."""
-    if getattr(above, "bits_against", "") == below.strategy and above.bits_ratio_low >= 0:
+    if above.bits_against == below.strategy and above.bits_ratio_low >= 0:
         return above.bits_ratio, above.bits_ratio_low, above.bits_ratio_high
-    if getattr(below, "bits_against", "") == above.strategy and below.bits_ratio_low >= 0:
+    if below.bits_against == above.strategy and below.bits_ratio_low >= 0:
         return 1 / below.bits_ratio, 1 / below.bits_ratio_high, quotient(1, below.bits_ratio_low)
     return None
 

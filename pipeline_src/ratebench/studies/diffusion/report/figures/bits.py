@@ -60,7 +60,7 @@ def _answer(cells: pd.DataFrame, name_place: bool) -> str:
     if reached.empty:
         return f"No strategy reaches {goal}."
     least, most = reached.iloc[0], reached.iloc[-1]
-    is_paired = most.get("bits_against") == least.strategy
+    is_paired = most.bits_against == least.strategy
     ends = (most.bits_ratio_low, most.bits_ratio_high) if is_paired else (np.nan, np.nan)
     ratio = most.bits_to_target / least.bits_to_target, *ends
     return sentences(
