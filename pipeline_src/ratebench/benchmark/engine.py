@@ -108,7 +108,10 @@ def _on_each_worker(client: Client, config: dict[str, Any]) -> None:
 
 
 def _two_workers(config: dict[str, Any], repeats: int) -> None:
-    """Beside it, what the machine allows: one task alone against one on each worker at once."""
+    """Time the study on one worker and on two.
+
+    Beside it, what the machine allows: one task alone against one on each worker at once.
+    """
     block = config | {"seeds": 16}
     whole: dict[int, list[float]] = {1: [], 2: []}
     copies: dict[int, list[float]] = {1: [], 2: []}

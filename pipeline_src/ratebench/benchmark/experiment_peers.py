@@ -34,7 +34,7 @@ def choco(nodes: int, dimension: int, k: int, seeds: int, iterations: int) -> np
 def scaffold(
     nodes: int, dimension: int, clients: int, local_steps: int, seeds: int, iterations: int
 ) -> np.ndarray:
-    """Only the clients of a round take steps."""
+    """SCAFFOLD, in which only the clients of a round take steps."""
     random, rows = np.random.default_rng(0), np.arange(seeds)[:, None]
     truths, x = random.standard_normal((nodes, dimension)), np.zeros((seeds, 1, dimension))
     controls = np.zeros((seeds, nodes, dimension))
@@ -50,7 +50,7 @@ def scaffold(
 
 
 def softmax(problem: TabularProblem, seeds: int, iterations: int) -> np.ndarray:
-    """ATC on a ring."""
+    """Softmax regression by ATC on a ring."""
     assert problem.batch
     random, weights, starts = np.random.default_rng(0), ring(problem.nodes), problem.row_starts
     classes = np.eye(problem.dimension // problem.width)[problem.labels.astype(int)]

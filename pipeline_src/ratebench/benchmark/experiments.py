@@ -22,7 +22,7 @@ from ratebench.studies.run import simulate
 
 SETTINGS, THEORY_SEEDS = 12, 256
 Peer = Callable[[int, int], object]
-"""Takes seeds and iterations."""
+"""A NumPy loop, which takes the numbers of seeds and iterations."""
 
 
 def _study(

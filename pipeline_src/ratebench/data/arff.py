@@ -61,7 +61,7 @@ def read_arff(text: str) -> RawTable:
 
 
 def _meka_outputs(text: str, names: list[str]) -> list[str]:
-    """MEKA's `-C n` in the relation's name makes the first n attributes labels, or the last −n."""
+    """The labels that MEKA's `-C n` in the relation's name declares: the first n or the last −n."""
     found = re.search(r"(?m)^\s*@(?i:relation)\s[^:\n]*:(?:.*\s)?-C\s+(-?\d{1,9})", text)
     count = int(found[1]) if found else 0
     return names[count:] if count < 0 else names[:count]

@@ -56,7 +56,7 @@ def counters(table: Table) -> list[str]:
 
 
 def _counts(values: np.ndarray) -> bool:
-    """Whole numbers that mostly go up or down by one. Rows may have been removed or reordered."""
+    """Whether these are whole numbers that mostly step by one, some rows removed or reordered."""
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_COUNTED or (values % 1).any():
         return False

@@ -81,7 +81,7 @@ def _cells_with_marks(raw: RawTable, names: Sequence[str]) -> list[str]:
 
 
 def _is_numeric(column: pd.Series, missing: tuple[str, ...]) -> bool:
-    """Numeric if at least half of the values are, so that no typing error makes categories."""
+    """Whether at least half of the values are numbers, so that no typing error makes categories."""
     if not _is_text(column):
         return True
     values = column[~column.isin([*numbers.MISSING_NUMBER, *missing])]
@@ -115,7 +115,10 @@ def _numbers(
 def _mistyped(
     raw: RawTable, name: str, positions: np.ndarray, mark: str, forced: bool
 ) -> InputError:
-    """A column that the caller `forced` to be numeric can be neither ignored nor categories."""
+    """The error for a cell of a numeric column that is no finite number.
+
+    A column that the caller `forced` to be numeric can be neither ignored nor categories.
+    """
     cell = str(raw.frame[name].iloc[positions[0]])
     others = f" (and {len(positions) - 1:,} more in this column)" if len(positions) > 1 else ""
     if not np.isnan(numbers.to_number(cell, mark)):

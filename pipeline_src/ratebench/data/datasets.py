@@ -47,7 +47,7 @@ def load_sparse(spec: DataSpec, only_if_large: bool) -> Table | SparseTable:
 
 
 def _select(raw: RawTable, spec: DataSpec) -> Table:
-    """The column of `groups` is read even if it is ignored as a feature, or labels the rows."""
+    """The selected columns, with that of `groups` even if it is ignored or labels the rows."""
     if spec.groups is None:
         return select(raw, spec)
     names = list(raw.frame.columns)

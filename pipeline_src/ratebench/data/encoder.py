@@ -65,7 +65,7 @@ class Encoder:
         return [name for column in self.columns for name in column.outputs]
 
     def transform(self, features: pd.DataFrame) -> np.ndarray:
-        """(rows, encoded features), float64."""
+        """The encoded rows, (rows, encoded features), as float64."""
         check_shape(len(features), len(self.feature_names))
         if not len(features):
             return np.empty((0, len(self.feature_names)))
@@ -113,7 +113,7 @@ def fit_encoder(train: pd.DataFrame, standardize: bool) -> tuple[Encoder, list[s
 
 
 def is_identifier(column: pd.Series) -> bool:
-    """Text that differs from row to row, like an id or a date."""
+    """Whether the column is text that differs from row to row, like an id or a date."""
     return column.dtype == object and column.nunique() > max(20, column.count() / 2)
 
 

@@ -81,7 +81,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def _unpacked(content: bytes, limit: int) -> bytes:
-    """No more than the limit is ever unpacked. A workbook is a zip file too, and stays one."""
+    """The content, unpacked up to the limit. A workbook is a zip file too, and stays one."""
     opener = next((each for start, each in _UNPACKERS.items() if re.match(start, content)), None)
     if opener:
         stream = opener(io.BytesIO(content))
@@ -125,6 +125,6 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def decode(content: bytes, encoding: str | None) -> str:
-    """Without `encoding`, a byte-order mark decides; a file with none is UTF-8 or Windows-1252."""
+    """The text. Without `encoding` or a byte-order mark, it is UTF-8 or else Windows-1252."""
     given = [encoding] if encoding else []
     return str(UnicodeDammit(content, given, user_encodings=["utf-8", "cp1252"]).unicode_markup)

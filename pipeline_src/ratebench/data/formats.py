@@ -27,7 +27,7 @@ def read_raw(path: Path, options: TableOptions) -> RawTable:
 
 
 def read_any(path: Path, options: TableOptions) -> RawTable | Libsvm:
-    """The format follows from the content, whatever the file is called."""
+    """The table in a file, whose format follows from its content, whatever it is called."""
     content = read_bytes(path, MAX_TABLE_BYTES)
     if content.startswith(b"PAR1"):
         return _read_parquet(content)
@@ -43,7 +43,7 @@ def read_any(path: Path, options: TableOptions) -> RawTable | Libsvm:
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:
-    """Numeric columns stay numbers; the others become the text that a CSV file would hold."""
+    """A frame as a raw table: numbers stay, and the rest becomes the text that a CSV would hold."""
     names = unique_names([str(name) for name in frame.columns])
     columns = {}
     for name, (_, column) in zip(names, frame.reset_index(drop=True).items(), strict=True):

@@ -95,7 +95,7 @@ def table_header(
 
 
 def link_header(rows: list[Row], layout: Layout, ends: Sequence[object]) -> tuple[int, bool | None]:
-    """The same for a list of links. None leaves the decision to `table_header`.
+    """Where a list of links starts, and whether with names. None leaves that to `table_header`.
 
     `ends` are the user's own names or positions of the two columns, or None.
     """

@@ -30,7 +30,7 @@ _UNSUPPORTED = {
 @dataclass(frozen=True)
 class Libsvm:
     matrix: csr_array
-    """Column j holds the values of index j."""
+    """The rows' features. Column j holds the values of index j."""
     labels: np.ndarray
     lines: list[int]
 
@@ -69,7 +69,7 @@ def is_libsvm(text: str) -> bool:
 
 
 def _in_order(number: int, line: str) -> str:
-    """scikit-learn's reader needs rising indices."""
+    """The line with its indices in rising order, which scikit-learn's reader needs."""
     indices = list(map(float, re.findall(r"\s(\d+):", line)))
     if len(set(indices)) < len(indices):
         raise InputError(f"line {number} has an index twice; correct it", ("path",))

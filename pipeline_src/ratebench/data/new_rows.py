@@ -37,14 +37,14 @@ class Schema:
 
     encoder: Encoder | SparseEncoder
     columns: list[str]
-    """The names of all its columns, in order."""
+    """The names of all the training table's columns, in order."""
     target: str
     missing: list[str]
     """The user's own markers of a missing value."""
 
 
 def encode_new_rows(rows: NewRows, schema: Schema, layout: dict[str, Any]) -> tuple[Any, list[str]]:
-    """(rows, encoded features), and sentences on any values that had to be made up for."""
+    """The rows as (rows, encoded features), and sentences on values that had to be made up for."""
     options = parse(TableOptions, parse(Layout, layout).model_dump() | {"missing": schema.missing})
     if isinstance(rows, str | os.PathLike):
         with naming(file := Path(rows).expanduser()):
@@ -107,7 +107,7 @@ def _with_rows(table: Table, raw: RawTable, options: TableOptions) -> Table:
 
 
 def _refuse_new_classes(trained: np.ndarray, joined: np.ndarray) -> None:
-    """No model can predict a class that it never saw, so its rows would all count as errors."""
+    """Refuse test rows of a class that no model saw, which would all count as errors."""
     known, every = (pd.unique(y[pd.notna(y)]).tolist() for y in (trained, joined))
     if new := every[len(known) :]:
         lacking, own = (listing(sorted(repr(spell(y)) for y in some)) for some in (new, known))
@@ -118,7 +118,7 @@ def _refuse_new_classes(trained: np.ndarray, joined: np.ndarray) -> None:
 
 
 def _refuse_shifted(found: Libsvm, table: Table | SparseTable) -> None:
-    """LIBSVM files count their features from 0 or from 1, and two files must count alike."""
+    """Refuse two LIBSVM files of which one counts its features from 0 and the other from 1."""
     first = table.first if isinstance(table, SparseTable) else int("feature 0" not in table.columns)
     width = table.X.shape[1] if isinstance(table, SparseTable) else len(table.columns) - 1
     if found.first != first and found.matrix.shape[1] - found.first == width:

@@ -16,7 +16,7 @@ MISSING = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 MISSING_NUMBER = MISSING | {"None", "none", "na", "-", "--", "–", "—", "."}
-"""The further markers are words or signs that a text column could hold in earnest."""
+"""The markers of a missing number, with those that a text column could hold in earnest."""
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
@@ -51,7 +51,7 @@ def is_fraction(cell: str) -> bool:
 
 
 def is_meant_as_number(cell: str) -> bool:
-    """True also of `$5`, `12%`, `(3.5)` or `1.5 kg`, which must never pass for categories."""
+    """Whether the cell is a number or like one: `$5`, `12%` or `1.5 kg` must not be categories."""
     return is_number(cell) or bool(_DECORATED.fullmatch(plain(cell)))
 
 

@@ -21,19 +21,19 @@ from ratebench.errors import InputError
 @dataclass(frozen=True)
 class Prepared:
     X_train: Any
-    """(training rows, encoded features), float64; sparse if the table is."""
+    """The encoded training rows, (rows, features), as float64; sparse if the table is."""
     X_test: Any
     y_train: np.ndarray
-    """(training rows,): floats in the target's units, or indices into `classes`."""
+    """The training rows' targets: floats in the target's units, or indices into `classes`."""
     y_test: np.ndarray
     classes: np.ndarray | None
     """The sorted labels, as numbers or as text. None for regression."""
     groups_train: np.ndarray | None
-    """(training rows,): the text of the column that was set aside."""
+    """Each training row's text in the column that was set aside."""
     subjects_train: np.ndarray | None
-    """(training rows,): the text of the column that `data.groups` names."""
+    """Each training row's text in the column that `data.groups` names."""
     units_test: np.ndarray
-    """(held-out rows,): one number for the copies of a row, or the rows of a subject."""
+    """Each held-out row's unit: one number for the copies of a row, or the rows of a subject."""
     test_rows: np.ndarray
     """Positions of the held-out rows in the table, or in the test file."""
     encoder: Encoder | SparseEncoder
@@ -64,7 +64,9 @@ def prepare(
     task: Task = "auto",
     set_aside: Column | None = None,
 ) -> Prepared:
-    """`set_aside` names a column of sites, which is no feature. Each site keeps a training row.
+    """The table that a config names, split at random and encoded.
+
+    `set_aside` names a column of sites, which is no feature. Each site keeps a training row.
 
     If that column is `data.groups` too, whole sites are held out: as many with every seed.
     """
@@ -73,7 +75,7 @@ def prepare(
 
 
 Masks = tuple[np.ndarray, np.ndarray]
-"""Among a source's usable rows: those to train on, and those to test on."""
+"""Two masks over a source's usable rows: the rows to train on, and the rows to test on."""
 
 
 class Source:
@@ -90,7 +92,7 @@ class Source:
     ) -> None:
         self.spec, self._seed, self._has_test_file = spec, seed, test_file is not None
         self.own_rows = len(table.y)
-        """Those of the table itself. A test file's rows follow them."""
+        """The number of rows in the table itself. A test file's rows follow them."""
         self._random = np.random.default_rng(seed)
         self._usable = usable_rows(table, spec, self._random, task, set_aside, test_file)
         self.rows = self._usable.rows
@@ -112,7 +114,7 @@ class Source:
             )
 
     def random_split(self, fraction: float, number: int = 0) -> Masks:
-        """Split `number` of the seed. The sine and a test file have only their own test rows."""
+        """The seed's split of this `number`. The sine and a test file have their own test rows."""
         if self._has_test_file:
             return self.rows < self.own_rows, self.rows >= self.own_rows
         if self.spec.dataset == "sine":

@@ -28,19 +28,19 @@ class RawTable:
     separator: str | None = None
     has_lines: bool = True
     sparse: bool = False
-    """LIBSVM: a column that is never mentioned is zero."""
+    """Whether a column that is never mentioned is zero, as in LIBSVM."""
     numeric: dict[str, bool] = field(default_factory=dict)
-    """Where the format declares a column's type: whether it holds numbers."""
+    """Whether each column holds numbers, where the format declares its type."""
     outputs: list[str] = field(default_factory=list)
     """The columns that the file declares to be targets."""
     no_features: list[str] = field(default_factory=list)
-    """The columns that it declares to be no features, such as an index."""
+    """The columns that the file declares to be no features, such as an index."""
     ends_empty: bool = False
     """Whether an empty last column with no name was left out."""
 
     @property
     def has_row_labels(self) -> bool:
-        """pandas and R save row labels in a first column without a name."""
+        """Whether the first column has no name and labels the rows, as pandas and R save them."""
         first = self.frame.iloc[:, 0]
         is_unnamed = self.named and first.name in ("column 0", "Unnamed: 0")
         return is_unnamed and (first.is_unique or first.astype(str).str.isdecimal().all())

@@ -22,13 +22,13 @@ _COMMENT = re.compile(r"\s*(```|[#%]+( |$)|##|%%)")
 
 class Row(NamedTuple):
     line: int
-    """Counted from 1, as an editor or a spreadsheet shows it."""
+    """The row's line, counted from 1, as an editor or a spreadsheet shows it."""
     cells: list[str]
 
 
 @dataclass
 class Rows:
-    """The rows that hold anything, with the spaces around each cell removed."""
+    """A file's rows that hold anything, with the spaces around each cell removed."""
 
     rows: list[Row]
     separator: str | None = None
@@ -84,7 +84,7 @@ def split_text(text: str, layout: Layout, comments: bool = True) -> Rows:
 
 
 def _lacks_corner(rows: list[Row]) -> bool:
-    """R quotes its column names, and gives none to the row labels."""
+    """Whether the header is one name short, as R gives none to the column of row labels."""
     names, body = rows[0].cells, [row.cells for row in rows[1:]]
     widths, labels = set(map(len, body)), {cells[0] for cells in body}
     is_labelled = len(labels) == len(body) and any(cells[-1] for cells in body)

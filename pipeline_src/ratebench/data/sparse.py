@@ -60,7 +60,7 @@ class SparseEncoder:
     first: int
     """The index of the table's first feature."""
     kept: np.ndarray
-    """Their columns in the table, in order."""
+    """The table's columns that are kept, in order."""
     scales: np.ndarray
 
     @property
@@ -76,7 +76,7 @@ class SparseEncoder:
         return csr_array((values, where), shape=(X.shape[0], len(self.kept)))
 
     def dense(self) -> Encoder:
-        """The same encoding, for rows that come as named columns."""
+        """This encoding, for rows that come as named columns."""
         pairs = zip(self.feature_names, self.scales.tolist(), strict=True)
         return Encoder([NumericColumn(name, 0, 0, scale, -np.inf, np.inf) for name, scale in pairs])
 

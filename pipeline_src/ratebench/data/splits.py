@@ -25,14 +25,14 @@ class Split(Spec):
 
     test: RowNumbers
     train: RowNumbers | None = None
-    """By default, all other rows."""
+    """The training rows; by default all other rows."""
     count_from: Annotated[StrictInt, Field(ge=0, le=1)] = 0
     """The number of the first row: 1 for numbers from R or MATLAB."""
 
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, raw: Any) -> Any:
-        """The test rows alone, or scikit-learn's pair of training and test rows."""
+        """Accept the test rows alone, or scikit-learn's pair of training and test rows."""
         if isinstance(raw, int):
             raise InputError("each split is a list of test rows or a file, as in [[0, 5], [2, 7]]")
         if isinstance(raw, list | tuple) and len(raw) == 2 and not any(map(np.isscalar, raw)):
@@ -40,7 +40,7 @@ class Split(Spec):
         return raw if isinstance(raw, dict | Split) else {"test": raw}
 
     def masks(self, usable: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Among the `usable` of a table's `rows`: those to train on, and those to test on."""
+        """The masks of training and of test rows, over the `usable` of a table's `rows`."""
         with under_key("test"):
             test = self._positions(self.test, rows)
         with under_key("train"):
@@ -70,7 +70,7 @@ class Split(Spec):
 
 
 def _read(path: Path) -> list[int]:
-    """One column or one row of whole numbers, with or without a name above them."""
+    """The row numbers in a file: one column or one row, with or without a name above them."""
     from ratebench.data.files import MAX_NETWORK_BYTES, naming, read_bytes
     from ratebench.data.numbers import to_number
     from ratebench.data.rows import split

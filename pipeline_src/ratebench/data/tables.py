@@ -27,16 +27,16 @@ class Table:
 
     features: pd.DataFrame
     y: np.ndarray
-    """(rows,)"""
+    """The target of each row."""
     target_name: str
     columns: list[str]
     """The names of all the file's columns, in order."""
     notes: list[str]
-    """How the file was read."""
+    """Sentences on how the file was read."""
 
     @cached_property
     def X(self) -> np.ndarray:
-        """(rows, features): float64 if every feature is numeric, else objects."""
+        """The features as an array, (rows, features): float64 if all are numeric, else objects."""
         return self.features.to_numpy(copy=True)
 
     @property

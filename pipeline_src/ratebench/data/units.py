@@ -12,7 +12,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 
 FEW_VALUES = 20
-"""A feature with no more values than this repeats by nature."""
+"""The most values that a feature has if it repeats by nature."""
 AGREEMENT = 0.9
 """The share of equal rows that have one target, above which they were copied."""
 SAMPLED_ROWS = 1000

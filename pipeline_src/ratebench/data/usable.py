@@ -24,24 +24,24 @@ Task = Literal["regression", "classification", "auto"]
 @dataclass(frozen=True)
 class Usable:
     table: Table | SparseTable
-    """With a test file's rows below its own."""
+    """The whole table, with a test file's rows below its own."""
     rows: np.ndarray
-    """Their positions in the table."""
+    """The positions of the usable rows in the table."""
     groups: np.ndarray | None
-    """(rows,), as text."""
+    """Each usable row's group, as text."""
     sites: np.ndarray | None
-    """(rows,), as text, without a test file's."""
+    """Each usable row's site, as text, without the rows of a test file."""
     notes: list[str]
 
     @property
     def groups_are_sites(self) -> bool:
-        """Whether the two divide the rows in the same way."""
+        """Whether the groups and the sites divide the rows in the same way."""
         if self.groups is None or self.sites is None:
             return False
         return np.array_equal(pd.factorize(self.groups)[0], pd.factorize(self.sites)[0])
 
     def units(self, targets: np.ndarray) -> np.ndarray:
-        """Rows that differ only in what a model never sees, such as an id, are copies too."""
+        """Each row's unit. Rows that differ only in what no model sees, like an id, are copies."""
         if isinstance(self.table, SparseTable):
             return units_of(self.table.X[self.rows], targets)
         seen = informative(self.table.features.iloc[self.rows])

@@ -40,7 +40,7 @@ def combine_into(
     senders: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """The same, two vectors at a time, for a target whose nodes lie `stride` apart."""
+    """`combine`, two vectors at a time, for a target whose nodes lie `stride` apart."""
     for k in range(len(starts) - 1):
         first, last = starts[k], starts[k + 1]
         for m in range(0, width - 1, 2):

@@ -64,7 +64,7 @@ class Sequence(Scheduled):
 
     kind: Literal["sequence"]
     graphs: list[FixedSpec | list[tuple[str, str]]] = Field(min_length=1, max_length=MAX_PHASES)
-    """Each is a topology, or a list of links such as [[0, 1], [2, 3]]. Nodes match by name."""
+    """The graphs in turn: topologies, or links such as [[0, 1], [2, 3]]. Nodes match by name."""
     directed: bool = False
     """Whether the listed links go one way, from the first node to the second."""
 

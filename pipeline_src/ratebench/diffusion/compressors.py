@@ -51,14 +51,14 @@ class Compressor(Spec):
 
     @staticmethod
     def thinning(size: float, unbiased: float, dimension: int) -> tuple[float, float] | None:
-        """If it multiplies each coordinate by a random factor: that factor's mean and variance."""
+        """The mean and variance of the random factor on each coordinate, if Q is such a factor."""
         return None
 
 
 class _Sparsifier(Compressor):
     is_sparse: ClassVar[bool] = True
     k: int = Field(ge=1, le=1_000_000)
-    """Coordinates kept."""
+    """The number of coordinates that are kept."""
 
     @property
     def settings(self) -> tuple[float, float]:
@@ -112,7 +112,7 @@ class RandomK(_Sparsifier):
 
     kind: Literal["random_k"]
     unbiased: bool = False
-    """Multiply them by dimension / k."""
+    """Multiply the kept coordinates by dimension / k."""
 
     @staticmethod
     def vectorised() -> Compress:
@@ -151,7 +151,7 @@ class Qsgd(Compressor):
 
     kind: Literal["qsgd"]
     levels: int = Field(ge=1, le=2**31)
-    """s"""
+    """s, the number of levels above zero."""
     unbiased: bool = False
     """Leave out τ, without which the error can exceed the vector."""
 
@@ -238,7 +238,7 @@ class _Choice(Spec):
 
 
 def compressor(kind: str | Mapping[str, Any], **keys: Any) -> Compressor | None:
-    """From a kind and its keys, or from a mapping as in the config. None for `none`."""
+    """The compressor of a kind and its keys, or of a mapping as in the config; None for `none`."""
     written = {"kind": kind} if isinstance(kind, str) else dict(kind)
     return _parsed(tuple((written | keys).items()))
 

@@ -8,7 +8,7 @@ from ratebench.diffusion.setting import Combination, Setting
 from ratebench.runtime.cells import Failure
 
 FIRST_BLOCK = 2**20
-"""It lies past the blocks of seeds of any study."""
+"""The first block of held-out seeds, which lies past the blocks of any study."""
 
 Trial = tuple[Setting, Combination]
 
@@ -18,7 +18,10 @@ class TrialFailed(Exception):
 
 
 def held_out_risks(trials: Sequence[Trial], seed: int, blocks: range) -> np.ndarray:
-    """trials × checkpoints × seeds, at the ends of rounds. `blocks` count from FIRST_BLOCK."""
+    """The risks at the ends of rounds, trials × checkpoints × seeds.
+
+    `blocks` count from FIRST_BLOCK.
+    """
     from ratebench.diffusion.engine.simulator import simulate_block
 
     batch = {str(index): trial for index, trial in enumerate(trials)}

@@ -13,7 +13,7 @@ Slope = Callable[[Any, Any], Any]
 
 class Loss(ABC):
     title: str
-    """Its name at the start of a sentence."""
+    """The loss's name at the start of a sentence."""
     classifies: bool = False
     """Whether its labels are the classes 0, 1 and so on."""
     is_quadratic: bool = False
@@ -76,12 +76,12 @@ class Softmax(Loss):
     title, classifies = "Softmax regression", True
 
     def derivatives(self, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For z of rows × classes: p − 1_y, and diag(p) − ppᵀ for each row."""
+        """The derivatives p − 1_y and diag(p) − ppᵀ of each row, for z of rows × classes."""
         p, eye = softmax(z, axis=1), np.eye(z.shape[1])
         return p - eye[y.astype(int)], p[:, :, None] * (eye - p[:, None])
 
     def mean(self, z: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """For z of rows × classes × LANES estimates."""
+        """The mean loss of each estimate, for z of rows × classes × LANES estimates."""
         from ratebench.diffusion.softmax import mean_losses
 
         return mean_losses(z, y)

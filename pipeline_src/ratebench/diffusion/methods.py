@@ -38,7 +38,7 @@ def method(title: str, family: Family, **traits: Any) -> Callable[[StepFunction]
 
 
 def options_of(step: Any) -> dict[str, Parameter]:
-    """The arguments after the *, by name."""
+    """A step's arguments after the *, by name."""
     parameters = signature(step).parameters.values()
     return {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
 

@@ -41,7 +41,7 @@ def _described(file: NetworkFileSpec) -> str:
 
 
 def _changing(phases: list[nx.Graph]) -> Network:
-    """All the links of any phase, with a mark on those of each."""
+    """The network of all phases' links, with a mark on those that each phase has."""
     directed = any(phase.is_directed() for phase in phases)
     phases = [phase.to_directed() if directed else phase for phase in phases]
     union = nx.compose_all(phases)
@@ -73,7 +73,7 @@ def _fixed(graph: nx.Graph) -> Network:
 
 
 def _is_point(value: Any) -> bool:
-    """A file's attribute `pos` may hold anything."""
+    """Whether a node's `pos`, which in a file may hold anything, is a point of the plane."""
     is_pair = isinstance(value, tuple | list | np.ndarray) and len(value) == 2
     return is_pair and all(isinstance(x, Real) and -1e100 < float(x) < 1e100 for x in value)
 

@@ -21,13 +21,13 @@ class Network:
     senders: np.ndarray
     directed: bool
     positions: np.ndarray | None = None
-    """nodes × 2, where the graph has a geometry."""
+    """The nodes' positions, nodes × 2, if the graph has a geometry."""
     phases: np.ndarray | None = None
     """phases × entries, if the graph changes on a schedule: which links each iteration has."""
     matched: bool = False
     """Whether each iteration has only a random matching of the links."""
     origin: str = ""
-    """How its files were read, if it has any."""
+    """Sentences on how the network's files were read, if it has any."""
 
     @property
     def changes(self) -> bool:
@@ -61,7 +61,7 @@ class Network:
         return content + "/directed" * self.directed + "/matched" * self.matched
 
     def matrix(self, weights: np.ndarray) -> sparse.csr_array:
-        """A, with A[l, k] = a_lk."""
+        """The combination matrix A, with A[l, k] = a_lk."""
         return sparse.csr_array((weights, (self.senders, self.receivers)), (self.nodes,) * 2)
 
     def column_sums(self, weights: np.ndarray) -> np.ndarray:

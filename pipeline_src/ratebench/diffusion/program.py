@@ -44,7 +44,7 @@ class Operation:
     a: Coefficient = 1.0
     b: Coefficient = 0.0
     partner: int | None = None
-    """The theory's operations on covariances make nothing new: they amend `result` and this."""
+    """The second variable that an operation on covariances amends, beside `result`."""
 
     @property
     def reads(self) -> tuple[int, ...]:
@@ -81,7 +81,7 @@ class Program:
 
     @property
     def active(self) -> np.ndarray:
-        """iterations × operations: those that run and, if they communicate, do so."""
+        """Whether each operation runs and, if it can communicate, does: iterations × operations."""
         return (self.coefficients[..., 2] != 0) & (self.coefficients[..., 0] != 0)
 
     @cached_property
@@ -105,7 +105,10 @@ def stretches(stops: np.ndarray) -> Iterator[tuple[int, int, list[tuple[int, int
 
 
 def assemble(trace: Trace, fuse: bool = True) -> Program:
-    """`fuse` lets a gradient be written in place, and joined with the sum that reads it."""
+    """The program of a trace, with its variables in registers.
+
+    `fuse` lets a gradient be written in place, and joined with the sum that reads it.
+    """
     operations = _fuse_gradient(trace.operations, trace.results) if fuse else trace.operations
     operations = _assign_registers(operations, trace.results, (SUM, GRADIENT) if fuse else (SUM,))
     table = np.array(
@@ -162,7 +165,10 @@ def _assign_registers(
 
 
 def _must_run(operations: list[Operation], coefficients: np.ndarray, variables: int) -> np.ndarray:
-    """iterations × operations. Between a server's rounds, most of a step is multiplied by zero."""
+    """Whether each operation must run, iterations × operations.
+
+    Between a server's rounds, most of a step is multiplied by zero.
+    """
     runs = np.ones(coefficients.shape[:2], bool)
     never, always = np.zeros(len(runs), bool), np.ones(len(runs), bool)
     needed = dict.fromkeys(range(variables), always)

@@ -17,14 +17,14 @@ from ratebench.diffusion.strategy import Strategy
 from ratebench.diffusion.streams import BlockGenerator
 
 _SHAPE = (4, 3, 7)
-"""Nodes, coordinates and seeds. They differ, so the shape of a draw shows what it varies over."""
+"""The stand-in's nodes, coordinates and seeds. They differ, so a draw's shape shows its axes."""
 _MOST_ITERATIONS = 500
 _MOST_GRADIENTS = 20_000
-"""This ends an inner loop that waits for a convergence that never comes here."""
+"""A limit that ends an inner loop which waits for a convergence that never comes here."""
 
 
 class Rehearsal:
-    """It is also the `net` that the step receives. Its nodes hear nothing from each other."""
+    """A trial run of a NumPy step, and the `net` that it receives, whose nodes hear nothing."""
 
     def __init__(self, strategy: Strategy, iterations: int) -> None:
         self.random = BlockGenerator(0, 0, _SHAPE)
@@ -72,7 +72,7 @@ class Rehearsal:
 
 @lru_cache(maxsize=256)
 def rehearse(strategy: Strategy, iterations: int) -> Rehearsal:
-    """A second copy of the user's modules is loaded, so nothing that they keep reaches the run."""
+    """Rehearse a second copy of the user's modules, so nothing that they keep reaches the run."""
     assert strategy.code
     understudy = replace(strategy, code=replace(strategy.code, copy="rehearsal"))
     return Rehearsal(understudy, min(iterations, _MOST_ITERATIONS))

@@ -17,7 +17,7 @@ class Messages:
     def __init__(self) -> None:
         self.averages = False
         self._compressors: dict[int, bool] = {}
-        """By the code of each: whether its own result always went to `combine`."""
+        """For each compressor's code, whether its own result always went to `combine`."""
         self._compressed: list[tuple[int, object]] = []
         self._combined: list[object] = []
 

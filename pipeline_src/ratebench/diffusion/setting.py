@@ -21,7 +21,7 @@ LAPLACIAN_RULE = "laplacian"
 @dataclass(frozen=True, eq=False)
 class Combination:
     weights: np.ndarray
-    """a_lk, beside the network's `senders`."""
+    """The weights a_lk, beside the network's `senders`."""
     influence: np.ndarray | None
     """p, each node's share in what the network learns; None if nodes do not cooperate."""
     phases: np.ndarray | None = None
@@ -39,7 +39,7 @@ class Setting:
     problem: Problem
     strategy: Strategy
     network: Network
-    """Has no links for the strategies that use none."""
+    """The links that the strategy uses, which are none if nodes work alone or have a centre."""
     rule: str
     """The name of the weight rule."""
     variances: np.ndarray
@@ -63,7 +63,7 @@ class Setting:
         return np.union1d(self.checkpoints, self.round_ends)
 
     def rows_of(self, iterations: np.ndarray) -> np.ndarray:
-        """Their places in `measured`."""
+        """The places of these iterations in `measured`."""
         return np.searchsorted(self.measured, iterations)
 
     @property
@@ -74,7 +74,7 @@ class Setting:
 
     @property
     def linearisation(self) -> Linearisation:
-        """That of the nodes' risks, each times its factor in `shares`."""
+        """The linearisation of the nodes' risks, each times its factor in `shares`."""
         problem, is_scaled = self.problem, self.strategy.method.scales_gradients
         return problem.linearisation if is_scaled else problem.unshared_linearisation
 

@@ -32,7 +32,7 @@ def _mean_softmax_loss(z: np.ndarray, y: np.ndarray, means: np.ndarray) -> None:
 
 @kernel
 def _accuracy(margins: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> None:
-    """Of equal margins, the first wins."""
+    """The share of rows whose largest margin is the label's. Of equal margins, the first wins."""
     classes, hits = margins.shape[1], splat(0.0)
     for row in range(len(labels)):
         winner, largest = splat(0.0), splat(-np.inf)

@@ -24,10 +24,10 @@ class Step(Spec):
     """The step size at iteration i = 1, 2, … is mu / (i + offset) ** decay."""
 
     mu: Mu
-    """From a list, or from a wide range if `tuned`, each strategy gets its best in each setting."""
+    """The step size, or a list or `tuned`: each strategy then gets its best in each setting."""
     offset: Offset = 0.0
     decay: Decay = 1.0
-    """Zero gives a constant step."""
+    """The exponent of the step's decay. Zero gives a constant step."""
 
 
 class OwnStep(Spec):
@@ -50,7 +50,7 @@ WeightRule = Literal["metropolis", "uniform", "hastings", "hastings_approximate"
 class AnyStrategy(Spec):
     kind: str
     step: OwnStep | None = None
-    """The keys that it leaves out are those of the study's step."""
+    """The strategy's own step. The keys that it leaves out are those of the study's step."""
     average_from: int | None = Field(None, ge=1, le=MAX_ITERATIONS)
     """Report the mean of the iterates from this iteration on."""
 
@@ -66,7 +66,7 @@ class WithMomentum(AnyStrategy):
 
 class CentreKeys(WithMomentum):
     weights: Literal["uniform", "optimal"] = "uniform"
-    """`optimal` weights each node's gradient by its noise, as in equation (24)."""
+    """The centre's weights. `optimal` weights each gradient by its noise, as in equation (24)."""
 
 
 class MixingKeys(WithMomentum):
@@ -75,7 +75,7 @@ class MixingKeys(WithMomentum):
 
 class BiasCorrectingKeys(WithMomentum):
     weights: Literal["metropolis"] | WeightsFile = "metropolis"
-    """A file must hold a symmetric matrix."""
+    """The combination weights. A file must hold a symmetric matrix."""
 
 
 class CompressingKeys(WithMomentum):
@@ -159,7 +159,7 @@ class NoisyNodes(Spec):
 
 class Noise(Spec):
     variances: NotNegative | list[NotNegative] = 1.0
-    """One number or one per node: of each gradient coordinate, or of synthetic measurements."""
+    """The variance of gradient coordinates or synthetic measurements: one, or one per node."""
     noisy: NoisyNodes | None = None
 
 

@@ -63,7 +63,7 @@ def choose_step(
 
 
 def wide_range(setting: Setting) -> list[float]:
-    """From a step that goes a tenth of the way in the whole run, to one unstable late in it."""
+    """Steps from one that goes a tenth of the way in the whole run, to one unstable late in it."""
     steepest, unit = setting.linearisation.eigenvalues[-1], setting.strategy.with_mu(1.0)
     points = np.unique(np.geomspace(1, setting.iterations, 200).round())
     travel = unit.step_sizes(points) @ np.diff(points, prepend=0)

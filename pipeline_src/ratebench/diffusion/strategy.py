@@ -79,7 +79,7 @@ class Strategy:
         return replace(self, schedule=replace(self.schedule, mu=mu))
 
     def on(self, network: Network) -> "Strategy":
-        """A built-in step, such as ADMM's, may ask for the size of the largest neighbourhood."""
+        """The strategy on a network, whose largest neighbourhood a built-in step may ask for."""
         if self.code or WIDEST not in options_of(self._function):
             return self
         return replace(self, options=self.options | {WIDEST: int(network.sizes.max())})
@@ -155,7 +155,7 @@ class _WithMomentum:
 
 
 def build_strategy(spec: StrategySpec, study_step: Step) -> Strategy:
-    """Where `mu` is still to be chosen, one stands in for it."""
+    """The strategy that a config describes. Where `mu` is still to be chosen, one stands in."""
     step = spec.step_within(study_step)
     schedule = Schedule(step.mu if isinstance(step.mu, float) else 1.0, step.offset, step.decay)
     if not isinstance(spec, Custom):
@@ -196,7 +196,7 @@ def _method_module(spec: Custom) -> tuple[Path, str]:
 
 
 def _code(spec: Custom, key: tuple[str, ...]) -> UserCode:
-    """Loading a method can lengthen sys.path and so bring more modules to light."""
+    """A user's code, collected until it is complete: loading it can lengthen sys.path."""
     earlier, origin = None, _method_module(spec)
     while True:
         try:

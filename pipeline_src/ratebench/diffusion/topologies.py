@@ -44,7 +44,7 @@ class Topology(Spec):
     """Whether each iteration uses only a random matching of the graph's links."""
 
     def graph(self, seed: int) -> nx.Graph:
-        """Its nodes are in the order of the results. `seed` is the config's."""
+        """The graph, with its nodes in the order of the results. `seed` is the config's."""
         raise NotImplementedError
 
 
@@ -93,7 +93,7 @@ class Lattice(Topology):
     kind: Literal["grid", "torus"]
     nodes: NodeCount
     rows: int | None = Field(None, ge=1, le=MAX_NODES)
-    """By default the lattice is as square as `nodes` allows."""
+    """The lattice's rows. By default it is as square as `nodes` allows."""
 
     @model_validator(mode="after")
     def _rows_divide_nodes(self) -> "Lattice":
@@ -111,7 +111,7 @@ class Lattice(Topology):
 class Random(Topology):
     nodes: NodeCount
     seed: int | None = Field(None, ge=0)
-    """Draws the graph; by default the config's seed."""
+    """The seed that draws the graph; by default the config's."""
 
     def graph(self, seed: int) -> nx.Graph:
         """Redraw until connected; large graphs get fewer attempts, so that a refusal is quick."""
@@ -148,7 +148,7 @@ class Geometric(Random):
 
     kind: Literal["geometric"]
     radius: float | None = Field(None, gt=0, le=LARGEST)
-    """By default √(2·ln N / (π·N)), at which such graphs are usually connected."""
+    """The links' reach; by default √(2·ln N / (π·N)), which usually connects the graph."""
 
     def draw(self, seed: int) -> nx.Graph:
         from scipy.spatial import KDTree
@@ -166,7 +166,7 @@ class Geometric(Random):
 class ErdosRenyi(Random):
     kind: Literal["erdos_renyi"]
     probability: float | None = Field(None, gt=0, le=1)
-    """Of each link; by default 2·ln N / N."""
+    """The probability of each link; by default 2·ln N / N."""
 
     def draw(self, seed: int) -> nx.Graph:
         self._check_density(probability := self.probability or self._connecting)
@@ -182,7 +182,7 @@ class SmallWorld(Random):
     kind: Literal["small_world"]
     degree: int = Field(4, ge=2, le=MAX_NODES, multiple_of=2)
     probability: float = Field(0.2, ge=0, le=1)
-    """Of rewiring each link."""
+    """The probability that a link is rewired."""
 
     def draw(self, seed: int) -> nx.Graph:
         self._check_links("degree", self.degree / 2)
@@ -195,7 +195,7 @@ class ScaleFree(Random):
 
     kind: Literal["scale_free"]
     attachments: int = Field(2, ge=1, le=MAX_NODES)
-    """Links from each new node."""
+    """The number of links from each new node."""
 
     def draw(self, seed: int) -> nx.Graph:
         self._check_links("attachments", self.attachments)

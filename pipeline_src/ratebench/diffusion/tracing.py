@@ -60,7 +60,7 @@ class Value:
 
 
 class Tracer:
-    """Keeps the operations on its values."""
+    """Records the operations that are done to its traced values."""
 
     def __init__(self, variables: int, iteration: np.ndarray) -> None:
         self.iteration = iteration

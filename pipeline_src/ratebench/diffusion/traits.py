@@ -16,19 +16,19 @@ class Family(Enum):
 
     ALONE = auto()
     CENTRE = auto()
-    """Through a fusion centre, which averages over all nodes."""
+    """Nodes send to a fusion centre, which averages over all of them."""
     MIXING = auto()
-    """One gradient step and one combination, with any weights."""
+    """Nodes take one gradient step and make one combination, with any weights."""
     BIAS_CORRECTING = auto()
-    """With state that removes the bias of uneven data."""
+    """Nodes keep state that removes the bias of uneven data."""
     PUSHING = auto()
     """Each node splits what it holds between itself and the nodes that it sends to."""
     COMPRESSING = auto()
     """Nodes send compressed updates of public copies of their estimates."""
     PRIMAL_DUAL = auto()
-    """With a multiplier for the constraint that neighbours agree. It has no weights."""
+    """Nodes keep a multiplier for the constraint that neighbours agree. There are no weights."""
     SERVER = auto()
-    """In rounds of local steps, by clients that a server draws."""
+    """Clients that a server draws take rounds of local steps."""
     USERS = auto()
 
 
@@ -37,7 +37,7 @@ class Method:
     """What the rest of ratebench may know of a method. Nothing tests a method's name."""
 
     title: str
-    """Its name in a sentence."""
+    """The method's name in a sentence."""
     family: Family
     diffuses: bool = False
     """Whether it is one of the diffusion strategies of Towfic, Chen and Sayed."""
@@ -50,7 +50,7 @@ class Method:
     needs_symmetry: bool = False
     """Whether every combination matrix must be symmetric."""
     colours: Mapping[str, str] = field(default_factory=dict)
-    """Its usual colour in figures, by its `weights`."""
+    """The method's usual colour in figures, by its `weights`."""
     step: StepFunction | None = None
     distorted_step: StepFunction | None = None
     """The form to run where links distort messages, if `step` does not show what is sent."""

@@ -35,11 +35,11 @@ class UserCode:
     main: str
     """The name of the module that defines the step."""
     modules: dict[str, tuple[Path, bytes]]
-    """By name: where each was found, and its source."""
+    """The path and the source of each module, by its name."""
     libraries: dict[str, str]
-    """A key for each other package that they import."""
+    """A key for each other package that the modules import."""
     copy: str = ""
-    """Copies with different names share no module once they are loaded."""
+    """The name of this copy. Copies with different names share no module once they are loaded."""
 
     @cached_property
     def key(self) -> str:
@@ -100,7 +100,7 @@ def collect(file: Path, name: str = LONE_FILE) -> UserCode:
 
 
 _COVERED = {*sys.stdlib_module_names, *NUMERICAL_LIBRARIES}
-"""Every cell's key covers these."""
+"""The packages whose versions every cell's key covers already."""
 
 
 def _own_folders(top: str, beside: Path, method: Path) -> list[Path]:
@@ -128,7 +128,7 @@ def _is_installed(path: Path) -> bool:
 
 
 def _library_key(top: str) -> str:
-    """From the checksums that pip recorded, as a user's package often keeps its version number."""
+    """A package's key, from pip's checksums, as a user's package often keeps its version number."""
     if top == PACKAGE.name:
         return installation()["ratebench source"]
     if distributions := _distributions().get(top):

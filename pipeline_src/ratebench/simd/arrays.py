@@ -9,7 +9,7 @@ LANES = 16
 
 
 def writable(array: np.ndarray) -> np.ndarray:
-    """Arrays from the store or the network can be read-only, which numba takes for a new type."""
+    """A writable array. Stored or sent ones can be read-only, which numba takes for a new type."""
     return np.require(array, requirements=("C", "W"))
 
 

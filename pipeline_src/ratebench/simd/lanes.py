@@ -70,8 +70,10 @@ def reordering(function: Callable[..., Any]) -> Any:
 
 
 def cached(function: Callable[..., Any], **options: Any) -> Any:
-    """numba notices edits to the function's own file only, and its cache is safe for processes that
-    start together only with one entry per name. So the name covers the helpers and the processor.
+    """Compile a function, and cache it on disk under a name that covers its helpers and processor.
+
+    numba notices edits to the function's own file only, and its cache is safe for processes that
+    start together only with one entry per name.
     """
     processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     function.__qualname__ += "_" + digest(code_key(function.__module__), processor)[:12]
@@ -177,7 +179,7 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The array's vector number `index`."""
+    """The vector at position `index` of the array, counted in vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8)

@@ -44,7 +44,7 @@ def read(found: Rows, options: NetworkOptions) -> Reading:
 
 
 def from_market(text: str, options: NetworkOptions) -> Reading:
-    """Nodes count from 1, as the file's rows do."""
+    """The graph of a Matrix Market file. Nodes count from 1, as the file's rows do."""
     matrix = read_market(text, MAX_NODES)
     check_size(matrix.shape[0], matrix.nnz // 2)
     graph = nx.DiGraph()

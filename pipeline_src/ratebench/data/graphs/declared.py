@@ -17,7 +17,7 @@ _SNAP_COUNT = r"(?m)(?:[#%]\s*|\d,?\s+){}: *(\d+)(?=,?\s+[a-z]|\s*$)"
 @dataclass(frozen=True)
 class Declared:
     comments: str = ""
-    """In lower case."""
+    """The file's opening comments, in lower case."""
     konect: str | None = None
     """KONECT's `sym`, `asym` or `bip`. The first two columns then hold the nodes."""
     nodes: int | None = None

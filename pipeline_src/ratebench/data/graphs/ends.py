@@ -16,7 +16,10 @@ _CHOOSE = "set source and target to the columns of a link's two nodes"
 
 
 def find_ends(table: pd.DataFrame, told: bool) -> list[str]:
-    """`told` is whether the user has said that the table is a list of links."""
+    """The names of the two columns that hold a link's nodes.
+
+    `told` is whether the user has said that the table is a list of links.
+    """
     names = list(table.columns)
     free = [name for name in names if not _QUANTITY.fullmatch(loose(name))]
     named = [[names[i], names[j]] for i, j in link_columns(names)]

@@ -72,7 +72,7 @@ def _required(element: Element, name: str) -> str:
 
 
 def _attributes(node: Element, keys: dict[str | None, Element]) -> dict[str, Any]:
-    """Each in its declared type if it can be read so, and otherwise as text."""
+    """A node's attributes, each in its declared type if it can be read so, or else as text."""
     found: dict[str, Any] = {}
     for data in node.findall("{*}data"):
         key = keys.get(data.get("key"), data)

@@ -12,7 +12,7 @@ _EXTRAS = re.compile(r"^```.*|[ \t,;]\{(?:['\"][^\n]*)?\}[ \t]*$", re.MULTILINE)
 """A Markdown fence, or the attributes that networkx appends to a link."""
 _TUPLES = re.compile(r"^(\([^()\n]*\))([ \t,;])(\([^()\n]*\))", re.MULTILINE)
 _COMMENT = re.compile(r"(^[ \t]*[#%]|[ \t]#)(?!N/A|[A-Z/0]+[!?]).*$", re.MULTILINE)
-"""A spreadsheet's error, such as #REF!, starts none."""
+"""A comment, to the end of its line. A spreadsheet's error, such as #REF!, starts none."""
 _REMARK = re.compile(r"^[ \t]*[#%]+(?:[ \t].*)?$")
 
 
@@ -34,7 +34,10 @@ def split_lines(text: str, options: NetworkOptions) -> Rows:
 
 
 def _without_comments(text: str, bare: Rows) -> str:
-    """Among named nodes a # may be part of a name. `bare` is the text read as if it never were."""
+    """The text without its comments.
+
+    Among named nodes a # may be part of a name. `bare` is the text read as if it never were.
+    """
     lines, spaced = text.split("\n"), bare.separator == WHITESPACE
     first = bare.rows[0].line if bare.rows else len(lines)
     width = Counter(len(row.cells) for row in bare.rows).most_common(1)[0][0] if bare.rows else 2

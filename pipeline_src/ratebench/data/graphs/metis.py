@@ -9,7 +9,7 @@ _COUNTS = re.compile(r"(\d{1,9})\s+(\d{1,9})(?:\s+([01]{1,3})(?:\s+(\d{1,3}))?)?
 
 
 def read(text: str) -> Reading | None:
-    """None for any other file. METIS names itself nowhere, but its counts and lists must agree."""
+    """The graph of a METIS file, known by its counts and lists agreeing; None for any other."""
     head, *lines = re.sub(r"(?m)^[ \t]*%.*\n?", "", text).lstrip().split("\n")
     if not (counts := _COUNTS.fullmatch(head.strip())):
         return None

@@ -6,7 +6,7 @@ from ratebench.data.spec import NetworkOptions
 
 
 def _lists(found: Rows, options: NetworkOptions) -> list[list[str]]:
-    """A colon may follow the node."""
+    """Each row as a node and then its neighbours. A colon may follow the node."""
     lists = []
     for _, (head, *rest) in found.rows[bool(options.header) :]:
         node, _, more = head.partition(": ")

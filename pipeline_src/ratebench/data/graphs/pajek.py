@@ -72,7 +72,7 @@ def _label(graph: nx.Graph, lines: list[Line]) -> None:
 
 
 def _matrix(lines: list[Line], nodes: int, first_mode: int) -> Iterator[tuple[int, int]]:
-    """With two modes, the rows are those of the first and the columns those of the second."""
+    """The links in a matrix. With two modes, its rows are the first and its columns the second."""
     check_count("rows of the matrix", first_mode or nodes, len(lines))
     for row, (line, words) in enumerate(lines, 1):
         values = [to_number(word, ".") for word in words]

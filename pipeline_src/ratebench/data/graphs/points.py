@@ -38,7 +38,7 @@ def has_axes(names: list[str]) -> bool:
 
 
 def read(found: Rows, options: NetworkOptions) -> Reading:
-    """The radius is in kilometres for latitudes and longitudes."""
+    """The graph of points within the radius, in kilometres for latitudes and longitudes."""
     if options.radius is None:
         raise InputError("node coordinates need a radius within which to link", ("radius",))
     raw = locate(found, options)
@@ -100,7 +100,7 @@ def _label_column(raw: RawTable, names: list[str], has_named_axes: bool) -> str 
 
 
 def _other_axes(raw: RawTable, names: list[str]) -> list[str]:
-    """All that is left, if that can only be a position."""
+    """The columns that are left, as axes, if they can only be a position."""
     whole = [name for name in names if isinstance(node_ids(raw.frame[name].tolist())[0], int)]
     ids = [name for name in whole if raw.frame[name].is_unique]
     if not 0 < len(names) <= (2 if raw.named or ids else 3):

@@ -16,7 +16,7 @@ from ratebench.errors import InputError
 @dataclass(frozen=True)
 class Reading:
     graph: nx.Graph
-    """As written: a DiGraph if the file's links have a direction."""
+    """The graph as it is written: a DiGraph if the file's links have a direction."""
     form: str
     """The format and the columns used, as in "a list of links from 'a' to 'b'"."""
     notes: list[str] = field(default_factory=list)

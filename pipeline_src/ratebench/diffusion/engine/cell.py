@@ -44,7 +44,7 @@ class Machine:
         return operations
 
     def reserve(self, registers: int) -> np.ndarray:
-        """registers × nodes × dimension × seeds"""
+        """The registers, made at the first call: registers × nodes × dimension × seeds."""
         if not len(self._registers):
             self._registers = aligned_zeros(registers, *self._shape)
         return self._registers
@@ -83,7 +83,7 @@ class LinearState:
     def load(self, program: Program, done: int) -> None:
         """Take the program for the iterations after `done`."""
         self.estimates = self._machine.reserve(program.registers)[0]
-        """nodes × dimension × seeds"""
+        """The nodes' estimates, nodes × dimension × seeds."""
         operations, coefficients = self._machine.prepare(program), program.coefficients
         self._sent = self._sent[-1] + traffic_so_far(self.setting, program, done)
         if self._machine.is_refreshed:
@@ -92,7 +92,7 @@ class LinearState:
         self._done, self._operations, self._coefficients = done, operations, coefficients
 
     def sent(self, iteration: int) -> np.ndarray:
-        """(messages, bits) × one for all seeds, up to an iteration of the program at hand."""
+        """The (messages, bits) × one for all seeds, up to an iteration of the program at hand."""
         return self._sent[iteration - self._done - 1, :, None]
 
     def step(self, samples: Samples, done: int, steps: int) -> None:

@@ -17,7 +17,7 @@ def code_of(loss: Loss) -> int:
 
 
 def _choice(own: Any, *others: Any) -> Any:
-    """(code, arguments) → what the function of that number gives for them"""
+    """A compiled function of (code, arguments) that calls the function with that number."""
     if not others:
         return inlined(lambda code, arguments: own(*arguments))
     rest = _choice(*others)

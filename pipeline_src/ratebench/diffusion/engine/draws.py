@@ -25,14 +25,14 @@ _STATES_PER_BLOCK, _LONGEST = 8, 100_000  # in vectors
 
 class Samples(NamedTuple):
     features: np.ndarray
-    """steps × rows × features × seeds; one step stands for all with full gradients."""
+    """The rows' features, steps × rows × features × seeds; with full gradients, only one step."""
     labels: np.ndarray
-    """steps × rows × seeds"""
+    """The rows' labels, steps × rows × seeds."""
     noise: np.ndarray
     """steps × (nodes, or synthetic rows) × dimension × seeds of standard normals. A node takes
     those of its first row or, if `noisy_labels`, the first of each row."""
     residuals: np.ndarray
-    """rows × margins × seeds of scratch"""
+    """Scratch for the loss's slopes, rows × margins × seeds."""
     shifts: np.ndarray
     """steps × dimension × seeds: how far the truth has drifted; empty if it stays."""
     row_starts: np.ndarray
@@ -48,7 +48,7 @@ class Sampler:
     def __init__(
         self, problem: Problem, seed: int, block: int, noisy: bool, fresh: bool = False
     ) -> None:
-        """`noisy` says whether any cell adds noise to its gradients.
+        """Draw for one block of seeds. `noisy` says whether any cell adds noise to its gradients.
 
         A `fresh` one draws single steps from streams of its own, and its caller sets the shifts.
         """
@@ -162,7 +162,7 @@ def _fill_rows(
     labels: np.ndarray,
     held: np.ndarray,
 ) -> None:
-    """Each number picks one of its node's rows."""
+    """Fill the samples with a table's rows. Each uniform number picks one of its node's rows."""
     rows = samples.row_starts[-1]
     for step in range(steps):
         for k in range(len(held) - 1):

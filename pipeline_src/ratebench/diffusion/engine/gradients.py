@@ -120,7 +120,7 @@ def softmax_gradient(
     net: Links,
     gain: float,
 ) -> None:
-    """The same, where each node holds classes × features and each row has a residual per class."""
+    """`gradient` for softmax: a node holds classes × features, and a row a residual per class."""
     (target, source, other), nodes = blocks, len(deviations)
     classes, width = samples.residuals.shape[1], samples.features.shape[2]
     first_row = step * len(samples.residuals) if len(samples.labels) > 1 else 0

@@ -7,10 +7,10 @@ from ratebench.diffusion.program import COMBINE, GRADIENT, Program
 from ratebench.simd.lanes import inlined, load, store
 
 STRIP = 16
-"""So many of every node's coordinates are combined at a time."""
+"""The number of every node's coordinates that are combined at a time."""
 LEAST_VECTORS = 3000
 LEAST_WIDTH = 8 * STRIP
-"""A smaller or narrower state gains too little to be worth compiling this form for."""
+"""The least state that gains enough from this form to be worth compiling it for."""
 
 
 def pays(nodes: int, width: int) -> bool:

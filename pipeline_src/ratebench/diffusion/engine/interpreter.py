@@ -36,7 +36,7 @@ as iteration i, which forgets an early overshoot, and the estimate still converg
 
 
 _CACHED_VECTORS = 64
-"""Through local steps, so many vectors of each register go together and stay in the first cache."""
+"""The vectors of each register that go through local steps together, in the first cache."""
 
 
 @inlined
@@ -138,5 +138,5 @@ def _advance(
 
 
 advance_basic, advance = kernel_pair(_advance)
-"""The first has no extras: it takes BASIC_CODES, fixed links and one margin for each node."""
+"""The two compiled forms. The basic one takes BASIC_CODES, fixed links and one margin per node."""
 BASIC_CODES = {GRADIENT, SUM, COMBINE, AVERAGE}

@@ -24,7 +24,7 @@ class Links(NamedTuple):
     starts: np.ndarray
     senders: np.ndarray
     weights: np.ndarray
-    """phases × entries"""
+    """The combination weights, phases × entries."""
     influence: np.ndarray
     shares: np.ndarray
     """The factor on each node's gradient."""
@@ -33,7 +33,7 @@ class Links(NamedTuple):
     current: np.ndarray
     """entries × seeds: this iteration's weights; empty if they never change."""
     nodes: np.ndarray
-    """(AWAKE, POWER, MASS, scratch, client, pair) × nodes × seeds"""
+    """Each node's state, (AWAKE, POWER, MASS, scratch, client, pair) × nodes × seeds."""
     rounded: np.ndarray
     """1 × nodes × dimension × seeds of scratch for quantised messages"""
     link_draws: np.ndarray
@@ -81,7 +81,7 @@ def draw_clients(net: Links, stream: np.ndarray) -> None:
 def keep_clients(
     memory: np.ndarray, target: int, source: int, width: int, net: Links, rescaled: bool
 ) -> None:
-    """If `rescaled`, what is kept is divided by the clients' joint influence."""
+    """Zero all nodes but the clients. If `rescaled`, divide those by their joint influence."""
     nodes, joint = len(net.influence), splat(0.0 if rescaled else 1.0)
     for k in range(nodes if rescaled else 0):
         joint = fma(net.influence[k], load(net.nodes, _CLIENT * nodes + k), joint)

@@ -23,7 +23,7 @@ _KEPT_COSTS = 1024
 
 
 class NumpyState:
-    """It is also the `net` that the step receives."""
+    """The state of a NumPy step for one block of seeds, and the `net` that the step receives."""
 
     def __init__(self, setting: Setting, combination: Combination, seed: int, block: int) -> None:
         self.setting, self._machine = setting, Machine(setting, combination, seed, block)
@@ -39,14 +39,17 @@ class NumpyState:
 
     @property
     def shares_draws(self) -> bool:
-        """With as many nodes or coordinates as seeds, only a rehearsal tells their axes apart."""
+        """Whether the seeds have shared a draw.
+
+        With as many nodes or coordinates as seeds, only a rehearsal tells their axes apart.
+        """
         if self.random.was_used and LANES in self.estimates.shape[:-1]:
             rehearsal = rehearse(self.setting.strategy, self.setting.iterations)
             return self.random.was_shared or rehearsal.random.was_shared
         return self.random.was_shared
 
     def sent(self, iteration: int) -> np.ndarray:
-        """(messages, bits) × seeds"""
+        """All that was sent so far, (messages, bits) × seeds."""
         return self._sent
 
     def step(self, samples: Samples, done: int, steps: int) -> None:
@@ -115,7 +118,7 @@ class NumpyState:
         sample: tuple[Samples, int] | None = None,
         seeds: bytes = _ALL_SEEDS,
     ) -> np.ndarray:
-        """`seeds` has a truth value for each seed: whether it is charged for the operation."""
+        """Run one operation on `value`. `seeds` says of each seed whether it is charged."""
         self._registers[0] = value
         self._calls.append((code, settings[0], seeds))
         operation, coefficients = np.array([[code, 1, 0, 0, 0]]), np.array([[[*settings, 1.0]]])
@@ -125,7 +128,7 @@ class NumpyState:
         return self._registers[1].copy()
 
     def _cost(self) -> np.ndarray:
-        """(messages, bits) × seeds, for this iteration's calls."""
+        """The cost of this iteration's calls, (messages, bits) × seeds."""
         phases = self.setting.network.phases
         return self._cost_of(self.iteration % (1 if phases is None else len(phases)), *self._calls)
 

@@ -15,7 +15,7 @@ METRICS = (
     "test_score",
     "msd_own",
 )
-"""The last two are NaN where no rows are held out, and where nodes have no optimum of their own."""
+"""What a record holds. The last two are NaN with no held-out rows, or no optimum for each node."""
 _BUFFERED_NUMBERS = 2**17
 
 
@@ -35,7 +35,7 @@ class Recorder:
         self._node_risk: list[np.ndarray] = []
 
     def add(self, estimates: np.ndarray, shift: np.ndarray | None, sent: np.ndarray) -> None:
-        """`estimates` is nodes × dimension × seeds, and `shift` how far the truths have drifted."""
+        """Take a checkpoint's estimates, nodes × dimension × seeds, and the truths' `shift`."""
         deviation = np.full(estimates.shape[-1], np.nan)
         if (own := self._problem.own_optima(shift)) is not None:
             deviation = ((estimates - own) ** 2).sum(axis=1).mean(axis=0)
@@ -48,7 +48,7 @@ class Recorder:
             self._measure()
 
     def record(self) -> Record:
-        """Each array is checkpoints × (METRICS; nodes; messages and bits) × seeds.
+        """The result to store. Arrays are checkpoints × (METRICS; nodes; messages, bits) × seeds.
 
         `sent` has one column where all seeds send alike.
         """

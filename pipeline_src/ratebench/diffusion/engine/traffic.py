@@ -10,7 +10,7 @@ from ratebench.diffusion.setting import Setting
 def traffic(
     setting: Setting, iterations: np.ndarray, codes: np.ndarray, sizes: np.ndarray
 ) -> np.ndarray:
-    """iterations × (messages, bits), on average over who sleeps.
+    """The cost of each iteration, iterations × (messages, bits), on average over who sleeps.
 
     `sizes` is iterations × operations: each one's coefficient a, or zero where it does not run.
     An exchange is one message per directed link, and a centre's round two per client. Each
@@ -34,7 +34,7 @@ def traffic(
 
 
 def traffic_so_far(setting: Setting, program: Program, done: int) -> np.ndarray:
-    """iterations × (messages, bits), summed from the start of a program that follows `done`."""
+    """The running cost, iterations × (messages, bits), of a program that follows `done`."""
     counts = np.arange(1, len(program.sizes) + 1)
     if program.communicates_evenly and setting.network.phases is None:
         return (traffic(setting, counts[:1], program.codes, program.sizes[:1]).T * counts).T

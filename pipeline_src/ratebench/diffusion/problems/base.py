@@ -46,7 +46,7 @@ class Linearisation:
     """modes, or nodes × modes: the gradient variance that one unit of a node's `variances` adds."""
     fourth_moments: FourthMoments | None = None
     node_hessians: np.ndarray | None = None
-    """nodes × modes × modes, where nodes hold different data and these fit in memory."""
+    """Each node's Hessian, nodes × modes × modes, if the nodes' data differ and these fit."""
     node_gradients: np.ndarray | None = None
     """nodes × modes: each node's mean gradient at the pooled optimum."""
     sampling_gain: float = 0.0
@@ -55,18 +55,18 @@ class Linearisation:
     steepest_row: float = 0.0
     """On a table: the most curvature that one row gives a mini-batch."""
     node_slopes: np.ndarray | None = None
-    """nodes × modes, where the nodes' Hessians differ and are all diagonal."""
+    """The diagonals of the nodes' Hessians, nodes × modes, if those differ and are all diagonal."""
     hessians_known: bool = True
-    """False where they differ and are too large to keep."""
+    """False where the nodes' Hessians differ and are too large to keep."""
     is_diagonal: bool = False
     """Whether the modes are the coordinates, and the features along them independent."""
 
     def noise(self, variances: np.ndarray) -> np.ndarray:
-        """nodes × modes: (Φᵀ R_{v,k} Φ)ₘₘ"""
+        """Each node's gradient variance (Φᵀ R_{v,k} Φ)ₘₘ, nodes × modes."""
         return self.own_noise + variances[:, None] * self.added_noise
 
     def scaled(self, factors: np.ndarray) -> "Linearisation":
-        """The same table, with each node's risk times its factor."""
+        """A table's linearisation, with each node's risk times its factor."""
         assert self.node_gradients is not None
         hessians = self.node_hessians
         return replace(
@@ -88,7 +88,7 @@ class Problem(ABC):
     row_starts: np.ndarray
     """Node k holds a table's rows row_starts[k]:row_starts[k + 1]; none if it draws fresh ones."""
     shares: np.ndarray
-    """N·nₖ/n for nodes that hold nₖ of a table's n rows, and otherwise one."""
+    """Each node's share: N·nₖ/n if it holds nₖ of a table's n rows, and otherwise one."""
     metric: str = ""
     """What `test_score` measures."""
     drift: float = 0.0
@@ -100,7 +100,7 @@ class Problem(ABC):
 
     @property
     def width(self) -> int:
-        """The features in one row."""
+        """The number of features in one row."""
         return self.dimension
 
     @property
@@ -111,7 +111,7 @@ class Problem(ABC):
 
     @property
     def risk_floor(self) -> float:
-        """Below this a risk is rounding error: estimates are then right to eleven digits."""
+        """The risk below which all is rounding error: estimates are then right to eleven digits."""
         return 1e-22 * float(np.trace(self.hessian) * (self.optimum @ self.optimum))
 
     @cached_property
@@ -144,7 +144,7 @@ class Problem(ABC):
         return 0.0
 
     def own_optima(self, shift: np.ndarray | None = None) -> np.ndarray | None:
-        """nodes × dimension × (one, or seeds), if each node has a truth of its own.
+        """Each node's optimum, nodes × dimension × (one, or seeds), if it has a truth of its own.
 
         `shift` is dimension × seeds: how far all truths have drifted.
         """
@@ -157,11 +157,11 @@ class Problem(ABC):
     @property
     @abstractmethod
     def linearisation(self) -> Linearisation:
-        """With each node's risk times its share, so that the plain mean of those is J."""
+        """The linearisation with each node's risk times its share, so that their mean is J."""
 
     @cached_property
     def unshared_linearisation(self) -> Linearisation:
-        """With each node's own risk as it is."""
+        """The linearisation with each node's own risk as it is."""
         near = self.linearisation
         return near if (self.shares == 1).all() else near.scaled(1 / self.shares)
 

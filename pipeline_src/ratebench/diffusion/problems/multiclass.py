@@ -73,7 +73,7 @@ class MulticlassProblem(TabularProblem):
     def _over_rows(
         self, measure: Callable[..., np.ndarray], estimates: np.ndarray, features: np.ndarray
     ) -> np.ndarray:
-        """`measure` gets margins of rows × classes × LANES estimates."""
+        """One number for each estimate, by `measure` on margins of rows × classes × LANES."""
         padded = np.pad(estimates, ((0, -len(estimates) % LANES), (0, 0)))
         blocks = padded.reshape(-1, LANES, self.classes, self.width).transpose(0, 3, 2, 1)
         margins, found = aligned_zeros(len(features), self.classes, LANES), []

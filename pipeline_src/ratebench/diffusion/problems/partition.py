@@ -77,5 +77,5 @@ def _go_in_order(sites: list[str], nodes: list[str]) -> bool:
 
 
 def _shortest_first(text: str) -> tuple[int, str]:
-    """This puts 9 before 10, and c9 before c10."""
+    """A key for sorting that puts 9 before 10, and c9 before c10."""
     return len(text), text

@@ -10,7 +10,7 @@ from scipy.special import erf
 _NORMAL_PEAK = 1 / np.sqrt(2 * np.pi)
 _HERMITE = {0.15: hermegauss(8), 0.5: hermegauss(20), 1.0: hermegauss(48), 1.75: hermegauss(128)}
 _LAGUERRE = {1e3: laggauss(96), np.inf: laggauss(8)}
-"""The rule for spreads up to each key."""
+"""The quadrature rule for spreads up to each key."""
 
 
 def expected_even_softplus(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Gaussian(Spec):
 
     kind: Literal["gaussian"]
     variances: Variance | list[Variance] | list[list[Variance]] = 1.0
-    """One number, one for each feature, or such a list for each node."""
+    """The features' variances: one number, one for each feature, or such a list for each node."""
 
 
 class RandomPartition(Spec):
@@ -44,7 +44,7 @@ class DirichletPartition(Spec):
 
     kind: Literal["dirichlet"]
     concentration: Positive = 0.5
-    """Smaller is more uneven."""
+    """The Dirichlet parameter. Smaller is more uneven."""
 
 
 class ColumnPartition(Spec):
@@ -71,9 +71,9 @@ class Problem(Spec):
     regularization: NotNegative = 0.0
     """ρ in the penalty ρ‖w‖²/2."""
     dimension: int | None = Field(None, ge=1, le=MAX_DIMENSION)
-    """By default the length of `truth` or of the features' variances, or else 2."""
+    """The number of weights; by default the length of `truth` or of the variances, or else 2."""
     features: Annotated[Mixture | Gaussian, Field(discriminator="kind")] | None = None
-    """By default the mixture for logistic loss and Gaussian for least squares."""
+    """The features' law; by default the mixture for logistic loss, Gaussian for least squares."""
     truth: list[Bounded] | list[list[Bounded]] | None = None
     """The weights that generate the labels, or a list for each node; by default 1/dimension."""
     heterogeneity: float = Field(0.0, ge=0, le=LARGEST)

@@ -21,7 +21,7 @@ from ratebench.diffusion.streams import Purpose, generator
 from ratebench.errors import InputError
 
 MAX_UNEVEN_LOGISTIC_NODES = 1_000
-"""Each such node needs quadratures of its own."""
+"""The limit on nodes with logistic data of their own, each of which needs its own quadratures."""
 
 
 class SyntheticProblem(Problem):

@@ -60,7 +60,7 @@ def best_response(eigenvalues: np.ndarray, iterations: np.ndarray) -> np.ndarray
 def _averaged_response(
     step: Schedule, eigenvalues: np.ndarray, i: np.ndarray, average_from: int
 ) -> np.ndarray:
-    """The mean of n iterates attains the best rate for n when decay < 1."""
+    """The response of the mean of n iterates, which attains the best rate for n when decay < 1."""
     averaged = np.where(i >= average_from, i - average_from + 1, np.nan)
     if step.decay < 1:
         return best_response(eigenvalues, averaged[:, 0])

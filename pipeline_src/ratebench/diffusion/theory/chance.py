@@ -7,17 +7,19 @@ from ratebench.diffusion.setting import Setting
 
 @dataclass(frozen=True)
 class Chances:
-    """A link's indicator z is one if it is drawn, is not lost, and has both ends awake.
+    """The moments of the indicators of who takes part.
+
+    A link's indicator z is one if it is drawn, is not lost, and has both ends awake.
 
     A node's indicator s is one if it is awake or, for a server, drawn as a client.
     """
 
     link: float
-    """E z"""
+    """E z, the probability that a link is up."""
     link_covariance: tuple[float, float, float, float]
     """Cov(z, z′) = c₀ + c₁·(nodes in common) + c₂·[same two nodes] + c₃·[same direction]"""
     node: float
-    """E s"""
+    """E s, the probability that a node takes part."""
     node_pair: float
     """E s·s′ for two different nodes"""
 

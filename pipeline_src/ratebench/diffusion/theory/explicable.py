@@ -23,7 +23,7 @@ def explicable_risk(setting: Setting, iterations: np.ndarray, bias: float = 0.0)
 
 
 def effective_steps(setting: Setting, iterations: np.ndarray) -> np.ndarray:
-    """Momentum β lengthens a step by 1/(1 − β). Iteration zero takes the first step's size."""
+    """The steps, which momentum β lengthens by 1/(1 − β). Iteration zero takes the first one."""
     strategy = setting.strategy
     return strategy.step_sizes(np.maximum(iterations, 1)) / (1 - strategy.momentum)
 

@@ -23,10 +23,10 @@ _SLEEP_COST = 4
 
 @dataclass(frozen=True)
 class Curves:
-    """One value for each iteration that is measured."""
+    """The predicted curves, with one value for each iteration that is measured."""
 
     node_risk: np.ndarray
-    """iterations × nodes"""
+    """Each node's risk, iterations × nodes."""
     msd: np.ndarray
     mean_risk: np.ndarray
     """The part of the risk that is not noise: what is left of the start, and any bias."""
@@ -55,7 +55,7 @@ def _variables(setting: Setting) -> int:
 
 
 def work(setting: Setting) -> float:
-    """iterations × distinct eigenvalues × state variables² × nodes × (nodes + directed links)"""
+    """The work: iterations × distinct eigenvalues × variables² × nodes × entries of A."""
     near, network = setting.linearisation, setting.network
     blocks = len(mode_groups(near)) * _variables(setting) ** 2
     blocks *= _SLEEP_COST if setting.faults.sleep or network.matched else 1
@@ -151,7 +151,7 @@ def _at_the_start(near: Linearisation, nodes: int, registers: int, groups: int) 
 
 
 def _of_errors(setting: Setting, moments: Moments, distinct: np.ndarray) -> np.ndarray:
-    """groups × nodes × nodes. The optimum moves by 1 − ρ/λ times the truth's shift."""
+    """The errors' covariance, groups × nodes × nodes. The optimum moves by (1 − ρ/λ)·shift."""
     blocks = moments.covariance[..., : setting.network.nodes, : setting.network.nodes]
     if not setting.problem.drift:
         return blocks[:, 0, 0]
@@ -170,7 +170,7 @@ def _measure(
     distinct: np.ndarray,
     influence: np.ndarray | None,
 ) -> tuple[np.ndarray, float, float, float, float]:
-    """Node k's risk is Σ λ·(Pₖₖ + mean error²)/2."""
+    """One iteration of `Curves`. Node k's risk is Σ λ·(Pₖₖ + mean error²)/2."""
 
     def risk_of(shares: np.ndarray) -> float:
         spread = covariance @ shares @ shares
@@ -226,7 +226,7 @@ def _whole_vectors(count: int) -> int:
 
 
 def _padded(array: np.ndarray | None) -> np.ndarray:
-    """None stands for an empty array of three dimensions."""
+    """The array with its last axis padded to whole vectors; for None, an empty 3-D array."""
     if array is None:
         return np.zeros((0, 0, 0))
     padded = aligned_zeros(*array.shape[:-1], _whole_vectors(array.shape[-1]))

@@ -18,7 +18,10 @@ _R, _RT, _LR, _LRT, _LT, _OUT, _MEANS = range(SCRATCH_BLOCKS)
 
 @inlined
 def _second_moment(moments: Moments, g: int, x: int, y: int, modes: range, links: int) -> None:
-    """L ignores what all nodes share. On its sides that is taken out first, to keep digits."""
+    """Fill the scratch blocks with R = E xyᵀ and its products with L.
+
+    L ignores what all nodes share. On its sides that is taken out first, to keep digits.
+    """
     mean, blocks, nodes = moments.mean, moments.blocks, moments.mean.shape[1]
     width, registers = blocks.shape[2] // LANES, len(mean) - 1
     block = blocks.shape[1] * width

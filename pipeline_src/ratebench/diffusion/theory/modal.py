@@ -57,7 +57,7 @@ class ModalCovariance:
         _advance(operations, coefficients, live, self._eigenvalues, self._scales, self._blocks)
 
     def of_estimates(self) -> np.ndarray:
-        """groups × nodes × nodes"""
+        """The covariance of the nodes' estimates, groups × nodes × nodes."""
         rows, columns = self._pairs
         response = np.empty_like(self._noise)
         upper = self._blocks[:, :, 0, 0].reshape(len(response), -1)[:, : len(rows)]

@@ -9,12 +9,12 @@ SCRATCH_BLOCKS = 7
 
 
 class Moments(NamedTuple):
-    """Axes of modes, and of nodes in square blocks, are padded to whole vectors."""
+    """The recursion's state. Axes of modes, and of nodes in square blocks, fill whole vectors."""
 
     mean: np.ndarray
-    """(registers + 1) × nodes × modes; the extra register is scratch."""
+    """The registers' means, (registers + 1) × nodes × modes; the extra register is scratch."""
     covariance: np.ndarray
-    """groups × registers × registers × nodes × nodes, summed over a group's modes."""
+    """The covariances, groups × registers × registers × nodes × nodes, summed within each group."""
     mass: np.ndarray
     """2 × nodes × 1 vector: push-sum's weights, and scratch."""
     noise: np.ndarray
@@ -51,4 +51,4 @@ class Curvature(NamedTuple):
     noise: np.ndarray
     """groups × nodes: the gradient variance that does not depend on the state."""
     fourth_moments: np.ndarray
-    """(truth, power, own) × nodes × modes, or empty."""
+    """The arrays of `FourthMoments`, (truth, power, own) × nodes × modes, or empty."""

@@ -19,7 +19,10 @@ ROUNDING_FLOOR = 1e-28
 
 @np.errstate(all="ignore")
 def predict(setting: Setting, combination: Combination) -> Record:
-    """Curves have a value for each of `setting.measured`. Judgements use the usual checkpoints."""
+    """The record of a setting's theory.
+
+    Curves have a value for each of `setting.measured`. Judgements use the usual checkpoints.
+    """
     iterations, network = setting.measured, setting.network
     usual = setting.rows_of(checkpoints(setting.iterations))
     blank, notes = np.full(len(iterations), np.nan), []

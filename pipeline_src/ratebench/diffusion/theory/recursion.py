@@ -27,7 +27,7 @@ def _mix(
     phase: int,
     factors: np.ndarray,
 ) -> None:
-    """Any code but AVERAGE and COMBINE multiplies each node by its factor."""
+    """Average or combine a block. Any other code multiplies each node by its factor."""
     if code == AVERAGE:
         average(memory, target, source, width, mixing.influence)
     elif code == COMBINE:

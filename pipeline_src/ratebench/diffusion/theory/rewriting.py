@@ -36,13 +36,13 @@ DRIFT = -2
 NODES_WITH_NODES = -3
 """Add Cov(S·source, S·other), where Cov(sₖ, sₗ) = a·[k = l] + b, to that of target and partner."""
 NODES_WITH_LINKS = -4
-"""The same for S·source and L·other; a is the covariance of a node with one of its links."""
+"""As NODES_WITH_NODES, for S·source and L·other; a is the covariance of a node with its link."""
 LINKS_WITH_LINKS = -5
-"""The same for L·source and L·other."""
+"""As NODES_WITH_NODES, for L·source and L·other."""
 
 
 class NotCovered(Exception):
-    """The step cannot be brought to that form. The message says why."""
+    """The step cannot be rewritten so that its moments follow exactly. The message says why."""
 
 
 class _Forms(NamedTuple):
@@ -60,7 +60,10 @@ class _Product(NamedTuple):
 
 
 def moment_program(setting: Setting, done: int, until: int) -> Program:
-    """Where the truth drifts, a further state variable holds how far it has moved."""
+    """The program that the recursion runs for the iterations after `done`.
+
+    Where the truth drifts, a further state variable holds how far it has moved.
+    """
     rewritten = _Rewriter(setting, setting.strategy.trace(done, until)).rewritten()
     return assemble(rewritten, fuse=setting.linearisation.node_slopes is None)
 
@@ -115,7 +118,7 @@ class _Rewriter:
         return _Forms(result, fixed, fixed)
 
     def _gradient(self, at: Value, code: int = GRADIENT) -> Value:
-        """The data see the estimate less the truth's shift; the penalty sees all of it."""
+        """Rewrite a gradient. The data see the estimate less the truth's shift, the penalty all."""
         if self._shift is None:
             return self._out.apply(code, at)
         gradient, ridge = (
@@ -136,7 +139,7 @@ class _Rewriter:
         return _Forms(self._gradient(at.actual) - unused + self._mask(unused), None, unused * 0.0)
 
     def _exchange(self, value: _Forms, when: Coefficient) -> _Forms:
-        """Aᵀv = v + L·v, and L reads only nodes that are awake."""
+        """Rewrite a combination as Aᵀv = v + L·v, where L reads only nodes that are awake."""
         if value.awake is None:
             raise NotCovered("the step passes a value over the same random links twice")
         sent = self._out.settle(value.awake)
@@ -170,7 +173,7 @@ class _Rewriter:
         self._out.operations.append(Operation(code, results[0], *sources, a, 0.0, results[1]))
 
     def _ordered(self, operations: list[Operation]) -> list[Operation]:
-        """What the products need, then the products, their covariances, and what reads them."""
+        """Sort the operations: the products' inputs, products, their covariances, the rest."""
         made = {op.result for op in operations}
         masks, exchanges = (
             [each for each in products if each.result in made]

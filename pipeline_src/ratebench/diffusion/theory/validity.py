@@ -14,9 +14,9 @@ NEARLY_QUADRATIC_UP_TO = 0.1
 """The excess logistic loss at which margins are off by about one, in root mean square."""
 HESSIANS_ALIKE = 0.25
 OVERSHOT_FROM = 100
-"""So many times what is explicable. Rare seeds then carry the mean, and no simulation shows it."""
+"""The multiple of the explicable risk from which seeds too rare to simulate carry the mean."""
 _MOST_LOSS, _MOST_IN_DOUBT = 0.5, 0.25
-"""Each is a share of the risk."""
+"""The largest shares of the risk that the loss, and what lingers of doubtful iterations, may be."""
 ADAPTED_FROM = 32
 """The iteration by which adaptive weights have measured the noise."""
 

@@ -9,9 +9,9 @@ from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.theory import finite
 
 SMALLEST_WEIGHT = 1e-3
-"""Keeps the diagonal positive and the network connected, as (5) asks, even after rounding."""
+"""The least weight, which keeps the diagonal positive and the network connected, as (5) asks."""
 BUDGET_SECONDS = 10.0
-"""By the theory's model of its own cost, so that the result does not depend on the machine."""
+"""The search's time, by the theory's model of its cost, so no result depends on the machine."""
 _LEAST_GRADIENTS, _MOST_GRADIENTS = 8, 40
 
 

@@ -20,7 +20,7 @@ def starting_rules(setting: Setting) -> tuple[str, ...]:
 
 
 def combination_by_rule(setting: Setting) -> Combination:
-    """For `adaptive` these are the weights that it approaches, and for `tuned` Hastings's."""
+    """The weights of the setting's rule: for `adaptive` its limit, and for `tuned` Hastings's."""
     network = setting.network
     even = np.full(network.nodes, 1 / network.nodes)
     influence = _noise_aware_influence(setting) if setting.rule in NEED_NOISE_LEVELS else even
@@ -63,7 +63,7 @@ def silent_nodes(rule: str, problem: Problem, variances: np.ndarray) -> np.ndarr
 
 
 def _powers(rule: str, near: Linearisation, variances: np.ndarray) -> np.ndarray:
-    """Tr Rₖ. Adaptive weights measure the whole gradient, its mean included."""
+    """Each node's noise power Tr Rₖ. Adaptive weights measure the gradient's mean too."""
     levels = near.noise(variances).sum(axis=1)
     if rule == "adaptive" and near.node_gradients is not None:
         return levels + (near.node_gradients**2).sum(axis=1)

@@ -66,7 +66,7 @@ def _descend(setting: Setting, weights: np.ndarray) -> np.ndarray:
 def _contest(
     setting: Setting, rules: list[Combination], found: Combination, seed: int
 ) -> Combination:
-    """Where the prediction is not exact, held-out seeds decide, and the rules win a tie."""
+    """The weights that do best on held-out seeds, where theory is inexact. The rules win a tie."""
     entrants, floor = [*rules, found], setting.problem.risk_floor
     risks = np.empty((len(entrants), 0))
     for block in range(0, CONTEST_BLOCKS, 2):

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 class Axis(NamedTuple):
     column: str
-    """Its name in the tables."""
+    """The axis's name in the tables."""
     key: str
-    """Its name in the config."""
+    """The axis's name in the config."""
     noun: str
-    """As in "the risk varies with the network"."""
+    """The axis's name in a sentence, as in "the risk varies with the network"."""
     counted: tuple[str, str]
-    """As in "1 network" and "2 networks"."""
+    """The singular and the plural after a number, as in "1 network" and "2 networks"."""
 
 
 AXES = (

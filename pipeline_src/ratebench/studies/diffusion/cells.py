@@ -14,7 +14,7 @@ from ratebench.diffusion.weights.tuned import tune
 from ratebench.runtime.cells import Failure, Record
 
 Batch = Mapping[str, tuple[Setting, Combination]]
-"""By the key of its record."""
+"""Settings that are computed together, each with its weights, by the key of its record."""
 
 
 @cache

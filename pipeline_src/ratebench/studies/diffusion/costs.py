@@ -57,7 +57,7 @@ def batch_seconds(settings: list[Setting]) -> float:
 
 
 def theory_seconds(setting: Setting) -> float:
-    """From its size alone, as the other obstacles take longer to find."""
+    """The time of a setting's theory, from its size alone: other obstacles are slow to find."""
     is_small = setting.network.nodes <= finite.MAX_NODES and finite.work(setting) <= finite.MAX_WORK
     if not (is_small and setting.strategy.is_linear and setting.linearisation.hessians_known):
         return 0.005
@@ -65,7 +65,7 @@ def theory_seconds(setting: Setting) -> float:
 
 
 def tuning_seconds(point: Point) -> float:
-    """Of its step and its weights."""
+    """The time that it takes to choose a point's step and its weights."""
     setting, seconds = point.setting, 0.0
     if point.step_key:
         trials = len(point.offered_steps) or len(wide_range(setting)) + 2 * REFINEMENTS

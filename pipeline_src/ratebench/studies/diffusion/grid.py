@@ -42,7 +42,7 @@ _RULES = {Family.PUSHING: PUSH_RULE, Family.PRIMAL_DUAL: LAPLACIAN_RULE}
 
 
 def _code_key(*work: str) -> str:
-    """A record depends on this module and on CELLS, less the kinds of work that it is not."""
+    """The key of a record's code: this module and CELLS, less the kinds of work that it is not."""
     others = tuple(each for each in (SIMULATION, THEORY, TUNING, STEP_SEARCH) if each not in work)
     return code_key(__name__, CELLS, without=others)
 
@@ -53,17 +53,17 @@ class Point:
 
     labels: Labels
     setting: Setting
-    """Before any choice of its step."""
+    """The setting before any choice of its step."""
     given: Combination | None
     offered_steps: list[float]
     """The list that `mu` is chosen from; empty if it is fixed or `tuned`."""
     step_key: str | None
-    """Only chosen steps are stored."""
+    """The key of the chosen step; None if the step is fixed."""
     weights_key: str | None
-    """Only tuned weights are stored."""
+    """The key of the tuned weights; None for any other weights."""
     theory_key: str
     block_keys: list[str]
-    """One per block of LANES seeds."""
+    """The key of each block of LANES seeds."""
 
     def with_its_step(self, store: Store) -> Setting:
         if not self.step_key:
@@ -84,7 +84,7 @@ class _Placed:
 
     strategy: Strategy
     network: Network
-    """The links that it uses."""
+    """The links that the strategy uses."""
     rule: str
     given: Combination | None
     """The matrix, if a file or a changing graph gives it."""
@@ -92,7 +92,7 @@ class _Placed:
 
 
 class Grid(Parts):
-    """A strategy that cannot run in a setting is skipped there.
+    """Every strategy in every setting. One that cannot run in a setting is skipped there.
 
     Building one raises an InputError for any other fault, or if nothing is left to run.
     """
@@ -103,7 +103,7 @@ class Grid(Parts):
             super().__init__(study, seed, table)
             self._placed: dict[tuple[str, str], _Placed] = {}
             self._obstacles: dict[tuple[str, ...], InputError] = {}
-            """By the labels of KEY."""
+            """Why each skipped combination cannot run, by its labels in the order of KEY."""
             for pair in product(study.strategies, study.topologies):
                 self._place(*pair)
         self.size = study.cells // study.seeds - len(self._obstacles)
@@ -123,7 +123,7 @@ class Grid(Parts):
         return str(self._obstacles.get(tuple(labels[axis] for axis in KEY), ""))
 
     def all_labels(self) -> Iterator[Labels]:
-        """Those of every strategy in every setting, skipped or not."""
+        """The labels of every strategy in every setting, skipped or not."""
         for chosen in product(*map(self.study.along, AXES)):
             yield dict(zip(KEY, chosen, strict=True))
 

@@ -18,7 +18,10 @@ _ENDS = ("", "_low", "_high")
 
 
 def costs_to_target(outcome: Outcome, target: float) -> dict[str, Any]:
-    """The ends of the iterations' interval are where those of the risk's interval cross."""
+    """The columns of what it takes to reach the target risk.
+
+    The ends of the iterations' interval are where those of the risk's interval cross.
+    """
     rounds, target = outcome.rounds, _goal(outcome, target)
     level = target if outcome.is_ok else np.nan
     reached = {end: _crossing(outcome, rounds[f"risk{end}"], level) for end in _ENDS}
@@ -34,12 +37,12 @@ def costs_to_target(outcome: Outcome, target: float) -> dict[str, Any]:
 
 
 def _goal(outcome: Outcome, target: float) -> float:
-    """A target that the start already meets costs nothing, and so is none."""
+    """The target, or NaN if the start already meets it, so that it would cost nothing."""
     return target if target < outcome.setting.problem.starting_risk else np.nan
 
 
 def bits_ratios(rivals: list[Outcome], target: float) -> list[dict[str, Any]]:
-    """Each one's bits to the target over the fewest that any needs, with a paired interval."""
+    """Each rival's bits to the target over the fewest that any needs, with a paired interval."""
     names = [f"bits_ratio{end}" for end in _ENDS]
     rows: list[dict[str, Any]] = [dict.fromkeys(names, np.nan) | {"bits_against": ""}] * len(rivals)
     target = _goal(rivals[0], target)
@@ -61,14 +64,17 @@ def bits_ratios(rivals: list[Outcome], target: float) -> list[dict[str, Any]]:
 
 
 def _resampled_bits(outcome: Outcome, target: float) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds for each resample. One that misses the target needs at least the whole run's bits."""
+    """The least and the most bits to the target in each resample.
+
+    One that misses the target needs at least the whole run's bits.
+    """
     curves = resampled_means(outcome.seeds_at(outcome.rounds["iteration"]))
     bits = _bits_to(outcome, curves, target)
     return np.minimum(bits, outcome.rounds["bits"][-1]), bits
 
 
 def _bits_to(outcome: Outcome, curves: np.ndarray, target: float) -> np.ndarray:
-    """For each row of `curves`; infinite if it ends above the target."""
+    """The bits to the target for each row of `curves`; infinite if it ends above the target."""
     reached, rounds = _crossings(outcome, curves, target), outcome.rounds
     bits = np.interp(reached, rounds["iteration"], rounds["bits"])
     return np.where(np.isnan(reached), np.inf, bits)
@@ -135,7 +141,7 @@ def _crossing(outcome: Outcome, values: np.ndarray, level: float) -> float:
 
 @np.errstate(all="ignore")
 def _crossings(outcome: Outcome, curves: np.ndarray, level: float) -> np.ndarray:
-    """The same for each row of `curves`; NaN for one that ends above the level."""
+    """The `_crossing` of each row of `curves`; NaN for one that ends above the level."""
     iterations, length = outcome.rounds["iteration"], outcome.setting.strategy.local_steps
     below = np.isfinite(curves) & (curves <= level)
     lasting = np.logical_and.accumulate(below[:, ::-1], axis=1).sum(axis=1)

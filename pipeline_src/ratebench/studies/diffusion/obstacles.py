@@ -59,7 +59,10 @@ def check_problem(
 def check_topology(
     strategy: Strategy, rule: str, network: Network, topology: str, iterations: int
 ) -> None:
-    """`rule` names the weights that the config asks for, and is "file" for a user's matrix."""
+    """Refuse a topology that the strategy or its weights do not suit.
+
+    `rule` names the weights that the config asks for, and is "file" for a user's matrix.
+    """
     name, size = f"topology '{topology}'", f"topology '{topology}' has {network.nodes:,} nodes"
     if (strategy.clients or 1) > network.nodes:
         raise InputError(f"is {strategy.clients:,} but {size}", ("clients",))
@@ -86,7 +89,7 @@ def check_topology(
 
 
 def _is_two_way(network: Network) -> bool:
-    """Whether each of its graphs has every link in both directions."""
+    """Whether each of the network's graphs has every link in both directions."""
     phases = np.ones((1, len(network.senders))) if network.phases is None else network.phases
     return not network.directed or is_symmetric(network, phases)
 
@@ -122,7 +125,7 @@ def _check_changing(
 
 
 def _combinations(strategy: Strategy, iterations: int) -> tuple[int, int]:
-    """An iteration at which it combines, and a period that divides the gaps between all such."""
+    """An iteration at which the step combines, and a period that divides the gaps between such."""
     if strategy.code is None:
         return strategy.local_steps, strategy.local_steps
     if strategy.is_linear:
@@ -135,7 +138,7 @@ def _combinations(strategy: Strategy, iterations: int) -> tuple[int, int]:
 
 
 def check_matrices(strategy: Strategy, network: Network, own: Combination, topology: str) -> None:
-    """`own` has the weights of a graph that changes."""
+    """Refuse the weights `own` of a changing graph, if the method needs more of them."""
     if strategy.method.needs_symmetry and not is_symmetric(network, own.by_phase):
         problem = f"needs symmetric weights, and those of topology '{topology}' are not"
         raise InputError(f"{problem}; use gradient_tracking, or two-way links", ("kind",))

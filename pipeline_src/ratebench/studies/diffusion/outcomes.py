@@ -28,13 +28,13 @@ class Outcome:
     setting: Setting
     theory: Record
     choice: Record | None
-    """How its step was chosen, if it was."""
+    """The record of how the step was chosen, if it was."""
     measured: dict[str, np.ndarray]
     """The columns of curves.csv, at each of `setting.measured`."""
     per_seed: dict[str, np.ndarray]
-    """seeds × measured iterations for each name in PER_SEED"""
+    """Each seed's values, seeds × measured iterations, for each name in PER_SEED."""
     node_risk: np.ndarray
-    """kept iterations × nodes"""
+    """Each node's mean risk, kept iterations × nodes."""
     status: str
     diverged_seeds: int
     reason: str
@@ -42,7 +42,7 @@ class Outcome:
     has_intervals: bool
     """Whether its seeds are known to be independent, which a method's own draws can undo."""
     test_scores: np.ndarray
-    """seeds × measured iterations; NaN where no rows are held out"""
+    """The held-out scores, seeds × measured iterations; NaN where no rows are held out."""
 
     @property
     def is_ok(self) -> bool:
@@ -75,12 +75,12 @@ class Outcome:
         return {name: values[rows] for name, values in self.measured.items()}
 
     def seeds_at(self, iterations: np.ndarray, name: str = "risk") -> np.ndarray:
-        """seeds × iterations"""
+        """Each seed's values of a metric, seeds × iterations."""
         return self.per_seed[name][:, self.setting.rows_of(iterations)]
 
     @property
     def final_risks(self) -> np.ndarray:
-        """Each seed's, at the end of the last round."""
+        """Each seed's risk at the end of the last round."""
         return self.seeds_at(self.setting.round_ends[-1:])[:, 0]
 
 
@@ -117,7 +117,7 @@ def stack(
 
 @np.errstate(all="ignore")
 def _outcome(point: Point, seeds: int, optional: list[str], store: Store) -> Outcome:
-    """`optional` names the columns that only some studies have."""
+    """A point's outcome, from its records. `optional` names columns that only some studies have."""
     setting, theory = point.with_its_step(store), store.get(point.theory_key)
     metrics, node_total, remaining, shared = [], 0.0, seeds, setting.strategy.draws_by_itself
     sent = []

@@ -37,11 +37,11 @@ class Parts:
         self.strategies: dict[str, Strategy] = {}
         self.networks: dict[str, Network] = {}
         self.variances: dict[tuple[str, str], np.ndarray] = {}
-        """By topology and noise."""
+        """Each node's noise variance, by the labels of the topology and the noise."""
         self.tables: dict[str, Prepared] = {}
-        """By problem, for those that have one."""
+        """The prepared data of each problem that has a table, by its label."""
         self.problems: dict[tuple[str, str], Problem] = {}
-        """By problem and topology, as are their keys."""
+        """Each problem on each topology, by their labels. `problem_keys` has their keys."""
         self.problem_keys: dict[tuple[str, str], str] = {}
         for label, strategy in study.strategies.items():
             with under_key("strategies", label):

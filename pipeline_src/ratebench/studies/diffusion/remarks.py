@@ -21,7 +21,7 @@ def cautions(grid: Grid) -> list[str]:
 
 
 def withheld(grid: Grid) -> list[str]:
-    """The columns that stay empty in runs that are not skipped."""
+    """Sentences on the columns that stay empty in runs that are not skipped."""
     own = (label for label, strategy in grid.strategies.items() if strategy.draws_by_itself)
     found = [
         f"Strategy '{label}' uses a random generator of its own, whose draws may repeat from seed "

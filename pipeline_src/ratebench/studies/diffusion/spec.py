@@ -30,14 +30,14 @@ class DiffusionSpec(Spec):
     baseline: str | None = None
     """The strategy that the others are compared with; by default the first."""
     target_risk: Positive | None = None
-    """For the cost-to-target columns; by default between the lowest final risk and the start."""
+    """The risk of the cost-to-target columns; by default between the lowest and the start."""
     transient_factor: float = Field(2.0, gt=1)
     """A transient is over once the risk stays within this factor of the centralized one."""
     checkpoints: list[PositiveInt] = Field(default_factory=list, max_length=10_000)
     """Iterations to report beside the usual ones."""
 
     def along(self, axis: Axis) -> dict[str, Any]:
-        """By label. Only `problems` can be empty."""
+        """An axis's entries, by label. Without `problems`, that axis has the one `problem`."""
         return getattr(self, axis.key) or self.all_problems
 
     @property
@@ -71,7 +71,7 @@ class DiffusionSpec(Spec):
 
 
 def _over(base: Any, changes: Any) -> Any:
-    """Mappings merge key by key, unless the change names another kind or another source of data."""
+    """The changes laid over the base, key by key unless they name another kind or source."""
     if not isinstance(base, dict) or not isinstance(changes, dict):
         return changes
     if "kind" in changes and changes["kind"] != base.get("kind"):

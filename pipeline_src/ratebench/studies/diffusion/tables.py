@@ -65,7 +65,7 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
 
 
 def _final_risk(outcome: Outcome) -> float:
-    """With all that is rounding error made equal."""
+    """The mean final risk, with all that is rounding error made equal."""
     return at_least(outcome.final_risks, outcome.setting.problem.risk_floor).mean()
 
 
@@ -185,7 +185,7 @@ def _rivals(results: list[Outcome]) -> list[list[Outcome]]:
 
 
 def _bits_ratios(results: list[Outcome], target: float) -> dict[int, dict[str, Any]]:
-    """By the outcomes' ids."""
+    """The columns that compare each outcome's bits with its rivals', by the outcome's id."""
     with threadpool_limits(1):  # as for the other resamples
         return {
             id(each): row
@@ -195,7 +195,7 @@ def _bits_ratios(results: list[Outcome], target: float) -> dict[int, dict[str, A
 
 
 def _standings(results: list[Outcome], grid: Grid) -> dict[int, dict[str, Any]]:
-    """Compare the strategies of each setting, at the ends of their rounds. By the outcomes' ids."""
+    """The columns that compare each outcome with its rivals at the end of a round, by its id."""
     baseline = grid.study.baseline or next(iter(grid.study.strategies))
     standings = {}
     for group in _rivals(results):
@@ -247,7 +247,7 @@ def _nodes(outcome: Outcome, grid: Grid) -> dict[str, np.ndarray]:
 
 
 def _replicates(outcome: Outcome) -> dict[str, np.ndarray]:
-    """The last decade, which is all that the claims resample."""
+    """Each seed's values over the last decade, which is all that the claims resample."""
     iterations, seeds, setting = outcome.fitted, len(outcome.final_risks), outcome.setting
     ends = setting.round_ends[np.searchsorted(setting.checkpoints, iterations)]
     return {

@@ -20,7 +20,7 @@ from ratebench.studies.diffusion.grid import Grid
 
 MAX_CELLS_SHARING_DRAWS = 64
 TASK_SECONDS = 1.0
-"""Small batches are joined up to about this, which hides the cost of a task."""
+"""The time up to which small batches are joined, which hides the cost of a task."""
 TASKS_PER_WORKER = 16
 
 
@@ -49,7 +49,7 @@ def tuning_tasks(grid: Grid, store: Store) -> list[Task]:
 
 
 def theory_and_simulation_tasks(grid: Grid, store: Store) -> list[Task]:
-    """Longest first, so that workers finish together."""
+    """The tasks for missing curves, longest first, so that workers finish together."""
 
     @cache
     def resolve(index: int) -> tuple[Setting, Combination]:

@@ -22,7 +22,7 @@ from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 
 _USUAL_MU = 5.0
 _USUAL_STEP = Step(mu=_USUAL_MU, offset=100, decay=0.5)
-"""It starts at ½. A row's features have a square norm near 2, so that is half the stable limit."""
+"""The default step, which starts at ½: half the stable limit, as a row's square norm is near 2."""
 _LARGEST_USUAL_SHARE = 1.25
 
 
@@ -36,7 +36,7 @@ def as_diffusion(study: KernelDiffusionSpec, step: Step, **problem: Any) -> Diff
 
 @contextmanager
 def _under_own_keys() -> Iterator[None]:
-    """The keys of a diffusion study's `problem` stand at the top of this one."""
+    """Report errors in the diffusion study's `problem` under this study's own top-level keys."""
     try:
         yield
     except InputError as error:
@@ -45,7 +45,7 @@ def _under_own_keys() -> Iterator[None]:
 
 
 def _default_step(study: KernelDiffusionSpec, table: Prepared, seed: int) -> Step:
-    """A node's share of the rows scales its gradient, so the largest share limits the step."""
+    """The usual step, shortened for the largest share of rows, which scales a node's gradient."""
     shares = [_LARGEST_USUAL_SHARE]
     for label, topology in study.topologies.items():
         with under_key("topologies", label):
@@ -57,7 +57,7 @@ def _default_step(study: KernelDiffusionSpec, table: Prepared, seed: int) -> Ste
 
 
 class Plan:
-    """Building one raises an InputError for anything in the study that cannot run."""
+    """One split of the study. Building it raises an InputError for anything that cannot run."""
 
     def __init__(self, study: KernelDiffusionSpec, seed: int) -> None:
         with _under_own_keys():

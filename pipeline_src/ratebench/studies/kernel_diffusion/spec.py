@@ -17,7 +17,7 @@ class SharedFeatures(Spec):
 
     count: int = Field(200, ge=1, le=problems.MAX_DIMENSION - 1)
     gamma: Positive | None = None
-    """By default the median-distance value of the training rows."""
+    """The kernel's γ; by default the median-distance value of the training rows."""
 
 
 class KernelDiffusionSpec(Spec):
@@ -39,6 +39,6 @@ class KernelDiffusionSpec(Spec):
     batch: Annotated[int, Field(ge=1, le=4096)] | Literal["full"] = 1
     """Rows that a node draws, with replacement, for one gradient."""
     step: diffusion.Step | None = None
-    """By default 5/√(i + 100), and smaller where a node holds far more than its share of rows."""
+    """The step; by default 5/√(i + 100), and less where a node holds far more than its share."""
     iterations: int = Field(1000, ge=1, le=MAX_ITERATIONS)
     seeds: int = Field(8, ge=1, le=MAX_SEEDS)

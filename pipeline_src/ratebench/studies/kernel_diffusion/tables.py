@@ -19,7 +19,7 @@ from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 def tabulate(
     study: KernelDiffusionSpec, plans: list[Plan], store: Store
 ) -> dict[str, pd.DataFrame]:
-    """Each plan is one split, and every number is a mean over them."""
+    """The study's tables. Each plan is one split, and every number is a mean over them."""
     by_split = [
         pd.concat([_baselines(plan, label, store) for label in study.topologies], ignore_index=True)
         for plan in plans
@@ -58,12 +58,15 @@ def _by_setting(plans: list[Plan], store: Store) -> list[list[Outcome]]:
 
 
 def _as_error(plan: Plan, score: np.ndarray) -> np.ndarray:
-    """Diffusion studies score classes by accuracy; here lower is always better."""
+    """A score as an error, so that lower is better: diffusion studies score classes by accuracy."""
     return score if plan.table.classes is None else 1 - score
 
 
 def _independent_errors(plan: Plan, results: Sequence[Outcome]) -> tuple[np.ndarray, float]:
-    """(splits, iterations) with their share of test rows, or for one split (seeds, iterations)."""
+    """The test errors as splits × iterations, and the ratio of test rows to training rows.
+
+    For one split they are seeds × iterations, and the ratio is zero.
+    """
     scores = [
         each.test_scores[:, each.setting.rows_of(each.rounds["iteration"])] for each in results
     ]
