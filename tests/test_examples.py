@@ -1,4 +1,4 @@
-"""Every shipped config is valid, and every example runs, cut short."""
+"""Every shipped config is valid, and every example runs. Those that fit kernels are cut short."""
 
 import re
 import shutil
@@ -12,6 +12,7 @@ from ratebench.jobs.studies import checked_studies
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.tables import write_tables
+from ratebench.studies.diffusion.report.claims.judging import MIN_SEEDS
 from ratebench.studies.findings import compute_claims
 
 CONFIGS = Path(__file__).parent.parent / "config"
@@ -30,7 +31,7 @@ def test_the_large_configs_pass_every_check(name):
 def test_an_example_runs_and_learns(path, repository, monkeypatch):
     monkeypatch.chdir(repository)
     raw = read_config(path)
-    for study in (*raw.get("diffusion", {}).values(), *raw.get("kernel_diffusion", {}).values()):
+    for study in raw.get("kernel_diffusion", {}).values():
         study |= {"iterations": 300, "seeds": 2}
     for study in raw.get("rls", {}).values():
         study |= {"splits": 2, "data": study["data"] | {"rows": 120}}
@@ -48,7 +49,9 @@ def test_an_example_runs_and_learns(path, repository, monkeypatch):
             start = tables["curves"].query("iteration == 1").risk.to_numpy()
             assert (tables["summary"].risk < start).all()
             claims = compute_claims([StudyTables(study.label, study.kind.name, {}, tables)])
-            assert "refuted" not in set(claims.verdict)
+            verdicts = set(claims.verdict) - {"inconclusive", "outside regime"}
+            # Every claim is about noise or tuned steps, and that example has neither.
+            assert verdicts == (set() if path.stem == "uneven_data" else {"confirmed"})
 
 
 def test_the_manual_predicts_from_the_examples_model(repository, tmp_path, monkeypatch):
@@ -66,12 +69,24 @@ def test_the_manual_predicts_from_the_examples_model(repository, tmp_path, monke
     assert len(names["many"]) == 120 and names["one"] == pytest.approx(names["many"][0])
 
 
-def test_the_literatures_studies_each_test_their_claim():
-    raw = read_config(CONFIGS / "literature.yaml")["diffusion"].values()
-    claims = ["compression", "bias_correction", "exponential_graphs", "tracking", "client_drift"]
-    for study, claim in zip(raw, claims, strict=True):
-        short = {"seeds": 2, "iterations": 4000 if claim == "tracking" else 20}
-        assert claim in set(ratebench.run_study(study | short)["claims"].claim)
+@pytest.mark.parametrize(
+    ("label", "shortened", "claim", "confirmed", "outside"),
+    [
+        ("compression", {"seeds": MIN_SEEDS}, "compression", 4, 0),
+        ("heterogeneity", {"seeds": MIN_SEEDS}, "bias_correction", 8, 2),
+        ("transient time", {"seeds": MIN_SEEDS, "iterations": 10_000}, "exponential_graphs", 2, 0),
+        ("steady state and tracking", {}, "tracking", 3, 2),
+        ("skewed digits", {"seeds": MIN_SEEDS, "iterations": 200}, "client_drift", 1, 0),
+    ],
+)
+@pytest.mark.slow
+def test_a_study_of_the_literature_confirms_its_claim(label, shortened, claim, confirmed, outside):
+    """The counts of cases are those of the studies at their full size."""
+    study = read_config(CONFIGS / "literature.yaml")["diffusion"][label]
+    claims = ratebench.run_study(study | shortened)["claims"]
+    own = sorted(claims.verdict[claims.claim == claim])
+    assert own == ["confirmed"] * confirmed + ["outside regime"] * outside
+    assert "refuted" not in set(claims.verdict)
 
 
 def test_the_example_method_is_atc_without_momentum_and_as_predicted_with_it():
