@@ -6,7 +6,7 @@ import ratebench
 from ratebench import InputError
 from ratebench.runtime.cells import MemoryStore
 from ratebench.spec import parse
-from ratebench.studies.kernel_diffusion.plan import Plan, split_seed
+from ratebench.studies.kernel_diffusion.plan import SplitPlan, split_seed
 from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 from ratebench.studies.kernel_diffusion.study import KernelDiffusionStudy
 from sklearn.metrics.pairwise import rbf_kernel
@@ -66,7 +66,7 @@ def test_exact_diffusion_reaches_ridge_on_the_pooled_features():
 
 
 def test_the_random_features_approximate_the_kernel_of_the_baselines():
-    plan = Plan(parse(KernelDiffusionSpec, SETTINGS | {"random_features": {"count": 800}}), 0)
+    plan = SplitPlan(parse(KernelDiffusionSpec, SETTINGS | {"random_features": {"count": 800}}), 0)
     features = plan.problems["path"].test_features[:, :-1]
     gap = features @ features.T - rbf_kernel(plan.table.X_test, gamma=plan.gamma)
     assert np.sqrt(np.mean(gap**2)) < 2 / np.sqrt(800)

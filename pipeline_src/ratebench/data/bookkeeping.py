@@ -9,14 +9,14 @@ from ratebench.data.columns import find_column
 from ratebench.data.encoder import is_identifier
 from ratebench.data.numbers import spell
 from ratebench.data.spec import Column
-from ratebench.data.tables import Table
+from ratebench.data.tables import DataTable
 from ratebench.data.units import FEW_VALUES, fingerprints, first_rows
 from ratebench.errors import InputError
 
 FEWEST_COUNTED = 10
 
 
-def feature_named(table: Table, column: Column | None, key: str) -> str | None:
+def feature_named(table: DataTable, column: Column | None, key: str) -> str | None:
     if column is None:
         return None
     if (name := find_column(table.columns, column, key)) not in table.features:
@@ -24,7 +24,7 @@ def feature_named(table: Table, column: Column | None, key: str) -> str | None:
     return name
 
 
-def without(table: Table, names: list[str]) -> Table:
+def without(table: DataTable, names: list[str]) -> DataTable:
     return replace(table, features=table.features.drop(columns=names))
 
 
@@ -46,7 +46,7 @@ def _varies(column: pd.Series) -> bool:
     return column.nunique(dropna=column.dtype != object) > 1
 
 
-def counters(table: Table) -> list[str]:
+def counters(table: DataTable) -> list[str]:
     """The columns that only count the rows. With no other feature, the count is the variable."""
     seen = informative(table.features)
     rows = first_rows(fingerprints(seen.assign(**{table.target_name: table.y})))

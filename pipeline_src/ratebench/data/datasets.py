@@ -10,7 +10,7 @@ from ratebench.data.libsvm import Libsvm
 from ratebench.data.raw import RawTable
 from ratebench.data.sparse import SparseTable, needs_columns
 from ratebench.data.spec import DataSpec
-from ratebench.data.tables import Table, select
+from ratebench.data.tables import DataTable, select
 
 SINE_ROWS = 2048
 SINE_TEST_ROWS = 1000
@@ -23,7 +23,7 @@ def sine(x: np.ndarray) -> np.ndarray:
     return np.sin(np.pi * x) ** 3
 
 
-def load(spec: DataSpec) -> Table:
+def load(spec: DataSpec) -> DataTable:
     if spec.path is None:
         frame = _sine(spec.rows or SINE_ROWS) if spec.dataset == "sine" else _bundled(spec)
         return _select(from_frame(frame), spec)
@@ -31,7 +31,7 @@ def load(spec: DataSpec) -> Table:
         return _select(read_raw(spec.path, spec), spec)
 
 
-def load_sparse(spec: DataSpec, only_if_large: bool) -> Table | SparseTable:
+def load_sparse(spec: DataSpec, only_if_large: bool) -> DataTable | SparseTable:
     """As `load`, but a LIBSVM file that is wide and mostly zero stays sparse."""
     if spec.path is None:
         return load(spec)
@@ -46,7 +46,7 @@ def load_sparse(spec: DataSpec, only_if_large: bool) -> Table | SparseTable:
         return _select(found.dense(), spec)
 
 
-def _select(raw: RawTable, spec: DataSpec) -> Table:
+def _select(raw: RawTable, spec: DataSpec) -> DataTable:
     """The selected columns, with that of `groups` even if it is ignored or labels the rows."""
     if spec.groups is None:
         return select(raw, spec)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ratebench.data.files import check_shape
 from ratebench.data.numbers import is_fraction, is_meant_as_number, is_number
-from ratebench.data.rows import WHITESPACE, Row, Rows
+from ratebench.data.rows import WHITESPACE, FileRows, Row
 from ratebench.data.spec import Layout
 from ratebench.errors import InputError
 
@@ -81,7 +81,7 @@ class Body:
 
 
 def table_header(
-    found: Rows, layout: Layout, body: Body, missing: frozenset[str]
+    found: FileRows, layout: Layout, body: Body, missing: frozenset[str]
 ) -> tuple[int, bool]:
     """The row at which a table starts, and whether that row holds its column names."""
     rows = found.rows

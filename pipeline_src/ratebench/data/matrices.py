@@ -15,7 +15,7 @@ from ratebench.data import numbers
 from ratebench.data.files import MAX_NETWORK_BYTES, decode, naming, read_bytes
 from ratebench.data.foreign import format_of
 from ratebench.data.header import matrix_header
-from ratebench.data.rows import Row, Rows, is_workbook, split
+from ratebench.data.rows import FileRows, Row, is_workbook, split
 from ratebench.data.spec import Layout
 from ratebench.errors import InputError
 from ratebench.spec import parse
@@ -91,7 +91,9 @@ def _trim(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _dissect(found: Rows, layout: Layout) -> tuple[list[Row], list[str] | None, list[str] | None]:
+def _dissect(
+    found: FileRows, layout: Layout
+) -> tuple[list[Row], list[str] | None, list[str] | None]:
     """The rows of entries, the names above them and the names to their left."""
     rows = _trim(found.rows)
     first, width = rows[0].cells, len(rows[-1].cells)
@@ -107,12 +109,12 @@ def _dissect(found: Rows, layout: Layout) -> tuple[list[Row], list[str] | None, 
     )
 
 
-def is_square(found: Rows, layout: Layout) -> bool:
+def is_square(found: FileRows, layout: Layout) -> bool:
     rows = _dissect(found, layout)[0]
     return len(rows) > 1 and len(rows[-1].cells) == len(rows) == len(rows[len(rows) // 2].cells)
 
 
-def to_matrix(found: Rows, layout: Layout) -> tuple[np.ndarray, list[str] | None]:
+def to_matrix(found: FileRows, layout: Layout) -> tuple[np.ndarray, list[str] | None]:
     rows, above, beside = _dissect(found, layout)
     if not rows:
         raise InputError("it has names but no rows of numbers", ("path",))

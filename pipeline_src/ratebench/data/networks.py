@@ -16,7 +16,7 @@ from ratebench.data.graphs.declared import Declared
 from ratebench.data.graphs.lines import split_lines
 from ratebench.data.graphs.reading import Reading, check_size
 from ratebench.data.header import link_columns
-from ratebench.data.rows import Rows, is_workbook, lines_of, split_workbook
+from ratebench.data.rows import FileRows, is_workbook, lines_of, split_workbook
 from ratebench.data.spec import NetworkOptions
 from ratebench.errors import InputError
 from ratebench.spec import parse
@@ -104,7 +104,7 @@ def _read(content: bytes, suffix: str, options: NetworkOptions) -> Reading:
     return _OF_ROWS[kind](found, options)
 
 
-def _form_of(found: Rows, suffix: str, options: NetworkOptions) -> str:
+def _form_of(found: FileRows, suffix: str, options: NetworkOptions) -> str:
     for kind in ("coordinates", "edges"):
         if any(_is_given(options, key) for key in _OWN_OPTIONS[kind] if key != "ignore"):
             return kind

@@ -22,7 +22,7 @@ from ratebench.data.numbers import spell
 from ratebench.data.raw import RawTable
 from ratebench.data.sparse import SparseEncoder, SparseTable
 from ratebench.data.spec import Layout, TableOptions
-from ratebench.data.tables import Table
+from ratebench.data.tables import DataTable
 from ratebench.errors import InputError
 from ratebench.spec import parse
 
@@ -66,7 +66,7 @@ def encode_new_rows(rows: NewRows, schema: Schema, layout: dict[str, Any]) -> tu
 
 
 def with_test_file(
-    table: Table | SparseTable, path: Path, options: TableOptions, classifies: bool
+    table: DataTable | SparseTable, path: Path, options: TableOptions, classifies: bool
 ) -> Any:
     """The table, and below it the rows of a file with the same columns and no other classes."""
     with naming(path):
@@ -74,7 +74,7 @@ def with_test_file(
         if isinstance(found, Libsvm):
             _refuse_shifted(found, table)
         if isinstance(table, SparseTable):
-            joined: Table | SparseTable = _with_sparse_rows(table, found, options)
+            joined: DataTable | SparseTable = _with_sparse_rows(table, found, options)
         else:
             joined = _with_rows(
                 table, found.dense() if isinstance(found, Libsvm) else found, options
@@ -95,7 +95,7 @@ def _with_sparse_rows(
     return replace(table, X=vstack(blocks, "csr"), y=np.append(table.y, found.labels))
 
 
-def _with_rows(table: Table, raw: RawTable, options: TableOptions) -> Table:
+def _with_rows(table: DataTable, raw: RawTable, options: TableOptions) -> DataTable:
     known = table.features.assign(**{table.target_name: table.y})
     text = {n: set(column.dropna()) for n, column in known.items() if not is_numeric_dtype(column)}
     if not raw.named and raw.frame.shape[1] != len(table.columns):
@@ -117,7 +117,7 @@ def _refuse_new_classes(trained: np.ndarray, joined: np.ndarray) -> None:
         )
 
 
-def _refuse_shifted(found: Libsvm, table: Table | SparseTable) -> None:
+def _refuse_shifted(found: Libsvm, table: DataTable | SparseTable) -> None:
     """Refuse two LIBSVM files of which one counts its features from 0 and the other from 1."""
     first = table.first if isinstance(table, SparseTable) else int("feature 0" not in table.columns)
     width = table.X.shape[1] if isinstance(table, SparseTable) else len(table.columns) - 1

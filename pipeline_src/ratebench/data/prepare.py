@@ -12,9 +12,9 @@ from ratebench.data.encoder import Encoder, describe_gaps, fit_encoder, listing
 from ratebench.data.holdout import hold_out
 from ratebench.data.sparse import SparseEncoder, SparseTable, fit_sparse_encoder
 from ratebench.data.spec import Column, DataSpec
-from ratebench.data.tables import Table
+from ratebench.data.tables import DataTable
 from ratebench.data.units import first_rows
-from ratebench.data.usable import Task, encode_target, usable_rows
+from ratebench.data.usable import LearningTask, encode_target, usable_rows
 from ratebench.errors import InputError
 
 
@@ -61,7 +61,7 @@ def prepare(
     test_fraction: float,
     seed: int,
     *,
-    task: Task = "auto",
+    task: LearningTask = "auto",
     set_aside: Column | None = None,
 ) -> Prepared:
     """The table that a config names, split at random and encoded.
@@ -83,10 +83,10 @@ class Source:
 
     def __init__(
         self,
-        table: Table | SparseTable,
+        table: DataTable | SparseTable,
         spec: DataSpec,
         seed: int,
-        task: Task = "auto",
+        task: LearningTask = "auto",
         set_aside: Column | None = None,
         test_file: Path | None = None,
     ) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ratebench.data.header import Body, table_header
 from ratebench.data.numbers import MISSING_NUMBER
-from ratebench.data.rows import Row, Rows
+from ratebench.data.rows import FileRows, Row
 from ratebench.data.spec import Layout
 from ratebench.errors import InputError
 
@@ -51,7 +51,7 @@ class RawTable:
         return f"{line if self.has_lines else row}, column '{column}'"
 
 
-def locate(found: Rows, layout: Layout, missing: tuple[str, ...] = ()) -> RawTable:
+def locate(found: FileRows, layout: Layout, missing: tuple[str, ...] = ()) -> RawTable:
     rows, markers = found.rows, MISSING_NUMBER | set(missing)
     body = Body.of(rows, markers)
     start, named = table_header(found, layout, body, markers)

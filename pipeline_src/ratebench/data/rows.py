@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Rows:
+class FileRows:
     """A file's rows that hold anything, with the spaces around each cell removed."""
 
     rows: list[Row]
@@ -40,7 +40,7 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _XLS))
 
 
-def split(content: bytes, layout: Layout) -> Rows:
+def split(content: bytes, layout: Layout) -> FileRows:
     if is_workbook(content):
         return split_workbook(content, layout)
     text = decode(content, layout.encoding)
@@ -52,7 +52,7 @@ def lines_of(text: str) -> list[str]:
     return io.StringIO(text, newline=None).getvalue().split("\n")
 
 
-def split_text(text: str, layout: Layout, comments: bool = True) -> Rows:
+def split_text(text: str, layout: Layout, comments: bool = True) -> FileRows:
     lines = lines_of(text.replace("\0", "").rstrip("\x1a"))
     skipped = min(layout.skip_rows or 0, len(lines))
     lines[:skipped] = [""] * skipped
@@ -80,7 +80,7 @@ def split_text(text: str, layout: Layout, comments: bool = True) -> Rows:
         if i < first and (words := re.sub(r"^\s*(#+(?! of )|```.*)", "", line).strip())
     ]
     notes = [f"Lines that start with # or % were skipped as comments: {len(remarks)}."]
-    return Rows(rows, separator, above, notes if remarks else [])
+    return FileRows(rows, separator, above, notes if remarks else [])
 
 
 def _lacks_corner(rows: list[Row]) -> bool:
@@ -167,7 +167,7 @@ def _parse(lines: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def split_workbook(content: bytes, layout: Layout) -> Rows:
+def split_workbook(content: bytes, layout: Layout) -> FileRows:
     try:
         if content.startswith(_ZIP):
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
@@ -190,7 +190,7 @@ def split_workbook(content: bytes, layout: Layout) -> Rows:
         raise InputError("the workbook holds no rows", ("path",))
     if len(tables) > 1:
         raise InputError(f"the sheets {', '.join(tables)} all hold data; set sheet", ("sheet",))
-    return Rows(sheets[tables[0]], notes=[f"The sheet '{tables[0]}' was read."])
+    return FileRows(sheets[tables[0]], notes=[f"The sheet '{tables[0]}' was read."])
 
 
 def _sheet_rows(book: CalamineWorkbook, name: str, skip: int) -> list[Row]:

@@ -20,7 +20,7 @@ RowNumbers = Annotated[
 ]
 
 
-class Split(Spec):
+class GivenSplit(Spec):
     """Rows by their position among the table's rows of data: a list, or a file that holds one."""
 
     test: RowNumbers
@@ -37,7 +37,7 @@ class Split(Spec):
             raise InputError("each split is a list of test rows or a file, as in [[0, 5], [2, 7]]")
         if isinstance(raw, list | tuple) and len(raw) == 2 and not any(map(np.isscalar, raw)):
             return {"train": raw[0], "test": raw[1]}
-        return raw if isinstance(raw, dict | Split) else {"test": raw}
+        return raw if isinstance(raw, dict | GivenSplit) else {"test": raw}
 
     def masks(self, usable: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The masks of training and of test rows, over the `usable` of a table's `rows`."""

@@ -22,7 +22,7 @@ from ratebench.spec import parse
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     """A table's rows. Numbers are float64, text is `str`, and a missing value is NaN."""
 
     features: pd.DataFrame
@@ -50,7 +50,7 @@ def read_table(
     *,
     sparse: bool | None = None,
     **options: Any,
-) -> Table | SparseTable:
+) -> DataTable | SparseTable:
     """Read a CSV, TSV, whitespace-separated, Parquet, Excel, ARFF or LIBSVM file.
 
     `target` is a column's name or its position from 0: by default the one that the file declares,
@@ -74,7 +74,7 @@ def read_table(
         return select(found.dense(), settings)
 
 
-def select(raw: RawTable, options: TableOptions) -> Table:
+def select(raw: RawTable, options: TableOptions) -> DataTable:
     """Choose the target and the features among a raw table's columns, and type them."""
     names = list(raw.frame.columns)
     ignored = {find_column(names, column, "ignore") for column in options.ignore}
@@ -105,6 +105,6 @@ def select(raw: RawTable, options: TableOptions) -> Table:
         notes.append("The unnamed first column labels the rows and was left out.")
         used.remove(names[0])
     frame = typed_columns(raw, used, options, categorical)
-    return Table(
+    return DataTable(
         frame.drop(columns=target), frame[target].to_numpy(copy=True), target, names, notes
     )

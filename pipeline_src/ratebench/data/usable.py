@@ -13,17 +13,17 @@ from ratebench.data.holdout import draw
 from ratebench.data.new_rows import with_test_file
 from ratebench.data.sparse import SparseTable
 from ratebench.data.spec import Column, DataSpec
-from ratebench.data.tables import Table
+from ratebench.data.tables import DataTable
 from ratebench.data.units import units_of
 from ratebench.errors import InputError
 
 MAX_CLASSES = 1000
-Task = Literal["regression", "classification", "auto"]
+LearningTask = Literal["regression", "classification", "auto"]
 
 
 @dataclass(frozen=True)
 class Usable:
-    table: Table | SparseTable
+    table: DataTable | SparseTable
     """The whole table, with a test file's rows below its own."""
     rows: np.ndarray
     """The positions of the usable rows in the table."""
@@ -49,10 +49,10 @@ class Usable:
 
 
 def usable_rows(
-    table: Table | SparseTable,
+    table: DataTable | SparseTable,
     spec: DataSpec,
     random: np.random.Generator,
-    task: Task,
+    task: LearningTask,
     site_column: Column | None,
     test_file: Path | None,
 ) -> Usable:
@@ -62,7 +62,7 @@ def usable_rows(
     if len(rows) < own_rows:
         notes.append(f"Rows without a target were dropped: {own_rows - len(rows):,}.")
     group = sites = groups = None
-    if isinstance(table, Table):
+    if isinstance(table, DataTable):
         group = feature_named(table, spec.groups, "groups")
         if site := feature_named(table, site_column, "column"):
             sites = labels_in(table.features[site], rows, "column", "node")
@@ -76,13 +76,13 @@ def usable_rows(
         notes.append(f"{spec.rows:,} of the {len(rows):,} rows were drawn at random.")
         drawn = draw(len(rows), spec.rows, random, sites)
         rows, sites = rows[drawn], None if sites is None else sites[drawn]
-    if group and isinstance(table, Table):
+    if group and isinstance(table, DataTable):
         groups = labels_in(table.features[group], rows, "groups", "group")
     if test_file:
         classifies = encode_target(table, rows, task)[0] is not None
         try:
             table, scored = _add_test_rows(table, test_file, spec, classifies)
-            if groups is not None and isinstance(table, Table):
+            if groups is not None and isinstance(table, DataTable):
                 theirs = labels_in(table.features[group][own_rows:], scored, "groups", "group")
                 groups = np.append(groups, theirs)
         except InputError as error:
@@ -90,14 +90,14 @@ def usable_rows(
         if dropped := len(table.y) - own_rows - len(scored):
             notes.append(f"Test rows without a target were dropped: {dropped:,}.")
         rows = np.append(rows, own_rows + scored)
-    if group and isinstance(table, Table):
+    if group and isinstance(table, DataTable):
         table = without(table, [group])
     return Usable(table, rows, groups, sites, notes)
 
 
 def _add_test_rows(
-    table: Table | SparseTable, file: Path, spec: DataSpec, classifies: bool
-) -> tuple[Table | SparseTable, np.ndarray]:
+    table: DataTable | SparseTable, file: Path, spec: DataSpec, classifies: bool
+) -> tuple[DataTable | SparseTable, np.ndarray]:
     """The longer table, and the positions in the file of the rows that have a target."""
     longer = with_test_file(table, file, spec, classifies)
     scored = np.flatnonzero(pd.notna(longer.y[len(table.y) :]))
@@ -107,7 +107,7 @@ def _add_test_rows(
 
 
 def encode_target(
-    table: Table | SparseTable, rows: np.ndarray, task: Task
+    table: DataTable | SparseTable, rows: np.ndarray, task: LearningTask
 ) -> tuple[np.ndarray | None, np.ndarray]:
     """The classes, or None for regression; and the rows' targets, or positions among those."""
     y, name = table.y[rows], table.target_name

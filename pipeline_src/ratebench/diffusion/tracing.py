@@ -24,7 +24,7 @@ from ratebench.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class TracedValue:
     """A traced variable times a coefficient."""
 
     tracer: "Tracer"
@@ -33,23 +33,23 @@ class Value:
 
     __array_priority__ = 100  # makes `array * value` call __rmul__
 
-    def __add__(self, other: Any) -> "Value":
-        if not isinstance(other, Value):
+    def __add__(self, other: Any) -> "TracedValue":
+        if not isinstance(other, TracedValue):
             self._refuse()
         return self.tracer.emit(SUM, self.name, other.name, self.scale, other.scale)
 
-    def __mul__(self, factor: Any) -> "Value":
-        if isinstance(factor, Value):
+    def __mul__(self, factor: Any) -> "TracedValue":
+        if isinstance(factor, TracedValue):
             self._refuse()
         return replace(self, scale=self.scale * factor)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> "TracedValue":
         return self * -1.0
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> "TracedValue":
         return self + -other
 
-    def __truediv__(self, divisor: Any) -> "Value":
+    def __truediv__(self, divisor: Any) -> "TracedValue":
         return self * (1 / divisor)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
@@ -64,27 +64,31 @@ class Tracer:
 
     def __init__(self, variables: int, iteration: np.ndarray) -> None:
         self.iteration = iteration
-        self.state = [Value(self, name) for name in range(variables)]
+        self.state = [TracedValue(self, name) for name in range(variables)]
         self.operations: list[Operation] = []
 
-    def emit(self, code: int, source: int, other: int, a: Coefficient, b: Coefficient) -> Value:
+    def emit(
+        self, code: int, source: int, other: int, a: Coefficient, b: Coefficient
+    ) -> TracedValue:
         result = len(self.state) + len(self.operations)
         self.operations.append(Operation(code, result, source, other, a, b))
-        return Value(self, result)
+        return TracedValue(self, result)
 
-    def apply(self, code: int, value: Value, a: Coefficient = 1.0, b: Coefficient = 0.0) -> Value:
+    def apply(
+        self, code: int, value: TracedValue, a: Coefficient = 1.0, b: Coefficient = 0.0
+    ) -> TracedValue:
         name = self.settle(value).name
         return self.emit(code, name, name, a, b)
 
-    def copy(self, value: Value) -> Value:
+    def copy(self, value: TracedValue) -> TracedValue:
         return self.emit(SUM, value.name, value.name, value.scale, 0.0)
 
-    def settle(self, value: Value) -> Value:
+    def settle(self, value: TracedValue) -> TracedValue:
         """A variable that holds the value, coefficient included."""
         unscaled = isinstance(value.scale, float) and value.scale == 1.0
         return value if unscaled else self.copy(value)
 
-    def finish(self, state: Iterable[Value]) -> Trace:
+    def finish(self, state: Iterable[TracedValue]) -> Trace:
         results: list[int] = []
         for value in map(self.settle, state):
             is_shared = value.name < len(self.state) or value.name in results
@@ -99,7 +103,7 @@ class _Net(Tracer):
         super().__init__(variables, iteration)
         self.mu, self.step_sizes = step_sizes(iteration), step_sizes
 
-    def gradient(self, at: Value, fresh: bool = False) -> Value:
+    def gradient(self, at: TracedValue, fresh: bool = False) -> TracedValue:
         if fresh:
             raise InputError(
                 "linear_step takes one sample per iteration; for local steps, combine with "
@@ -107,27 +111,29 @@ class _Net(Tracer):
             )
         return self.apply(GRADIENT, at)
 
-    def combine(self, value: Value, when: bool | np.ndarray = True) -> Value:
+    def combine(self, value: TracedValue, when: bool | np.ndarray = True) -> TracedValue:
         return self.apply(COMBINE, value, np.asarray(when, bool) * 1.0)
 
-    def average(self, value: Value, when: bool | np.ndarray = True) -> Value:
+    def average(self, value: TracedValue, when: bool | np.ndarray = True) -> TracedValue:
         mean, sent = self.apply(AVERAGE, value), np.asarray(when, bool)
         return mean if when is True else mean * sent + value * ~sent
 
-    def debias(self, value: Value) -> Value:
+    def debias(self, value: TracedValue) -> TracedValue:
         return self.apply(DEBIAS, value)
 
-    def sample(self, value: Value) -> Value:
+    def sample(self, value: TracedValue) -> TracedValue:
         return self.apply(SAMPLE, value)
 
-    def average_of_clients(self, value: Value) -> Value:
+    def average_of_clients(self, value: TracedValue) -> TracedValue:
         """Σ pₖvₖ / Σ pₖ over the clients that are drawn."""
         return self.average(self.apply(SAMPLE, value, b=1.0))
 
-    def divide(self, value: Value, by: Coefficient, per_neighbour: Coefficient) -> Value:
+    def divide(
+        self, value: TracedValue, by: Coefficient, per_neighbour: Coefficient
+    ) -> TracedValue:
         return self.apply(DIVIDE, value, by, per_neighbour)
 
-    def compress(self, value: Value, kind: Any, **keys: Any) -> Value:
+    def compress(self, value: TracedValue, kind: Any, **keys: Any) -> TracedValue:
         if (chosen := compressor(kind, **keys)) is None:
             return value
         return self.apply(COMPRESS + chosen.code, value, *chosen.settings)

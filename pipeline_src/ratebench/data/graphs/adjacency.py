@@ -5,12 +5,12 @@ import numpy as np
 
 from ratebench.data.graphs.reading import Reading, check_size, node_ids
 from ratebench.data.matrices import is_square, read_market, to_matrix
-from ratebench.data.rows import Rows
+from ratebench.data.rows import FileRows
 from ratebench.data.spec import MAX_NODES, NetworkOptions
 from ratebench.errors import InputError
 
 
-def fits(found: Rows, options: NetworkOptions) -> bool:
+def fits(found: FileRows, options: NetworkOptions) -> bool:
     first, left = found.rows[0].cells, {row.cells[0] for row in found.rows[1:]}
     if not first[0] and set(first[1:]) <= left and len(first) > 2 and len(left) <= len(first):
         return True
@@ -30,7 +30,7 @@ def fits(found: Rows, options: NetworkOptions) -> bool:
     return len(matrix) > 3
 
 
-def read(found: Rows, options: NetworkOptions) -> Reading:
+def read(found: FileRows, options: NetworkOptions) -> Reading:
     matrix, names = to_matrix(found, options)
     for i, j in np.argwhere(matrix < 0)[:1]:
         problem = f"row {i + 1}, column {j + 1} of the adjacency matrix is negative"

@@ -13,7 +13,7 @@ from ratebench.errors import InputError
 
 _TOKEN = re.compile(r'#.*|"[^"]*"|[\[\]]|[^\s\[\]]+')
 
-Block = dict[str, list[Any]]
+GmlBlock = dict[str, list[Any]]
 """The values of each key between two brackets."""
 
 
@@ -43,8 +43,8 @@ def _invalid(cause: str) -> InputError:
     return InputError(f"it is not valid GML ({cause:.200})", ("path",))
 
 
-def _parse(text: str) -> Block:
-    open_blocks: list[Block] = [{}]
+def _parse(text: str) -> GmlBlock:
+    open_blocks: list[GmlBlock] = [{}]
     key = None
     for token in (token for token in _TOKEN.findall(text) if token[0] != "#"):
         if token == "]":
@@ -73,11 +73,11 @@ def _value(token: str) -> Any:
     return html.unescape(token.strip('"'))
 
 
-def _blocks(block: Block, key: str) -> list[Block]:
+def _blocks(block: GmlBlock, key: str) -> list[GmlBlock]:
     return [value for value in block.get(key, ()) if isinstance(value, dict)]
 
 
-def _one(block: Block, key: str, default: Any = None) -> Any:
+def _one(block: GmlBlock, key: str, default: Any = None) -> Any:
     values = [value for value in block.get(key, ()) if not isinstance(value, dict)]
     if len(values) != 1 and default is None:
         raise _invalid(f"a node or an edge has {len(values)} values for {key}")

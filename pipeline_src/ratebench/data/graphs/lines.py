@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ratebench.data.numbers import is_number
-from ratebench.data.rows import WHITESPACE, Rows, split_text
+from ratebench.data.rows import WHITESPACE, FileRows, split_text
 from ratebench.data.spec import NetworkOptions
 from ratebench.errors import InputError
 
@@ -16,24 +16,26 @@ _COMMENT = re.compile(r"(^[ \t]*[#%]|[ \t]#)(?!N/A|[A-Z/0]+[!?]).*$", re.MULTILI
 _REMARK = re.compile(r"^[ \t]*[#%]+(?:[ \t].*)?$")
 
 
-def split_lines(text: str, options: NetworkOptions) -> Rows:
+def split_lines(text: str, options: NetworkOptions) -> FileRows:
     text = _TUPLES.sub(r'"\1"\2"\3"', _EXTRAS.sub("", text))
     if options.comments is False or not _COMMENT.search(text):
         return split_text(text, options, comments=False)
     bare = _COMMENT.sub("", text)
     if not bare.strip():
-        return split_text(_without_comments(text, Rows([], WHITESPACE)), options, comments=False)
+        return split_text(
+            _without_comments(text, FileRows([], WHITESPACE)), options, comments=False
+        )
     found = split_text(bare, options, comments=False)
     numbered = len(found.rows[-1].cells) > 1 or len(found.rows) > 1
     numbered &= all(is_number(cell) for row in found.rows[1:] for cell in row.cells[:2])
     if options.comments or numbered:
         # NumPy writes the names of the columns as a comment.
         above = split_text(re.sub(r"(?m)^[ \t]*(%|#\S).*$|(?<=\S)[ \t]+#.*$", "", text), options)
-        return Rows(found.rows, found.separator, above.comments, found.notes)
+        return FileRows(found.rows, found.separator, above.comments, found.notes)
     return split_text(_without_comments(text, found), options, comments=False)
 
 
-def _without_comments(text: str, bare: Rows) -> str:
+def _without_comments(text: str, bare: FileRows) -> str:
     """The text without its comments.
 
     Among named nodes a # may be part of a name. `bare` is the text read as if it never were.

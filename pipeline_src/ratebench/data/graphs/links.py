@@ -13,12 +13,12 @@ from ratebench.data.graphs.reading import Reading, check_size, from_ends, unused
 from ratebench.data.header import link_columns, link_header, loose
 from ratebench.data.numbers import MISSING_NUMBER, is_number, to_number
 from ratebench.data.raw import RawTable, locate
-from ratebench.data.rows import Row, Rows
+from ratebench.data.rows import FileRows, Row
 from ratebench.data.spec import NetworkOptions
 from ratebench.errors import InputError
 
 
-def read(found: Rows, options: NetworkOptions, declared: Declared) -> Reading:
+def read(found: FileRows, options: NetworkOptions, declared: Declared) -> Reading:
     if options.skip_rows is None and not (options.header or declared.konect or declared.links):
         _refuse_counts(found.rows)
     try:
@@ -42,7 +42,7 @@ def read(found: Rows, options: NetworkOptions, declared: Declared) -> Reading:
     return Reading(graph, f"a list of links from '{ends[0]}' to '{ends[1]}'", notes)
 
 
-def _locate(found: Rows, options: NetworkOptions) -> RawTable:
+def _locate(found: FileRows, options: NetworkOptions) -> RawTable:
     check_size(0, len(found.rows))
     if options.header is None and options.source is None and _is_commented_header(found):
         found = replace(found, rows=[found.comments[-1], *found.rows])
@@ -50,7 +50,9 @@ def _locate(found: Rows, options: NetworkOptions) -> RawTable:
     skipped = [f"The table starts at line {found.rows[start].line}; the lines above were skipped."]
     # Any other comment names nothing, unless the user calls the columns by its words.
     comments = [] if options.source is None else found.comments
-    found = Rows(found.rows[start:], found.separator, comments, found.notes + skipped * bool(start))
+    found = FileRows(
+        found.rows[start:], found.separator, comments, found.notes + skipped * bool(start)
+    )
     # With no header every row is a link, and none is passed over as a title.
     skip = 0 if named is False and is_number(found.rows[0].cells[0]) else options.skip_rows
     raw = locate(found, options.model_copy(update={"header": named, "skip_rows": skip}))
@@ -61,7 +63,7 @@ def _locate(found: Rows, options: NetworkOptions) -> RawTable:
     return raw
 
 
-def _is_commented_header(found: Rows) -> bool:
+def _is_commented_header(found: FileRows) -> bool:
     """Whether the last comment names the ends side by side, as NumPy and SNAP write a header."""
     names = found.comments[-1].cells if found.comments else []
     fits = len(names) == len(found.rows[0].cells) and not link_columns(found.rows[0].cells)

@@ -1,11 +1,11 @@
 """Adjacency lists: each row names a node, and then its neighbours."""
 
 from ratebench.data.graphs.reading import Reading, from_ends
-from ratebench.data.rows import Rows
+from ratebench.data.rows import FileRows
 from ratebench.data.spec import NetworkOptions
 
 
-def _lists(found: Rows, options: NetworkOptions) -> list[list[str]]:
+def _lists(found: FileRows, options: NetworkOptions) -> list[list[str]]:
     """Each row as a node and then its neighbours. A colon may follow the node."""
     lists = []
     for _, (head, *rest) in found.rows[bool(options.header) :]:
@@ -15,7 +15,7 @@ def _lists(found: Rows, options: NetworkOptions) -> list[list[str]]:
     return [cells for cells in lists if cells]
 
 
-def could_fit(found: Rows, options: NetworkOptions) -> bool:
+def could_fit(found: FileRows, options: NetworkOptions) -> bool:
     """Whether every node has one row, which names no node twice. A leaf may lack its row."""
     lists = _lists(found, options)
     heads, widths = {cells[0] for cells in lists}, set(map(len, lists))
@@ -26,7 +26,7 @@ def could_fit(found: Rows, options: NetworkOptions) -> bool:
     return is_plain and max(widths, default=0) > 1
 
 
-def fits(found: Rows, options: NetworkOptions) -> bool:
+def fits(found: FileRows, options: NetworkOptions) -> bool:
     """Whether no list of links with weights could look so."""
     lists = _lists(found, options)
     heard = {cells[0]: set(cells[1:]) for cells in lists}
@@ -38,7 +38,7 @@ def fits(found: Rows, options: NetworkOptions) -> bool:
     return (mutual and is_wide) or len(lists[-1]) == 1 or found.rows[-1].cells[0][-1:] == ":"
 
 
-def read(found: Rows, options: NetworkOptions) -> Reading:
+def read(found: FileRows, options: NetworkOptions) -> Reading:
     lists = _lists(found, options)
     ends = [end for node, *others in lists for other in others for end in (node, other)]
     graph = from_ends(ends, [cells[0] for cells in lists])

@@ -11,7 +11,7 @@ from ratebench.data.encoder import listing
 from ratebench.data.graphs.reading import Reading, check_size, node_ids, unused_columns
 from ratebench.data.numbers import is_number
 from ratebench.data.raw import RawTable, locate
-from ratebench.data.rows import Rows
+from ratebench.data.rows import FileRows
 from ratebench.data.spec import NetworkOptions, TableOptions
 from ratebench.errors import InputError
 
@@ -37,7 +37,7 @@ def has_axes(names: list[str]) -> bool:
     return any(all(_with_word(names, word) for word in words[:2]) for words in (_GLOBE, _PLANE))
 
 
-def read(found: Rows, options: NetworkOptions) -> Reading:
+def read(found: FileRows, options: NetworkOptions) -> Reading:
     """The graph of points within the radius, in kilometres for latitudes and longitudes."""
     if options.radius is None:
         raise InputError("node coordinates need a radius within which to link", ("radius",))

@@ -8,7 +8,7 @@ from ratebench.diffusion.engine import in_place
 from ratebench.diffusion.engine.choices import SOFTMAX, code_of
 from ratebench.diffusion.engine.draws import Samples
 from ratebench.diffusion.engine.interpreter import BASIC_CODES, REFRESH, advance, advance_basic
-from ratebench.diffusion.engine.links import NODE_ROWS, Links
+from ratebench.diffusion.engine.links import NODE_ROWS, LinkState
 from ratebench.diffusion.engine.traffic import traffic_so_far
 from ratebench.diffusion.program import Program
 from ratebench.diffusion.setting import Combination, Setting
@@ -101,7 +101,7 @@ class LinearState:
         self._machine.run(self._operations, coefficients, samples, 0, done + 1)
 
 
-def _links(setting: Setting, combination: Combination) -> Links:
+def _links(setting: Setting, combination: Combination) -> LinkState:
     network, faults, adaptive = setting.network, setting.faults, setting.rule == "adaptive"
     changing = adaptive or network.matched or not setting.is_reliable
     links, link_of = 0, network.senders
@@ -112,7 +112,7 @@ def _links(setting: Setting, combination: Combination) -> Links:
         distinct, link_of = np.unique(pairs, return_inverse=True)
         links, link_of = len(distinct) - 1, link_of - 1
     rounded_nodes = network.nodes if faults.quantization else 0
-    return Links(
+    return LinkState(
         starts=writable(network.starts),
         senders=writable(network.senders),
         weights=writable(combination.by_phase),

@@ -4,13 +4,13 @@ import numpy as np
 
 from ratebench.diffusion.engine.choices import loss_slope
 from ratebench.diffusion.engine.draws import Samples
-from ratebench.diffusion.engine.links import AWAKE, POWER, Links
+from ratebench.diffusion.engine.links import AWAKE, POWER, LinkState
 from ratebench.simd.functions import exp, minimum
 from ratebench.simd.lanes import Lanes, absolute, fma, if_less, inlined, load, splat, store
 
 
 @inlined
-def _track_power(net: Links, node: int, gain: Lanes, power: Lanes) -> None:
+def _track_power(net: LinkState, node: int, gain: Lanes, power: Lanes) -> None:
     at = POWER * len(net.influence) + node
     old = load(net.nodes, at)
     store(net.nodes, at, fma(gain, minimum(power, 1e300) - old, old) + 1e-300)
@@ -27,7 +27,7 @@ def gradient(
     first: int,
     last: int,
     deviations: np.ndarray,
-    net: Links,
+    net: LinkState,
     gain: float,
     width: int,
     plain: bool,
@@ -117,7 +117,7 @@ def softmax_gradient(
     first: int,
     last: int,
     deviations: np.ndarray,
-    net: Links,
+    net: LinkState,
     gain: float,
 ) -> None:
     """`gradient` for softmax: a node holds classes × features, and a row a residual per class."""

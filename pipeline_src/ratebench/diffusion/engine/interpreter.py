@@ -8,7 +8,7 @@ from ratebench.diffusion.engine.draws import Samples
 from ratebench.diffusion.engine.gradients import gradient, softmax_gradient
 from ratebench.diffusion.engine.in_place import combine_in_place
 from ratebench.diffusion.engine.links import (
-    Links,
+    LinkState,
     debias,
     draw_clients,
     exchange,
@@ -58,7 +58,7 @@ def _advance(
     first_step: int,
     first_iteration: int,
     deviations: np.ndarray,
-    net: Links,
+    net: LinkState,
     link_stream: np.ndarray,
     own_stream: np.ndarray,
     extras: bool | None,

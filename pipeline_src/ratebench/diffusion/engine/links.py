@@ -18,7 +18,7 @@ from ratebench.simd.lanes import (
 from ratebench.simd.random import uniform
 
 
-class Links(NamedTuple):
+class LinkState(NamedTuple):
     """A cell's network. Arrays of entries stand beside `senders`, as in `Network`."""
 
     starts: np.ndarray
@@ -54,7 +54,7 @@ AWAKE, POWER, MASS, _SCRATCH, _CLIENT, _PAIR = range(NODE_ROWS)
 
 
 @inlined
-def _draw_pairs(net: Links, stream: np.ndarray) -> None:
+def _draw_pairs(net: LinkState, stream: np.ndarray) -> None:
     """Rank the nodes by a uniform number each. Ranks 0 and 1 are a pair, as are 2 and 3."""
     nodes = len(net.influence)
     for k in range(nodes):
@@ -67,7 +67,7 @@ def _draw_pairs(net: Links, stream: np.ndarray) -> None:
 
 
 @inlined
-def draw_clients(net: Links, stream: np.ndarray) -> None:
+def draw_clients(net: LinkState, stream: np.ndarray) -> None:
     """Selection sampling: take each node with probability (still wanted) / (still to come)."""
     nodes, wanted = len(net.influence), splat(net.clients)
     for k in range(nodes):
@@ -79,7 +79,7 @@ def draw_clients(net: Links, stream: np.ndarray) -> None:
 
 @inlined
 def keep_clients(
-    memory: np.ndarray, target: int, source: int, width: int, net: Links, rescaled: bool
+    memory: np.ndarray, target: int, source: int, width: int, net: LinkState, rescaled: bool
 ) -> None:
     """Zero all nodes but the clients. If `rescaled`, divide those by their joint influence."""
     nodes, joint = len(net.influence), splat(0.0 if rescaled else 1.0)
@@ -93,7 +93,7 @@ def keep_clients(
 
 
 @inlined
-def refresh_weights(net: Links, weights: np.ndarray, stream: np.ndarray) -> None:
+def refresh_weights(net: LinkState, weights: np.ndarray, stream: np.ndarray) -> None:
     """Draw who sleeps, who is paired and which links are down; lost weight goes to the diagonal."""
     nodes = len(net.influence)
     for k in range(nodes):
@@ -133,7 +133,7 @@ def exchange(
     target: int,
     source: int,
     width: int,
-    net: Links,
+    net: LinkState,
     stream: np.ndarray,
 ) -> None:
     """Combine with this iteration's weights. A node's own value is neither rounded nor noisy."""
@@ -163,7 +163,7 @@ def exchange(
 
 @inlined
 def debias(
-    memory: np.ndarray, target: int, source: int, width: int, net: Links, weights: np.ndarray
+    memory: np.ndarray, target: int, source: int, width: int, net: LinkState, weights: np.ndarray
 ) -> None:
     """mass ← Aᵀ·mass, which is sent exactly; target ← source / mass"""
     nodes = len(net.influence)

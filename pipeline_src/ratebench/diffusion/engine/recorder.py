@@ -19,7 +19,7 @@ METRICS = (
 _BUFFERED_NUMBERS = 2**17
 
 
-class Recorder:
+class CheckpointRecorder:
     """Measures several checkpoints in one NumPy call, as small calls are mostly overhead."""
 
     def __init__(self, setting: Setting) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from ratebench.diffusion.engine.cell import LinearState
 from ratebench.diffusion.engine.draws import Sampler
 from ratebench.diffusion.engine.numpy_step import NumpyState
-from ratebench.diffusion.engine.recorder import Recorder
+from ratebench.diffusion.engine.recorder import CheckpointRecorder
 from ratebench.diffusion.program import Program, stretches
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.errors import InputError
@@ -29,7 +29,7 @@ def simulate_block(
         )
         for key, (setting, combination) in settings.items()
     }
-    recorders = {key: Recorder(cell.setting) for key, cell in cells.items()}
+    recorders = {key: CheckpointRecorder(cell.setting) for key, cell in cells.items()}
     failures: dict[str, Failure] = {}
     programs: dict[str, Program] = {}
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def table_problem(
-    problem: spec.Problem, table: Prepared, names: tuple[str, ...], seed: int
+    problem: spec.ProblemSpec, table: Prepared, names: tuple[str, ...], seed: int
 ) -> TabularProblem:
     one_margin = isinstance(LOSSES[problem.loss], MarginLoss)
     return (TabularProblem if one_margin else MulticlassProblem)(problem, table, names, seed)
@@ -29,7 +29,7 @@ def table_problem(
 
 class MulticlassProblem(TabularProblem):
     def __init__(
-        self, problem: spec.Problem, table: Prepared, names: tuple[str, ...], seed: int
+        self, problem: spec.ProblemSpec, table: Prepared, names: tuple[str, ...], seed: int
     ) -> None:
         assert table.classes is not None
         self.classes = len(table.classes)

@@ -66,7 +66,7 @@ class RandomFeatures(Spec):
     gamma: Positive
 
 
-class Problem(Spec):
+class ProblemSpec(Spec):
     loss: LossName = "logistic"
     regularization: NotNegative = 0.0
     """ρ in the penalty ρ‖w‖²/2."""

@@ -34,7 +34,7 @@ class SyntheticProblem(Problem):
     widest_spread: float
     """How far apart the truths may lie, in the search for a given heterogeneity."""
 
-    def __init__(self, problem: spec.Problem, nodes: int, seed: int) -> None:
+    def __init__(self, problem: spec.ProblemSpec, nodes: int, seed: int) -> None:
         dimension = problem.synthetic_dimension
         self.nodes, self.batch, self.drift = nodes, int(problem.batch), problem.drift
         self.row_starts, self.shares = np.zeros(nodes + 1, int), np.ones(nodes)
@@ -269,7 +269,7 @@ _LAWS: dict[type[Loss], type[SyntheticProblem]] = {
 }
 
 
-def synthetic_problem(problem: spec.Problem, nodes: int, seed: int) -> SyntheticProblem:
+def synthetic_problem(problem: spec.ProblemSpec, nodes: int, seed: int) -> SyntheticProblem:
     if (law := _LAWS.get(type(LOSSES[problem.loss]))) is None:
         raise InputError("this loss has no synthetic data; give `data`", ("loss",))
     for key, rows in problem.vectors():

@@ -24,12 +24,12 @@ MAX_FEATURE_ENTRIES = 200_000_000
 _CHUNK_ENTRIES = 2**16
 
 
-def prepare_table(problem: spec.Problem, seed: int) -> Prepared:
+def prepare_table(problem: spec.ProblemSpec, seed: int) -> Prepared:
     from ratebench.data.prepare import prepare
-    from ratebench.data.usable import Task
+    from ratebench.data.usable import LearningTask
 
     assert problem.data is not None
-    task: Task = "classification" if LOSSES[problem.loss].classifies else "auto"
+    task: LearningTask = "classification" if LOSSES[problem.loss].classifies else "auto"
     column = getattr(problem.partition, "column", None)
     try:
         table = prepare(problem.data, problem.test_fraction, seed, task=task, set_aside=column)
@@ -52,7 +52,7 @@ class TabularProblem(Problem):
     """
 
     def __init__(
-        self, problem: spec.Problem, table: Prepared, names: tuple[str, ...], seed: int
+        self, problem: spec.ProblemSpec, table: Prepared, names: tuple[str, ...], seed: int
     ) -> None:
         self.nodes = len(names)
         self.loss = LOSSES[problem.loss]

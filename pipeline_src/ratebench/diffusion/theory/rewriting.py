@@ -27,7 +27,7 @@ from ratebench.diffusion.program import (
 )
 from ratebench.diffusion.setting import Setting
 from ratebench.diffusion.theory.chance import chances
-from ratebench.diffusion.tracing import Tracer, Value
+from ratebench.diffusion.tracing import TracedValue, Tracer
 
 COUNTER_GRADIENT = -1
 """The gradient, with its noise's variance negated."""
@@ -48,9 +48,9 @@ class NotCovered(Exception):
 class _Forms(NamedTuple):
     """A value, and fixed maps that equal it on the nodes awake and on those asleep, if any do."""
 
-    actual: Value
-    awake: Value | None
-    asleep: Value | None
+    actual: TracedValue
+    awake: TracedValue | None
+    asleep: TracedValue | None
 
 
 class _Product(NamedTuple):
@@ -89,7 +89,7 @@ class _Rewriter:
 
     def _rewrite(self, op: Operation, source: _Forms, other: _Forms) -> _Forms:
         if op.code == SUM:
-            sums: dict[tuple[Value | None, Value | None], Value] = {}
+            sums: dict[tuple[TracedValue | None, TracedValue | None], TracedValue] = {}
             pairs = list(zip(source, other, strict=True))
             for x, y in pairs:
                 if x is not None and y is not None and (x, y) not in sums:
@@ -117,7 +117,7 @@ class _Rewriter:
         fixed = result if source.awake is source.actual else None
         return _Forms(result, fixed, fixed)
 
-    def _gradient(self, at: Value, code: int = GRADIENT) -> Value:
+    def _gradient(self, at: TracedValue, code: int = GRADIENT) -> TracedValue:
         """Rewrite a gradient. The data see the estimate less the truth's shift, the penalty all."""
         if self._shift is None:
             return self._out.apply(code, at)
@@ -148,13 +148,13 @@ class _Rewriter:
         actual = mixed if value.actual is value.awake else value.actual - sent + mixed
         return _Forms(actual, None, value.asleep)
 
-    def _mask(self, value: Value) -> Value:
+    def _mask(self, value: TracedValue) -> TracedValue:
         value = self._out.settle(value)
         masked = self._out.copy(value * self._chances.node)
         self._masks.append(_Product(masked.name, value.name, 1.0))
         return masked
 
-    def _compressed(self, op: Operation, value: Value) -> Value:
+    def _compressed(self, op: Operation, value: TracedValue) -> TracedValue:
         problem, kind = self._setting.problem, COMPRESSORS[op.code - COMPRESS]
         if (factor := kind.thinning(float(op.a), float(op.b), problem.dimension)) is None:
             raise NotCovered("this compressor is not linear")

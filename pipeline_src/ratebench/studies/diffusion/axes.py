@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Axis(NamedTuple):
+class SweepAxis(NamedTuple):
     column: str
     """The axis's name in the tables."""
     key: str
@@ -15,11 +15,11 @@ class Axis(NamedTuple):
 
 
 AXES = (
-    Axis("strategy", "strategies", "strategy", ("strategy", "strategies")),
-    Axis("topology", "topologies", "network", ("network", "networks")),
-    Axis("noise", "noise", "noise", ("noise profile", "noise profiles")),
-    Axis("links", "links", "links", ("kind of links", "kinds of links")),
-    Axis("problem", "problems", "problem", ("problem", "problems")),
+    SweepAxis("strategy", "strategies", "strategy", ("strategy", "strategies")),
+    SweepAxis("topology", "topologies", "network", ("network", "networks")),
+    SweepAxis("noise", "noise", "noise", ("noise profile", "noise profiles")),
+    SweepAxis("links", "links", "links", ("kind of links", "kinds of links")),
+    SweepAxis("problem", "problems", "problem", ("problem", "problems")),
 )
 
 KEY = [axis.column for axis in AXES]

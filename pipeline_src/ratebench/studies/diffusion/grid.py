@@ -25,7 +25,7 @@ from ratebench.runtime.keys import code_key, content_digest, digest
 from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion import obstacles
 from ratebench.studies.diffusion.axes import AXES, KEY, Labels
-from ratebench.studies.diffusion.parts import Parts
+from ratebench.studies.diffusion.parts import StudyParts
 from ratebench.studies.diffusion.spec import DiffusionSpec
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class _Placed:
     key: str
 
 
-class Grid(Parts):
+class Grid(StudyParts):
     """Every strategy in every setting. One that cannot run in a setting is skipped there.
 
     Building one raises an InputError for any other fault, or if nothing is left to run.

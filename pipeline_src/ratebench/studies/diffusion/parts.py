@@ -30,7 +30,7 @@ MAX_STATE = 5_000_000
 """The limit on nodes × batch × features, and on nodes × dimension."""
 
 
-class Parts:
+class StudyParts:
     def __init__(self, study: DiffusionSpec, seed: int, table: Prepared | None = None) -> None:
         """`table` is the data of the study's one problem, if the caller has prepared it already."""
         self.study, self.seed = study, seed
@@ -82,7 +82,7 @@ class Parts:
         with under_key(*(("problems", label) if self.study.problems else ("problem",))):
             yield
 
-    def _content_key(self, problem: spec.Problem) -> str:
+    def _content_key(self, problem: spec.ProblemSpec) -> str:
         settings = problem.model_dump(mode="json", exclude={"data": {"path"}})
         files = problem.data.files() if problem.data else []
         drawn = bool(problem.data or problem.heterogeneity)

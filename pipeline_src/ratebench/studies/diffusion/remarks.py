@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ratebench.diffusion.losses import LOSSES
 from ratebench.diffusion.problems.partition import sites_of_nodes
 from ratebench.studies.diffusion.grid import Grid
-from ratebench.studies.diffusion.parts import Parts
+from ratebench.studies.diffusion.parts import StudyParts
 
 if TYPE_CHECKING:
     from ratebench.studies.diffusion.outcomes import Outcome
@@ -51,7 +51,7 @@ def shared_draws(results: list[Outcome]) -> list[str]:
     ]
 
 
-def readings(parts: Parts) -> list[str]:
+def readings(parts: StudyParts) -> list[str]:
     found = [f"Topology '{label}': {n.origin}" for label, n in parts.networks.items() if n.origin]
     for label, topology in product(parts.tables, parts.networks):
         if parts.tables[label].groups_train is None:

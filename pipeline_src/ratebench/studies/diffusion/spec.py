@@ -6,19 +6,19 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from ratebench.diffusion.changing import TopologySpec
-from ratebench.diffusion.problems.spec import Problem
+from ratebench.diffusion.problems.spec import ProblemSpec
 from ratebench.diffusion.spec import Links, Noise, Step, StrategySpec
 from ratebench.errors import InputError, suggest
 from ratebench.spec import MAX_ITERATIONS, Positive, Spec
-from ratebench.studies.diffusion.axes import AXES, ONLY_PROBLEM, Axis
+from ratebench.studies.diffusion.axes import AXES, ONLY_PROBLEM, SweepAxis
 
 MAX_SEEDS = 100_000
 MAX_CELLS = 2_000_000
 
 
 class DiffusionSpec(Spec):
-    problem: Problem
-    problems: dict[str, Problem] = Field(default_factory=dict)
+    problem: ProblemSpec
+    problems: dict[str, ProblemSpec] = Field(default_factory=dict)
     """An axis of variants. The keys of each are laid over those of `problem`."""
     step: Step
     iterations: int = Field(1000, ge=1, le=MAX_ITERATIONS)
@@ -36,12 +36,12 @@ class DiffusionSpec(Spec):
     checkpoints: list[PositiveInt] = Field(default_factory=list, max_length=10_000)
     """Iterations to report beside the usual ones."""
 
-    def along(self, axis: Axis) -> dict[str, Any]:
+    def along(self, axis: SweepAxis) -> dict[str, Any]:
         """An axis's entries, by label. Without `problems`, that axis has the one `problem`."""
         return getattr(self, axis.key) or self.all_problems
 
     @property
-    def all_problems(self) -> dict[str, Problem]:
+    def all_problems(self) -> dict[str, ProblemSpec]:
         return self.problems or {ONLY_PROBLEM: self.problem}
 
     @property

@@ -56,7 +56,7 @@ def _default_step(study: KernelDiffusionSpec, table: Prepared, seed: int) -> Ste
     return _USUAL_STEP.model_copy(update={"mu": mu})
 
 
-class Plan:
+class SplitPlan:
     """One split of the study. Building it raises an InputError for anything that cannot run."""
 
     def __init__(self, study: KernelDiffusionSpec, seed: int) -> None:

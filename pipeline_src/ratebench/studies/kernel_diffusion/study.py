@@ -7,14 +7,14 @@ from ratebench.runtime.cells import Estimate, Store, Task
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
 from ratebench.studies.kernel_diffusion import baselines, tables
-from ratebench.studies.kernel_diffusion.plan import Plan, split_seed
+from ratebench.studies.kernel_diffusion.plan import SplitPlan, split_seed
 from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 
 
 class KernelDiffusionStudy(Study):
     def __init__(self, spec: KernelDiffusionSpec, seed: int) -> None:
         self.spec = spec
-        self.plans = [Plan(spec, split_seed(seed, split)) for split in range(spec.splits)]
+        self.plans = [SplitPlan(spec, split_seed(seed, split)) for split in range(spec.splits)]
 
     @property
     def keys(self) -> list[str]:
@@ -47,7 +47,7 @@ class KernelDiffusionStudy(Study):
         for plan in self.plans:
             self._compute(plan, store)
 
-    def _compute(self, plan: Plan, store: Store) -> None:
+    def _compute(self, plan: SplitPlan, store: Store) -> None:
         from ratebench.runtime.tasks import run_tasks
 
         table, kernel = plan.table, (self.spec.alpha, plan.gamma)

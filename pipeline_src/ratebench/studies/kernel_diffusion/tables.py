@@ -12,12 +12,12 @@ from ratebench.runtime.cells import Store
 from ratebench.studies.diffusion.outcomes import Outcome, outcomes, without_intervals
 from ratebench.studies.diffusion.remarks import readings, withheld
 from ratebench.studies.diffusion.skipped import with_skipped
-from ratebench.studies.kernel_diffusion.plan import Plan
+from ratebench.studies.kernel_diffusion.plan import SplitPlan
 from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 
 
 def tabulate(
-    study: KernelDiffusionSpec, plans: list[Plan], store: Store
+    study: KernelDiffusionSpec, plans: list[SplitPlan], store: Store
 ) -> dict[str, pd.DataFrame]:
     """The study's tables. Each plan is one split, and every number is a mean over them."""
     by_split = [
@@ -49,7 +49,7 @@ def tabulate(
     }
 
 
-def _by_setting(plans: list[Plan], store: Store) -> list[list[Outcome]]:
+def _by_setting(plans: list[SplitPlan], store: Store) -> list[list[Outcome]]:
     """Each setting's outcome in every split that it ran in."""
     found = defaultdict(list)
     for each in (each for plan in plans for each in outcomes(plan.grid, store)):
@@ -57,12 +57,12 @@ def _by_setting(plans: list[Plan], store: Store) -> list[list[Outcome]]:
     return list(found.values())
 
 
-def _as_error(plan: Plan, score: np.ndarray) -> np.ndarray:
+def _as_error(plan: SplitPlan, score: np.ndarray) -> np.ndarray:
     """A score as an error, so that lower is better: diffusion studies score classes by accuracy."""
     return score if plan.table.classes is None else 1 - score
 
 
-def _independent_errors(plan: Plan, results: Sequence[Outcome]) -> tuple[np.ndarray, float]:
+def _independent_errors(plan: SplitPlan, results: Sequence[Outcome]) -> tuple[np.ndarray, float]:
     """The test errors as splits × iterations, and the ratio of test rows to training rows.
 
     For one split they are seeds × iterations, and the ratio is zero.
@@ -97,7 +97,7 @@ def _curve(results: Sequence[Outcome], errors: np.ndarray, share: float) -> pd.D
     )
 
 
-def _baselines(plan: Plan, topology: str, store: Store) -> pd.DataFrame:
+def _baselines(plan: SplitPlan, topology: str, store: Store) -> pd.DataFrame:
     problem, alone = plan.problems[topology], store.get(plan.alone_keys[topology])
     pooled, errors = float(store.get(plan.pooled_key)["error"]), alone["errors"]
     limit = _as_error(plan, problem.test_score(problem.optimum[None]))[0]
@@ -142,7 +142,7 @@ def _summary(
     }
 
 
-def _notes(study: KernelDiffusionSpec, plan: Plan) -> list[str]:
+def _notes(study: KernelDiffusionSpec, plan: SplitPlan) -> list[str]:
     origin = "" if study.random_features.gamma else " (the median-distance value)"
     return [
         *withheld(plan.grid),

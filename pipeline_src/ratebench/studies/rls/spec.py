@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ratebench.data.spec import DataSpec, as_list
-from ratebench.data.splits import Split
+from ratebench.data.splits import GivenSplit
 from ratebench.errors import InputError
 from ratebench.kernels.formulas import KINDS, RADIAL, parameters_of
 from ratebench.spec import NotNegative, Positive, Spec
@@ -113,7 +113,7 @@ def _count_or_list(raw: Any) -> Any:
 ModelSpec = Annotated[Rls | Svm, Field(discriminator="kind"), BeforeValidator(_rls_by_default)]
 Splits = Annotated[
     Annotated[int, Field(ge=1, le=MAX_SPLITS)]
-    | Annotated[tuple[Split, ...], Field(min_length=1, max_length=MAX_SPLITS)],
+    | Annotated[tuple[GivenSplit, ...], Field(min_length=1, max_length=MAX_SPLITS)],
     BeforeValidator(_count_or_list),
 ]
 
