@@ -8,11 +8,12 @@ import pytest
 from dask.blockwise import Blockwise
 from numpy.testing import assert_allclose
 from ratebench import KernelRLS, kernel_matrix
-from ratebench.kernels import graphs
+from ratebench.kernels.arrays import from_rows
 from ratebench.kernels.chunks import even_lengths
-from ratebench.kernels.executor import Executor
+from ratebench.kernels.executor import Executor, InlineExecutor
 from ratebench.kernels.functions import Kernel
 from ratebench.kernels.symmetric import SymmetricProduct
+from ratebench.kernels.tasks import add_up
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 
 X, Z = np.split(np.random.default_rng(0).standard_normal((143, 3)), [103])
@@ -83,12 +84,13 @@ def test_bad_input_is_named(arguments, message):
 
 
 def multiply(product, v):
-    return Executor().compute(graphs.apply(graphs.add_up, product(v)))
+    return product.executor.compute(product.executor.delayed(add_up)(*product(v)))
 
 
 @pytest.mark.parametrize(("kept", "recomputed"), [(0, 10), (4, 6), (10, 0)])
 def test_tiles_are_kept_within_the_budget_and_the_rest_recomputed(counted, kept, recomputed):
-    product = SymmetricProduct.of(Kernel(counted), X[:80], 20).keeping(kept * 8 * 20**2)
+    product = SymmetricProduct.of(Kernel(counted), X[:80], InlineExecutor(), 20)
+    product = product.keeping(kept * 8 * 20**2)
     assert len(counted.calls) == kept
     assert_allclose(multiply(product, X[:80]), rbf_kernel(X[:80]) @ X[:80])
     assert len(counted.calls) == kept + recomputed
@@ -97,7 +99,7 @@ def test_tiles_are_kept_within_the_budget_and_the_rest_recomputed(counted, kept,
 @pytest.mark.parametrize("blocks", [1, 2, 7, 50])
 @pytest.mark.parametrize("budget", [None, 0, 2e4])
 def test_the_product_is_the_same_in_any_number_of_bands(blocks, budget):
-    rows = graphs.from_rows(X, even_lengths(len(X), blocks))
-    product = SymmetricProduct.of(Kernel(rbf_kernel), rows, 20)
+    rows = from_rows(X, even_lengths(len(X), blocks))
+    product = SymmetricProduct.of(Kernel(rbf_kernel), rows, Executor(), 20)
     product = product if budget is None else product.keeping(budget)
     assert_allclose(multiply(product, X), rbf_kernel(X) @ X)

@@ -284,7 +284,9 @@ def test_a_graph_that_is_reused_does_not_depend_on_the_workers(client, solver):
     def shape(workers):
         _, steps = timing.time_on_cluster(case, client, workers)
         return sorted(
-            (key_split(k), k[1:], len(t.needs)) for s in steps for k, t in s.tasks.items()
+            (key_split(k), sorted(map(key_split, t.needs)))
+            for s in steps
+            for k, t in s.tasks.items()
         )
 
     case = timing.Case(solver, 600, 8, 0.01, None, 100, 0)

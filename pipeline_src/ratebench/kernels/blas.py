@@ -96,8 +96,3 @@ def one_thread() -> AbstractContextManager:
     of one alone means that overlapping blocks cannot restore each other's setting.
     """
     return nullcontext() if allowed_threads() == 1 else _libraries().limit(limits=1)
-
-
-def run_alone(function: Callable[..., Any], *arguments: Any) -> Any:
-    with one_thread():
-        return function(*arguments)

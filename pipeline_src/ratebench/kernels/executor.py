@@ -1,9 +1,10 @@
-"""Where graphs run: on the active Dask cluster, or on Dask's schedulers in this process."""
+"""Where tasks run: on the active Dask cluster, on Dask's schedulers in this process, or at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar, TypeVarTuple
 
 import dask
 import dask.array as da
@@ -11,18 +12,23 @@ import distributed
 import numpy as np
 import psutil
 from dask.system import CPU_COUNT
+from dask.task_spec import List, Task, TaskRef
 from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
 
-from ratebench.kernels import graphs
+from ratebench.kernels.arrays import Chunked, chunks_of, from_rows, from_tasks, new_name
 from ratebench.kernels.blas import allowed_threads, one_thread
-from ratebench.kernels.chunks import even_lengths, slices
-from ratebench.kernels.graphs import Value
+from ratebench.kernels.chunks import chunk_slices, even_lengths, slices
+from ratebench.kernels.functions import loaded
 from ratebench.kernels.sparse import join_rows
+from ratebench.kernels.tasks import Lazy, OneThread, add_up
 from ratebench.runtime.clients import active_client, inside_a_task
 
 USABLE_MEMORY = 0.8
 """Dask pauses a worker at this fraction of its limit."""
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class Executor:
@@ -32,7 +38,7 @@ class Executor:
         self.threads = threads
         """The number of tasks that can run at a time, each with one BLAS thread."""
         scheduler = scheduler or ("threads" if threads > 1 else "synchronous")
-        self._options = {"scheduler": scheduler, "num_workers": threads}
+        self._options: dict[str, Any] = {"scheduler": scheduler, "num_workers": threads}
 
     @property
     def is_serial(self) -> bool:
@@ -44,56 +50,74 @@ class Executor:
         """The bytes that a solver may use on all workers together."""
         return USABLE_MEMORY * min(psutil.virtual_memory().available, MEMORY_LIMIT)
 
-    def spread(self, rows: np.ndarray, lengths: Sequence[int]) -> da.Array:
-        """The rows (n, d) as a dask array with chunks of these lengths, where tasks can use it."""
-        return graphs.from_rows(rows, lengths)
+    def delayed(self, function: Callable[..., T]) -> Callable[..., Lazy[T]]:
+        """`dask.delayed`, for a task with one BLAS thread.
 
-    def share(self, rows: np.ndarray) -> da.Array:
-        """The same, as one chunk."""
+        Pass delayed values one by one: given a list of them, Dask optimises the graph of each.
+        """
+        return dask.delayed(OneThread(function), pure=False)
+
+    def add_in_tree(
+        self, terms: list[Lazy[T]], fan_in: int, add: Callable[..., Any] = add_up
+    ) -> list[Lazy[T]]:
+        """Add the terms until at most `fan_in` are left, for the task that uses their sum."""
+        while (count := len(terms)) > fan_in:
+            runs = slices(even_lengths(count, -(-count // fan_in)))
+            terms = [self.delayed(add)(*terms[run]) for run in runs]
+        return terms
+
+    def spread(self, rows: Chunked, lengths: Sequence[int]) -> Chunked:
+        """The rows (n, d) as a dask array with chunks of these lengths, where tasks can use it."""
+        if isinstance(rows, da.Array):
+            return rows.rechunk((tuple(lengths), -1))
+        return self._send(rows, lengths)
+
+    def share(self, rows: Chunked) -> Chunked:
+        """The rows as a dask array of one chunk, for every task to read."""
         return self.spread(rows, [len(rows)])
 
-    def persist(self, *values: Value) -> tuple[Value, ...]:
-        """Start to compute the lazy values, in one graph, and keep them where they are made."""
-        if not (lazy := [value for value in values if graphs.is_lazy(value)]):
-            return values
-        kept = iter(self._persist(lazy))
-        return tuple(next(kept) if graphs.is_lazy(value) else value for value in values)
+    def persist(self, *values: *Ts) -> tuple[*Ts]:
+        """Start to compute the values, in one graph, and keep them where they are made."""
+        # The graphs are fused as they are written, so optimising would only take time.
+        return dask.persist(*values, optimize_graph=False, **self._options)
 
-    def fetch(self, persisted: Value) -> list[Any]:
-        """Wait for the blocks of a persisted value."""
-        if not graphs.is_lazy(persisted):
-            return [persisted]
-        return self._fetch(_blocks(persisted))
-
-    def settle(self, value: Value) -> Value:
-        """Persist a value, and wait for it.
+    def settle(self, value: T) -> T:
+        """Persist a value, or a list of them, and wait for it.
 
         Dask gives a task to an idle worker rather than to a busy one that holds its input, and
         then moves the input. So work on blocks that are meant to stay starts from a settled state.
         """
-        (persisted,) = self.persist(value)
-        if graphs.is_lazy(persisted):
-            self._wait(_blocks(persisted))
-        return persisted
+        return self.persist(value)[0]
 
-    def compute(self, value: Value) -> Any:
-        """The one block of a value."""
-        (result,) = self.fetch(*self.persist(value))
-        return result
+    def fetch(self, *persisted: Lazy[T]) -> list[T]:
+        """Wait for persisted values, and bring them to this process."""
+        return [value.dask[value.key] for value in persisted]  # type: ignore[union-attr]
 
-    def _persist(self, arrays: list[da.Array]) -> Sequence[da.Array]:
-        # The graphs are fused as they are written, so optimising would only take time.
-        return dask.persist(*arrays, traverse=False, optimize_graph=False, **self._options)
+    def compute(self, value: Lazy[T]) -> T:
+        return self.fetch(*self.persist(value))[0]
 
-    def _fetch(self, blocks: list[Any]) -> list[Any]:
-        return blocks
+    def collect(self, rows: Chunked) -> np.ndarray:
+        """Compute a matrix that is cut only between rows, and join its chunks in this process."""
+        return np.concatenate(self.fetch(*chunks_of(*self.persist(rows))))
 
-    def _wait(self, blocks: list[Any]) -> None:
-        pass
+    def _send(self, rows: np.ndarray, lengths: Sequence[int]) -> da.Array:
+        return from_rows(rows, lengths)
 
 
-def _blocks(persisted: da.Array) -> list[Any]:
-    return [persisted.dask[persisted.name, i, 0] for i in range(persisted.numblocks[0])]
+class InlineExecutor(Executor):
+    """Calls each function at once, for a problem that takes less time than its graph would."""
+
+    def delayed(self, function: Callable[..., T]) -> Callable[..., Lazy[T]]:
+        return function
+
+    def spread(self, rows: Chunked, lengths: Sequence[int]) -> Chunked:
+        return loaded(rows)
+
+    def persist(self, *values: *Ts) -> tuple[*Ts]:
+        return values
+
+    def fetch(self, *persisted: Lazy[T]) -> list[T]:
+        return list(persisted)  # type: ignore[arg-type]
 
 
 class ClusterExecutor(Executor):
@@ -105,6 +129,8 @@ class ClusterExecutor(Executor):
             client.submit(int, pure=False).result()
         self._client = client
         self.threads = sum(client.nthreads().values())
+        # With no time-out, the tasks of an earlier graph go first.
+        self._options = {"scheduler": client, "fifo_timeout": 0}
 
     @property
     def is_serial(self) -> bool:
@@ -117,7 +143,21 @@ class ClusterExecutor(Executor):
         threads = sum(worker["nthreads"] for worker in workers)
         return USABLE_MEMORY * min(per_thread, default=0) * threads or super().memory
 
-    def spread(self, rows: np.ndarray, lengths: Sequence[int]) -> da.Array:
+    def settle(self, value: T) -> T:
+        persisted = super().settle(value)
+        self._wait(distributed.futures_of(persisted))
+        return persisted
+
+    def fetch(self, *persisted: Lazy[T]) -> list[T]:
+        return self._gather(super().fetch(*persisted))
+
+    def _wait(self, futures: list[Any]) -> None:
+        distributed.wait(futures)
+
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        return self._client.gather(futures)
+
+    def _send(self, rows: np.ndarray, lengths: Sequence[int]) -> da.Array:
         """Rows travel inside graphs, as scattered data would die with its worker.
 
         A large graph stalls the scheduler, so many rows go as several graphs of small pieces.
@@ -125,28 +165,23 @@ class ClusterExecutor(Executor):
         limit = dask.config.get("distributed.admin.large-graph-warning-threshold")
         most = max(int(0.8 * parse_bytes(limit)) * len(rows) // max(rows.nbytes, 1), 1)
         if len(rows) <= most:
-            return self.persist(super().spread(rows, lengths))[0]
+            return self.persist(from_rows(rows, lengths))[0]
         # The scheduler deals out each graph's pieces anew, so each has a piece for every worker.
         piece = max(most // min(self.threads, len(lengths)), 1)
         cuts = [even_lengths(length, -(-length // piece)) for length in lengths]
-        pieces = [rows[some] for some in slices([length for cut in cuts for length in cut])]
-        batch = most // piece
+        pieces = list(chain(*cuts))
+        batches = [pieces[some] for some in chunk_slices(len(pieces), most // piece)]
         sent = [
-            self.persist(graphs.literal(pieces[start : start + batch]))[0]
-            for start in range(0, len(pieces), batch)
+            self.persist(from_rows(rows[some], batch))[0]
+            for batch, some in zip(batches, slices(list(map(sum, batches))), strict=True)
         ]
-        joined = graphs.merge(join_rows, sent, [len(cut) for cut in cuts])
-        return self.persist(graphs.as_rows(joined, lengths, rows.shape[1]))[0]
-
-    def _persist(self, arrays: list[da.Array]) -> Sequence[da.Array]:
-        # With no time-out, the tasks of an earlier graph go first.
-        return self._client.persist(arrays, optimize_graph=False, fifo_timeout=0)
-
-    def _fetch(self, blocks: list[Any]) -> list[Any]:
-        return self._client.gather(blocks)
-
-    def _wait(self, blocks: list[Any]) -> None:
-        distributed.wait(blocks)
+        parts = [TaskRef((part.name, k, 0)) for part in sent for k in range(part.numblocks[0])]
+        name = new_name("join_rows")
+        tasks = {
+            (name, i, 0): Task((name, i, 0), join_rows, List(*parts[own]))
+            for i, own in enumerate(slices(list(map(len, cuts))))
+        }
+        return self.persist(from_tasks(name, tasks, (lengths, rows.shape[1:]), sent))[0]
 
 
 _chosen: ContextVar[Executor | None] = ContextVar("executor", default=None)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import dask.array as da
 import numpy as np
 
-from ratebench.kernels import graphs
+from ratebench.kernels.arrays import Chunked
 from ratebench.kernels.chunks import even_lengths
 from ratebench.kernels.executor import Executor, active_executor
 from ratebench.kernels.functions import Kernel
-from ratebench.kernels.graphs import Value
 from ratebench.kernels.matrix import KernelMatrix
 
 PARALLEL_COST = 3e9
@@ -31,9 +30,9 @@ class Expansion:
     """(t,)"""
     chunk_size: int
 
-    def __call__(self, rows: np.ndarray | da.Array) -> np.ndarray | da.Array:
+    def __call__(self, rows: Chunked) -> Chunked:
         """f at rows (n, d), as (n, t). The result is lazy if the rows are, and needs no cluster."""
-        if graphs.is_lazy(rows):
+        if isinstance(rows, da.Array):
             return self._product(rows, Executor()) + self.intercept
         if len(rows) * len(self.centres) * self.kernel.entry_cost(rows.shape[1]) < PARALLEL_COST:
             matrix = KernelMatrix(self.kernel, rows, self.centres)
@@ -41,14 +40,13 @@ class Expansion:
         with active_executor() as executor:
             return self.on(executor, rows)
 
-    def on(self, executor: Executor, rows: Value) -> np.ndarray:
-        """The same, computed by this executor."""
-        if not graphs.is_lazy(rows):
+    def on(self, executor: Executor, rows: Chunked) -> np.ndarray:
+        """f at rows (n, d), as (n, t), computed now by this executor."""
+        if not isinstance(rows, da.Array):
             waves = -(-rows.nbytes // (TASK_BYTES * executor.threads))
             rows = executor.spread(rows, even_lengths(len(rows), waves * executor.threads))
-        (product,) = executor.persist(self._product(rows, executor))
-        return np.concatenate(executor.fetch(product)) + self.intercept
+        return executor.collect(self._product(rows, executor)) + self.intercept
 
-    def _product(self, rows: Value, executor: Executor) -> da.Array:
+    def _product(self, rows: Chunked, executor: Executor) -> Chunked:
         matrix = KernelMatrix(self.kernel, rows, executor.share(self.centres))
         return matrix.times(executor.share(self.coefficients), self.chunk_size)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 from scipy.spatial.distance import pdist
 
 from ratebench.errors import InputError
-from ratebench.kernels import graphs, precomputed, radial, sparse, wide
+from ratebench.kernels import precomputed, radial, sparse, wide
 from ratebench.kernels.formulas import FORMULAS, parameters_of
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows
@@ -109,7 +110,7 @@ class Kernel:
         """k(x, x) for each of rows (n, d), which may be lazy."""
         if self._radial is not None:
             return np.ones(len(rows))
-        if graphs.is_lazy(rows):
+        if isinstance(rows, da.Array):
             return rows.map_blocks(self.diagonal, drop_axis=1, meta=np.empty(0)).compute()
         if self.is_precomputed:
             return precomputed.diagonal(rows)
@@ -176,7 +177,7 @@ def median_gamma(X: Any, kind: str | KernelFunction = "rbf") -> float:
 
 def loaded(rows: Any) -> Any:
     """The rows in this process."""
-    return np.asarray(rows) if graphs.is_lazy(rows) else rows
+    return np.asarray(rows) if isinstance(rows, da.Array) else rows
 
 
 def flush(tile: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import dask
 import dask.array as da
@@ -12,13 +12,12 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from ratebench.errors import InputError
-from ratebench.kernels import graphs
-from ratebench.kernels.blas import run_alone
+from ratebench.kernels.arrays import Chunked, from_rows, map_rows, new_name
 from ratebench.kernels.chunks import chunk_lengths, chunk_slices, default_chunk_size
 from ratebench.kernels.functions import Kernel, KernelFunction, median_gamma
-from ratebench.kernels.graphs import Value
 from ratebench.kernels.inputs import check_kernel, check_positive, checked_rows, lazy_rows
 from ratebench.kernels.sparse import SparseRows
+from ratebench.kernels.tasks import OneThread
 
 
 def kernel_matrix(
@@ -52,7 +51,8 @@ def kernel_matrix(
         gamma = median_gamma(left, kernel)
     function = Kernel(kernel, float(gamma or 1 / left.shape[1]), degree, coef0, nu)
     size = int(chunk_size or default_chunk_size(max(len(left), len(right))))
-    return KernelMatrix(function, _chunked(left, size), _chunked(right, size)).array()
+    matrix = KernelMatrix(function, _chunked(left, size), _chunked(right, size))
+    return cast(da.Array, matrix.array())
 
 
 def _read(rows: Any, name: str) -> Any:
@@ -64,9 +64,9 @@ def _read(rows: Any, name: str) -> Any:
 
 
 def _chunked(rows: Any, size: int) -> da.Array:
-    if graphs.is_lazy(rows):
+    if isinstance(rows, da.Array):
         return rows.rechunk((size, -1))
-    return graphs.from_rows(rows, chunk_lengths(len(rows), size))
+    return from_rows(rows, chunk_lengths(len(rows), size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,30 +74,28 @@ class KernelMatrix:
     """The kernel between rows left (n, d) and right (m, d), whose chunks are those of the rows."""
 
     kernel: Kernel
-    left: Value
-    right: Value
+    left: Chunked
+    right: Chunked
 
-    def array(self, precision: type = np.float64) -> Value:
+    def array(self, precision: type = np.float64) -> Chunked:
         """The (n, m) matrix: a dask array, or one tile if the rows are not lazy."""
-        if not graphs.is_lazy(self.left):
-            return make_tile(self.kernel, precision, [self.left], [self.right])
+        if not isinstance(self.left, da.Array):
+            return self.kernel(self.left, self.right, precision)
         return da.blockwise(
-            partial(run_alone, make_tile, self.kernel, precision),
+            OneThread(partial(make_tile, self.kernel, precision)),
             "ij",
             *(self.left, "ik", self.kernel.as_centres(self.right), "jk"),
-            name=graphs.new_name("kernel"),
+            name=new_name("kernel"),
             align_arrays=False,
             meta=np.empty((0, 0), precision),
         )
 
-    def times(self, v: Value, tile_size: int) -> Value:
+    def times(self, v: Chunked, tile_size: int) -> Chunked:
         """Kv for v (m, t), where `right` and v have one chunk. No tile is stored."""
-        product = graphs.apply(
-            multiply_rows, self.left, self.right, v, kernel=self.kernel, tile_size=tile_size
+        multiply = partial(multiply_rows, kernel=self.kernel, tile_size=tile_size)
+        return map_rows(
+            multiply, self.left, self.right, v, name="multiply_rows", columns=v.shape[1]
         )
-        if not graphs.is_lazy(product):
-            return product
-        return graphs.as_rows(product, self.left.chunks[0], v.shape[1])
 
 
 def make_tile(

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
-import dask.array as da
 import numpy as np
-from dask.task_spec import List
 
-from ratebench.kernels import graphs, thin
+from ratebench.kernels import thin
+from ratebench.kernels.arrays import Chunked, chunks_of, row_lengths, tiles_of
 from ratebench.kernels.chunks import chunk_lengths, slices
+from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel
-from ratebench.kernels.graphs import AllBlocks, Value
+from ratebench.kernels.tasks import Lazy, Sized
 
 READ_COST = 45
 """The time to read a stored entry from memory, in the units of Kernel.entry_cost."""
@@ -31,7 +31,7 @@ class Bands:
     """Which tiles each band has. A tile's rows lie within one chunk of the rows."""
 
     lengths: tuple[int, ...]
-    """Of the rows' chunks."""
+    """The number of rows in each chunk of X."""
     tile_size: int
     count: int
 
@@ -62,12 +62,12 @@ class Bands:
 
 
 @dataclass(frozen=True, eq=False)
-class Band(graphs.Sized):
+class Band(Sized):
     number: int
     kept: Sequence[np.ndarray] = ()
-    """Its first tiles."""
+    """The band's first tiles, which it stores and need not compute again."""
     chunks: Sequence[np.ndarray] = ()
-    """Those of the rows, if it holds them."""
+    """The rows of X, in chunks, if this band keeps a copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,73 +75,68 @@ class SymmetricProduct:
     """v ↦ Kv for the kernel matrix of `rows` with themselves."""
 
     kernel: Kernel
-    rows: Value
+    rows: Chunked
+    executor: Executor
     layout: Bands
-    bands: Value
+    bands: Sequence[Lazy[Band]]
     kept_entries: int = 0
     self_contained: bool = False
     """Whether the bands hold all that their tasks read."""
 
     @classmethod
-    def of(cls, kernel: Kernel, rows: Value, tile_size: int) -> Self:
+    def of(cls, kernel: Kernel, rows: Chunked, executor: Executor, tile_size: int) -> Self:
         """For a few products: a band for each chunk of the rows, which holds nothing."""
-        if not graphs.is_lazy(rows):
-            return cls(kernel, rows, Bands((len(rows),), tile_size, 1), Band(0))
-        layout = Bands(rows.chunks[0], tile_size, rows.numblocks[0])
-        return cls(kernel, rows, layout, graphs.Each([Band(k) for k in range(layout.count)]))
+        layout = Bands(lengths := row_lengths(rows), tile_size, len(lengths))
+        return cls(kernel, rows, executor, layout, [Band(k) for k in range(layout.count)])
 
     def keeping(self, budget: float) -> Self:
         """For many products: the bands hold the rows, and up to `budget` bytes of costly tiles."""
-        layout = self.layout
+        layout, chunks = self.layout, chunks_of(self.rows)
         costly = self.kernel.entry_cost(self.rows.shape[1]) > KEEP_COST
         room = budget / layout.count / 8 if costly else 0
         kept = sum(size for k in range(layout.count) for _, _, size in layout.tiles(k, room))
-        constants = {"kernel": self.kernel, "layout": layout, "room": room}
-        bands = graphs.apply(fill_band, self.bands, AllBlocks(self.rows), **constants)
+        fill = self.executor.delayed(partial(fill_band, self.kernel, layout, room))
+        bands = [fill(number, *chunks) for number in range(layout.count)]
         return replace(self, bands=bands, kept_entries=kept, self_contained=True)
 
     @classmethod
-    def of_array(cls, kernel: Kernel, rows: Value, matrix: Value) -> Self:
+    def of_array(cls, kernel: Kernel, rows: Chunked, executor: Executor, matrix: Chunked) -> Self:
         """Keep every lower chunk of the matrix, for a caller who computes those anyway."""
-        if not isinstance(matrix, da.Array):
-            layout = Bands((len(rows),), len(rows), 1)
-            return cls(kernel, rows, layout, Band(0, (matrix,)), matrix.size, True)
-        lengths = matrix.chunks[0]
-        layout, name = Bands(lengths, max(lengths), len(lengths)), graphs.new_name("band")
-        tasks, kept = {}, 0
+        lengths, tiles = row_lengths(matrix), tiles_of(matrix)
+        layout, bands, kept = Bands(lengths, max(lengths), len(lengths)), [], 0
         for number in range(layout.count):
-            key, tiles = (name, number, 0), layout.tiles(number)
-            chunks = List(*(graphs.block(matrix, i, j) for i, j, _ in tiles))
-            tasks[key] = graphs.task(key, partial(Band, number), chunks)
-            kept += sum(size for _, _, size in tiles)
-        bands = graphs.from_tasks(name, tasks, layout.count, matrix)
-        return cls(kernel, rows, layout, bands, kept, True)
+            own = layout.tiles(number)
+            bands.append(executor.delayed(keep_tiles)(number, *(tiles[i][j] for i, j, _ in own)))
+            kept += sum(size for _, _, size in own)
+        return cls(kernel, rows, executor, layout, bands, kept, True)
 
     @property
     def cost(self) -> float:
-        """Of one product, in flops."""
+        """The cost of one product, in flops."""
         n, features = self.rows.shape
         computed = max(n * (n + min(self.layout.tile_size, n)) / 2 - self.kept_entries, 0)
         return self.kernel.entry_cost(features) * computed + READ_COST * self.kept_entries
 
-    def __call__(self, v: Value) -> AllBlocks:
-        """A few terms (n, t) that add up to Kv, for v (n, t) in one block."""
-        rows = [] if self.self_contained else [AllBlocks(self.rows)]
-        constants = {"kernel": self.kernel, "layout": self.layout}
-        terms = graphs.apply(multiply_band, self.bands, v, *rows, **constants)
-        return graphs.reduce_to(FAN_IN, graphs.add_up, terms)
+    def __call__(self, v: Lazy[np.ndarray]) -> list[Lazy[np.ndarray]]:
+        """A few terms (n, t) that add up to Kv, for v (n, t)."""
+        chunks = [] if self.self_contained else chunks_of(self.rows)
+        multiply = self.executor.delayed(partial(multiply_band, self.kernel, self.layout))
+        terms = [multiply(band, v, *chunks) for band in self.bands]
+        return self.executor.add_in_tree(terms, FAN_IN)
 
 
-def fill_band(
-    band: Band, chunks: list[np.ndarray], kernel: Kernel, layout: Bands, room: float
-) -> Band:
+def fill_band(kernel: Kernel, layout: Bands, room: float, number: int, *chunks: np.ndarray) -> Band:
     rows = layout.split(chunks)
-    kept = [kernel(rows[i], rows[j]) for i, j, _ in layout.tiles(band.number, room)]
-    return Band(band.number, kept, chunks)
+    kept = [kernel(rows[i], rows[j]) for i, j, _ in layout.tiles(number, room)]
+    return Band(number, kept, chunks)
+
+
+def keep_tiles(number: int, *tiles: np.ndarray) -> Band:
+    return Band(number, tiles)
 
 
 def multiply_band(
-    band: Band, v: np.ndarray, chunks: Sequence[np.ndarray] = (), *, kernel: Kernel, layout: Bands
+    kernel: Kernel, layout: Bands, band: Band, v: np.ndarray, *chunks: np.ndarray
 ) -> np.ndarray:
     """The part of Kv that comes from the band's tiles and from their mirror images."""
     rows, where, product = layout.split(chunks or band.chunks), layout.slices, np.zeros(v.shape)

@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
+import dask.array as da
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from ratebench.errors import InputError
-from ratebench.kernels import graphs
 from ratebench.kernels.estimator import labels_at, read_class_weights, read_weights
 from ratebench.kernels.functions import KernelFunction
 from ratebench.rls import calibration
@@ -140,7 +140,9 @@ class KernelRLSClassifierCV(Searching, KernelRLSClassifier):
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class (n, classes): a lazy dask array if X is lazy."""
         logits = self._logits(X)
-        return logits.map_blocks(softmax, 1) if graphs.is_lazy(logits) else softmax(logits, 1)
+        if isinstance(logits, da.Array):
+            return logits.map_blocks(softmax, 1)
+        return softmax(logits, 1)
 
     def _logits(self, X: Any) -> Any:
         scores = calibration.by_class(self._evaluate(X))

@@ -10,16 +10,20 @@ where the last term is that of the intercept, if there is one. New rows are take
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ratebench.kernels import graphs
+from ratebench.kernels.arrays import (
+    chunks_of,
+)
 from ratebench.kernels.chunks import chunk_lengths, chunk_slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel
 from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import (
     auto,
     cg,
@@ -38,7 +42,7 @@ TILE_ROWS = 512
 def exact(
     system: System, rows: Any, iterations: int, options: Options, executor: Executor
 ) -> np.ndarray:
-    """(new rows,), by the cheaper solver. `iterations` is what cg took to fit, or 0 if not cg."""
+    """The variance at each row, by the cheaper solver. `iterations` is what cg took, or 0."""
     n, entry = system.n, system.kernel.entry_cost(rows.shape[1])
     by_factor = n**3 / 3 + n**2 * len(rows)
     by_cg = iterations * n**2 * (entry / 2 * -(-len(rows) // TILE_ROWS) + 4 * len(rows))
@@ -52,33 +56,33 @@ def exact(
 
 def _by_factor(system: System, rows: Any, options: Options, executor: Executor) -> np.ndarray:
     """A singular system is shifted by as little as lets it factorise."""
-    training = system.spread_rows(executor, chunk_lengths(system.n, system.chunk_size))
-    whole = executor.share(system.rows) if graphs.is_lazy(training) else training
+    executor = system.executor_from(executor)
+    training = executor.spread(system.rows, chunk_lengths(system.n, system.chunk_size))
+    (whole,) = chunks_of(executor.share(system.rows))
     matrix = KernelMatrix(system.kernel, training, training).array()
-    tiles, memory = chunk_slices(len(rows), TILE_ROWS), options.memory / executor.threads
+    tiles, delayed = chunk_slices(len(rows), TILE_ROWS), executor.delayed
+
+    def explain(factor: tiled_factor.Factor, some: slice) -> Lazy[np.ndarray]:
+        between = partial(kernel_columns, system.kernel, system.has_intercept, rows[some])
+        halves = reduce(delayed(tiled_factor.substitute_forward), factor, delayed(between)(whole))
+        return delayed(explained_by)(halves, halves, system.has_intercept)
+
     for alpha in (system.alpha, system.alpha + least_squares.SHIFT * system.trace):
         shifted = replace(system, alpha=alpha)
-        factor = executor.settle(tiled_factor.factorise(matrix, shifted, np.float64, memory))
-        parts = []
+        factor = tiled_factor.factorise(matrix, shifted, np.float64, executor, options.memory)
+        factor, parts = executor.settle(factor), []
         for wave in chunk_slices(len(tiles), executor.threads):
-            running = [_explain(system, factor, whole, rows[some]) for some in tiles[wave]]
-            parts += [executor.fetch(part)[0] for part in executor.persist(*running)]
+            running = [explain(factor, some) for some in tiles[wave]]
+            parts += executor.fetch(*executor.persist(*running))
         if not np.isnan(explained := np.concatenate(parts)).any():
             return explained
     raise not_positive_error()
 
 
-def _explain(system: System, factor: Any, training: Any, rows: Any) -> Any:
-    constants = {"rows": rows, "kernel": system.kernel, "has_intercept": system.has_intercept}
-    columns = graphs.apply(kernel_columns, training, **constants)
-    halves = graphs.fold(tiled_factor.substitute_forward, columns, factor, backwards=False)
-    return graphs.apply(explained_by, halves, halves, has_intercept=system.has_intercept)
-
-
 def _by_cg(system: System, rows: Any, options: Options, executor: Executor) -> Iterator[np.ndarray]:
     spare = options.memory / 4 / (8 * preconditioner.VECTORS * system.n)
     for some in chunk_slices(len(rows), int(np.clip(spare, 1, TILE_ROWS))):
-        columns = kernel_columns(system.rows, rows[some], system.kernel, system.has_intercept)
+        columns = kernel_columns(system.kernel, system.has_intercept, rows[some], system.rows)
         solution = cg.solve(
             replace(system, targets=columns, has_intercept=False), options, executor
         )
@@ -86,7 +90,7 @@ def _by_cg(system: System, rows: Any, options: Options, executor: Executor) -> I
         yield explained_by(columns, solution.coefficients, system.has_intercept)
 
 
-def kernel_columns(training: Any, rows: Any, kernel: Kernel, has_intercept: bool) -> np.ndarray:
+def kernel_columns(kernel: Kernel, has_intercept: bool, rows: Any, training: Any) -> np.ndarray:
     return append_ones(kernel(training, rows), has_intercept)
 
 
@@ -99,7 +103,7 @@ def explained_by(left: np.ndarray, right: np.ndarray, has_intercept: bool) -> np
 
 
 def approximate(system: System, rows: Any, options: Options, executor: Executor) -> np.ndarray:
-    """That of Nyström's model of the system, with `options.rank` centres."""
+    """The variance under Nyström's model of the system, with `options.rank` centres."""
     options = replace(options, keeps_posterior=True)
     (found,) = nystrom.solve_each(system, [system.alpha], options, executor)
     assert found.posterior is not None
@@ -108,14 +112,14 @@ def approximate(system: System, rows: Any, options: Options, executor: Executor)
 
 
 def times(std: Any, factor: np.ndarray) -> np.ndarray:
-    """Their product, in which a factor of zero outweighs an infinite deviation."""
+    """std × factor, in which a factor of zero outweighs an infinite deviation."""
     return np.where(factor > 0, std, 0) * factor
 
 
 def low_rank(
     kernel: Kernel, centres: Any, posterior: np.ndarray, rows: Any, has_intercept: bool
 ) -> np.ndarray:
-    """That of Nyström's model, k(x, x) − ‖φ‖² + ‖R⁻ᵀ[1, φ]‖², with the features φ = L⁻¹k.
+    """The variance under Nyström's model, k(x, x) − ‖φ‖² + ‖R⁻ᵀ[1, φ]‖², for φ = L⁻¹k.
 
     The first two terms are what the centres cannot express. `posterior` holds L and R.
     """

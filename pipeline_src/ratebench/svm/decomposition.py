@@ -9,16 +9,20 @@ same way, and the resting ones' gradients are brought up to date once, at its en
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import dask.array as da
 import numpy as np
 
-from ratebench.kernels import graphs
+from ratebench.kernels.arrays import (
+    Chunked,
+    map_rows,
+)
 from ratebench.kernels.chunks import even_lengths
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, loaded
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import multiply_rows
 from ratebench.svm import newton, smo
 from ratebench.svm.dual import Dual
 
@@ -51,7 +55,7 @@ TILE = 1024
 
 
 @dataclass(frozen=True)
-class Solution:
+class DualSolution:
     beta: np.ndarray
     intercept: float
     gap: float
@@ -59,7 +63,9 @@ class Solution:
     steps: int
 
 
-def solve(rows: "Rows", signs: np.ndarray, costs: np.ndarray, tol: float, most: int) -> Solution:
+def solve(
+    rows: "KernelRows", signs: np.ndarray, costs: np.ndarray, tol: float, most: int
+) -> DualSolution:
     """For labels ±1 and bounds 0 < Cᵢ ≤ ∞, both (n,), in at most `most` steps of SMO."""
     largest_entry = np.abs(rows.kernel.diagonal(rows.values)).max() or 1.0
     # Rounding has long stopped a fit that reaches this bound, which keeps β finite if C is not.
@@ -67,19 +73,19 @@ def solve(rows: "Rows", signs: np.ndarray, costs: np.ndarray, tol: float, most: 
     run = _Run(most, largest_entry)
     run.improve(rows, dual, tol)
     gap = dual.gap + run.rounding(dual)
-    return Solution(dual.beta, dual.intercept, gap, most - run.steps_left)
+    return DualSolution(dual.beta, dual.intercept, gap, most - run.steps_left)
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class KernelRows:
     """Rows (n, d), which go to the workers once a product with them is worth it."""
 
     kernel: Kernel
     values: Any
     executor: Executor
 
-    def __getitem__(self, some: np.ndarray) -> "Rows":
-        return Rows(self.kernel, self.values[some], self.executor)
+    def __getitem__(self, some: np.ndarray) -> "KernelRows":
+        return KernelRows(self.kernel, self.values[some], self.executor)
 
     def matrix(self) -> np.ndarray:
         return self.kernel(values := loaded(self.values), values)
@@ -91,15 +97,17 @@ class Rows:
         """K[rows, centres] v, for v (m,)."""
         executor, (n, features) = self.executor, self.values.shape
         small = n * len(v) * self.kernel.entry_cost(features) < PARALLEL_COST
-        if not graphs.is_lazy(self.values) and (small or executor.is_serial):
-            return KernelMatrix(self.kernel, self.values, centres).times(v[:, None], TILE)[:, 0]
-        matrix = KernelMatrix(self.kernel, self._spread, centres)
-        (product,) = executor.persist(matrix.times(v[:, None], TILE))
-        return np.concatenate(executor.fetch(product))[:, 0]
+        multiply = partial(
+            multiply_rows, right=centres, v=v[:, None], kernel=self.kernel, tile_size=TILE
+        )
+        if not isinstance(self.values, da.Array) and (small or executor.is_serial):
+            return multiply(self.values)[:, 0]
+        product = map_rows(multiply, self._spread, name="multiply_rows", columns=1)
+        return executor.collect(product)[:, 0]
 
     @cached_property
-    def _spread(self) -> Any:
-        if graphs.is_lazy(self.values):
+    def _spread(self) -> Chunked:
+        if isinstance(self.values, da.Array):
             return self.executor.settle(self.values)
         lengths = even_lengths(len(self.values), self.executor.threads)
         return self.executor.settle(self.executor.spread(self.values, lengths))
@@ -113,7 +121,7 @@ class _Run:
         """Newton's method may take about as long as SMO has spent in vain."""
         self._random = np.random.default_rng(0)  # Fixed, so that a fit is repeatable.
 
-    def improve(self, rows: Rows, dual: Dual, tol: float) -> None:
+    def improve(self, rows: KernelRows, dual: Dual, tol: float) -> None:
         """Bring the gap of `dual` below tol, in place, if the steps and rounding allow."""
         previous = np.zeros(0, int)
         matrix = rows.matrix() if len(dual) <= WORKING_SET else None
@@ -135,7 +143,7 @@ class _Run:
                 dual.gradient[:] -= rows.times(rows.centres(changed), change)
                 dual.beta[chosen], previous = beta, changed
 
-    def _improve_some(self, rows: Rows, dual: Dual, active: np.ndarray, tol: float) -> None:
+    def _improve_some(self, rows: KernelRows, dual: Dual, active: np.ndarray, tol: float) -> None:
         some, others = np.flatnonzero(active), np.flatnonzero(~active)
         self.improve(rows[some], part := dual[some], tol)
         change = part.beta - dual.beta[some]

@@ -27,7 +27,7 @@ from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, che
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows
 from ratebench.svm import decomposition, voting
-from ratebench.svm.decomposition import Solution
+from ratebench.svm.decomposition import DualSolution
 
 HARD_MARGIN_STEPS = 3_000_000
 """With C = ∞ there may be no solution to reach, so the steps always have a limit."""
@@ -161,12 +161,12 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
 
     def _solve_pairs(
         self, rows: Any, members: list[np.ndarray], costs: np.ndarray
-    ) -> list[Solution]:
+    ) -> list[DualSolution]:
         """In each pair the first class is +1. `members` lists the rows of each class."""
         endless = max(HARD_MARGIN_STEPS, 100 * len(rows)) if np.inf == self.C else sys.maxsize
         most, solutions = endless if self.max_iter == -1 else int(self.max_iter), []
         with active_executor() as executor:
-            everything = decomposition.Rows(self._kernel().on(rows), rows, executor)
+            everything = decomposition.KernelRows(self._kernel().on(rows), rows, executor)
             for first, second in combinations(members, 2):
                 both = np.concatenate([first, second])
                 signs = np.repeat([1.0, -1.0], [len(first), len(second)])
@@ -175,11 +175,11 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
                         everything[both], signs, costs[both], self.tol, most
                     )
                 else:  # A class with no weight loses every vote.
-                    solved = Solution(0 * signs, np.sign(len(first) - len(second)), 0.0, 0)
+                    solved = DualSolution(0 * signs, np.sign(len(first) - len(second)), 0.0, 0)
                 solutions.append(solved)
         return solutions
 
-    def _adopt(self, rows: Any, members: list[np.ndarray], solutions: list[Solution]) -> None:
+    def _adopt(self, rows: Any, members: list[np.ndarray], solutions: list[DualSolution]) -> None:
         """Lay the coefficients out as SVC does: by class, with a row for each other class."""
         count = len(members)
         blocks = [np.zeros((count - 1, len(own))) for own in members]

@@ -5,10 +5,9 @@ Pairs come in the order (0, 1), (0, 2), …, (1, 2), …, and a positive score v
 
 from typing import Any
 
+import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array
-
-from ratebench.kernels import graphs
 
 
 def add_by_pair(terms: list[Any]) -> Any:
@@ -31,7 +30,7 @@ def ranking(scores: Any, count: int) -> Any:
 
 def _net(values: Any, count: int) -> Any:
     """For each class, the sum over the pairs in which it is first, less that over the others."""
-    if graphs.is_lazy(values):
+    if isinstance(values, da.Array):
         chunks = values.chunks[0], (count,)
         return values.rechunk({1: -1}).map_blocks(_net, count, chunks=chunks, meta=np.empty((0, 0)))
     pairs = np.arange(values.shape[1])

@@ -136,8 +136,8 @@ def test_a_single_precision_preconditioner_costs_no_digit(
 def test_a_broken_single_precision_preconditioner_is_made_again_in_double(
     as_if, sample, dense, monkeypatch
 ):
-    def fails_in_single(grams, **shift):
-        return None if grams[0].strips[0].itemsize == 4 else core.factor_core(grams, **shift)
+    def fails_in_single(*grams, **shift):
+        return None if grams[0].strips[0].itemsize == 4 else core.factor_core(*grams, **shift)
 
     monkeypatch.setattr(cg, "DOUBLE_LIMIT", 0)
     monkeypatch.setattr(preconditioner, "factor_core", fails_in_single)
@@ -161,7 +161,7 @@ def test_cholesky_computes_each_costly_tile_once_and_none_above_the_diagonal(as_
     with as_if(2) as ran:
         KernelRLS(solver="cholesky", chunk_size=100).fit(X, y)
     assert sum(task.name == "kernel" for task in ran) == 6
-    assert sum(len(task.result.kept) for task in ran if task.name == "band") == 6
+    assert sum(len(task.result.kept) for task in ran if task.name == "keep_tiles") == 6
 
 
 def test_auto_warns_when_cg_fails_and_cholesky_does_not_fit(sample):
@@ -172,9 +172,7 @@ def test_auto_warns_when_cg_fails_and_cholesky_does_not_fit(sample):
 
 
 def _tile_bytes(ran):
-    return {
-        task.result.nbytes for task in ran if task.name == "factor_tile" and task.result is not None
-    }
+    return {task.result.nbytes for task in ran if task.name == "factor_tile"}
 
 
 @pytest.mark.parametrize("magnitude", [1e-60, 1e60])

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ratebench.kernels import graphs
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.matrix import KernelMatrix
 from ratebench.kernels.symmetric import SymmetricProduct
@@ -16,7 +15,7 @@ from ratebench.rls.solvers import recurrence
 from ratebench.rls.solvers.forecast import Forecast
 from ratebench.rls.solvers.low_rank import LowRank, block_lengths
 from ratebench.rls.solvers.preconditioner import Preconditioner, bytes_needed, rank_range
-from ratebench.rls.solvers.system import Estimate, Options, Solution, System
+from ratebench.rls.solvers.system import Iterate, Options, Solution, System
 
 TILE_MEMORY = 0.5
 """The fraction of memory that kept tiles and the first preconditioner may fill."""
@@ -31,17 +30,19 @@ def solve(
 ) -> Solution:
     """The last iterate. It stops early if a rival of `rival_cost` flops would be quicker."""
     n, targets = system.targets.shape
+    executor = system.executor_from(executor)
     single = _tries_single_precision(system)
     rank, most = rank_range(system, options, single)
     needed = bytes_needed(n, rank, targets)
     lengths = block_lengths(system, executor, needed / options.memory)
-    rows, equations = system.spread_rows(executor, lengths), system.share_equations(executor)
+    rows, equations = executor.spread(system.rows, lengths), system.share_equations(executor)
     budget = max(TILE_MEMORY * options.memory - needed, 0)
     if system.kernel.is_precomputed:
         matrix = KernelMatrix(system.kernel, rows, rows).array()
-        product = SymmetricProduct.of_array(system.kernel, rows, matrix)
+        product = SymmetricProduct.of_array(system.kernel, rows, executor, matrix)
     else:
-        product = SymmetricProduct.of(system.kernel, rows, system.chunk_size).keeping(budget)
+        product = SymmetricProduct.of(system.kernel, rows, executor, system.chunk_size)
+        product = product.keeping(budget)
         while bytes_needed(n, most, targets) + 8 * product.kept_entries > options.memory:
             most -= 1
     factor = LowRank(system, rows, executor, options.seed, np.float32 if single else np.float64)
@@ -56,7 +57,7 @@ def solve(
         rival_cost=rival_cost,
     )
 
-    estimate, latest = graphs.apply(Estimate.zero, equations), Estimate.zero(system).solution
+    iterate, latest = executor.delayed(Iterate.zero)(equations), Iterate.zero(system).solution
     iterations, preconditioner, finished = 0, None, True
     while latest.residual > options.tol and iterations < options.max_iter:
         if preconditioner is None:
@@ -71,9 +72,9 @@ def solve(
         # A higher rank is expected to save at least half of the remaining iterations.
         worth = 2 * growth_cost or math.inf
         patience = min(worth, rival_cost) / forecast.iteration_cost(factor.rank)
-        limits = recurrence.Limits(options.tol, options.max_iter - iterations, float(patience))
-        estimate, outcome = recurrence.run(
-            estimate, equations, product, preconditioner, limits, executor
+        rule = recurrence.StoppingRule(options.tol, options.max_iter - iterations, float(patience))
+        iterate, outcome = recurrence.run(
+            iterate, equations, product, preconditioner, rule, executor
         )
         iterations += len(outcome.history)
         before, latest = latest.residual, outcome.solution

@@ -12,14 +12,13 @@ from itertools import count
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from ratebench.kernels import graphs
 from ratebench.kernels.chunks import chunk_lengths
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.graphs import Value
 from ratebench.kernels.matrix import KernelMatrix
 from ratebench.kernels.symmetric import SymmetricProduct
+from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import tiled_factor
-from ratebench.rls.solvers.system import Estimate, Options, Solution, System, assess
+from ratebench.rls.solvers.system import Iterate, Options, Solution, System, assess
 
 SINGULAR_RESIDUAL = 1e-3
 """Rounding can let a singular matrix factorise; the residual then gives it away."""
@@ -46,9 +45,9 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
     """Raises LinAlgError if the system is singular or indefinite."""
     if _tries_single_precision(system):
         with suppress(LinAlgError):
-            return _refine(Factored(system, options, executor, np.float32), executor, options.tol)
+            return _refine(Factored(system, options, executor, np.float32), options.tol)
     factored = Factored(system, options, executor, np.float64)
-    solution = executor.compute(graphs.apply(solution_of, factored.improve(factored.zero)))
+    solution = factored.solution(factored.improve(factored.zero))
     if not solution.residual < SINGULAR_RESIDUAL:
         raise LinAlgError("the factor does not solve the system")
     return solution
@@ -64,64 +63,66 @@ class Factored:
     def __init__(
         self, system: System, options: Options, executor: Executor, precision: type
     ) -> None:
+        self.executor = executor = system.executor_from(executor)
         lengths = chunk_lengths(system.n, system.chunk_size)
-        kernel, rows = system.kernel, system.spread_rows(executor, lengths)
+        kernel, rows = system.kernel, executor.spread(system.rows, lengths)
         self.equations, self._has_intercept = system.share_equations(executor), system.has_intercept
         costly = kernel.entry_cost(rows.shape[1]) > KEEP_COST
         roomy = 3 * bytes_needed(system.n, system.chunk_size) <= options.memory
         if kernel.is_precomputed or (costly and roomy):
             matrix = KernelMatrix(kernel, rows, rows).array()
-            product = SymmetricProduct.of_array(kernel, rows, matrix)
+            product = SymmetricProduct.of_array(kernel, rows, executor, matrix)
         else:
             matrix = KernelMatrix(kernel, rows, rows).array(precision)
-            product = SymmetricProduct.of(kernel, rows, system.chunk_size)
-        factor = tiled_factor.factorise(
-            matrix, system, precision, options.memory / executor.threads
-        )
+            product = SymmetricProduct.of(kernel, rows, executor, system.chunk_size)
+        factor = tiled_factor.factorise(matrix, system, precision, executor, options.memory)
         self._factor, bands = executor.persist(factor, product.bands)
         self.product = replace(product, bands=bands)
 
     @property
-    def zero(self) -> Value:
-        return graphs.apply(Estimate.zero, self.equations)
+    def zero(self) -> Lazy[Iterate]:
+        return self.executor.delayed(Iterate.zero)(self.equations)
 
-    def solve(self, targets: Value) -> Value:
-        return tiled_factor.solve(self._factor, targets, self._has_intercept)
+    def solve(self, targets: Lazy[np.ndarray]) -> Lazy[np.ndarray]:
+        return tiled_factor.solve(self._factor, targets, self._has_intercept, self.executor)
 
-    def improve(self, estimate: Value) -> Value:
+    def improve(self, iterate: Lazy[Iterate]) -> Lazy[Iterate]:
         """c += A⁻¹(y − Ac)"""
-        step = self.solve(graphs.apply(residuals_of, estimate))
-        coefficients = graphs.apply(add_step, estimate, step)
+        delayed = self.executor.delayed
+        coefficients = delayed(add_step)(iterate, self.solve(delayed(residuals_of)(iterate)))
         terms = self.product(coefficients)
-        return graphs.apply(assess, self.equations, coefficients, terms, solver="cholesky")
+        return delayed(assess)("cholesky", self.equations, coefficients, *terms)
+
+    def solution(self, iterate: Lazy[Iterate]) -> Solution:
+        return self.executor.compute(self.executor.delayed(solution_of)(iterate))
 
 
-def _refine(factored: Factored, executor: Executor, tol: float) -> Solution:
+def _refine(factored: Factored, tol: float) -> Solution:
     """Raises LinAlgError if a step fails to gain a factor of four."""
-    estimate, previous = factored.zero, 1e2
+    executor, iterate, previous = factored.executor, factored.zero, 1e2
     for step in count(1):
-        estimate = factored.improve(estimate)
-        estimate, size = executor.persist(estimate, graphs.apply(residual_size, estimate))
+        iterate = factored.improve(iterate)
+        iterate, size = executor.persist(iterate, executor.delayed(residual_size)(iterate))
         (residual,) = executor.fetch(size)
         if residual <= min(REFINED_RESIDUAL, tol):
-            return replace(executor.compute(graphs.apply(solution_of, estimate)), iterations=step)
+            return replace(factored.solution(iterate), iterations=step)
         if not residual < previous / 4:
             break
         previous = residual
     raise LinAlgError("refinement has stalled")
 
 
-def add_step(estimate: Estimate, step: np.ndarray) -> np.ndarray:
-    return estimate.solution.coefficients + step
+def add_step(iterate: Iterate, step: np.ndarray) -> np.ndarray:
+    return iterate.solution.coefficients + step
 
 
-def residuals_of(estimate: Estimate) -> np.ndarray:
-    return estimate.residuals
+def residuals_of(iterate: Iterate) -> np.ndarray:
+    return iterate.residuals
 
 
-def residual_size(estimate: Estimate) -> float:
-    return estimate.solution.residual
+def residual_size(iterate: Iterate) -> float:
+    return iterate.solution.residual
 
 
-def solution_of(estimate: Estimate) -> Solution:
-    return estimate.solution
+def solution_of(iterate: Iterate) -> Solution:
+    return iterate.solution

@@ -12,16 +12,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratebench.kernels import blas, graphs
+from ratebench.kernels import blas
+from ratebench.kernels.tasks import Sized, add_up
 from ratebench.kernels.triangular import divide_by_transpose, solve_lower
-from ratebench.rls.solvers.low_rank import Block
+from ratebench.rls.solvers.low_rank import FactorBlock
 
 LEADING = 256
 """The order of A. No later eigenvalue exceeds the trace over this."""
 
 
 @dataclass(frozen=True, eq=False)
-class Gram(graphs.Sized):
+class Gram(Sized):
     corner: np.ndarray
     """The leading part of FᵀF, in double precision."""
     strips: list[np.ndarray]
@@ -31,16 +32,16 @@ class Gram(graphs.Sized):
 
 
 @dataclass(frozen=True, eq=False)
-class Core(graphs.Sized):
+class Core(Sized):
     leading: np.ndarray
-    """L"""
+    """L, the Cholesky factor of A."""
     coupling: np.ndarray
-    """M"""
+    """M = BL⁻ᵀ, which couples the later columns to the first."""
     rest: np.ndarray
     """The Cholesky factor of S."""
 
 
-def gram_of(block: Block) -> Gram:
+def gram_of(block: FactorBlock) -> Gram:
     strips, leading = [], [np.empty((len(block.rows), 0))]
     for panel, own in zip(block.panels, block.columns, strict=True):
         strips.append(np.empty((panel.shape[1], own.stop), block.precision))
@@ -51,21 +52,21 @@ def gram_of(block: Block) -> Gram:
     return Gram(corner.T @ corner, strips, float(block.remainder.sum()))
 
 
-def add_grams(grams: list[Gram]) -> Gram:
+def add_grams(*grams: Gram) -> Gram:
     if len(grams) == 1:
         return grams[0]
     strips = zip(*(gram.strips for gram in grams), strict=True)
-    corner = graphs.add_up([gram.corner for gram in grams])
+    corner = add_up(*(gram.corner for gram in grams))
     remainder = sum(gram.remainder for gram in grams)
-    return Gram(corner, [graphs.add_up(list(terms)) for terms in strips], remainder)
+    return Gram(corner, [add_up(*terms) for terms in strips], remainder)
 
 
-def factor_core(grams: list[Gram], alpha: float, n: int) -> Core | None:
-    """None if rounding has left C indefinite."""
+def factor_core(*grams: Gram, alpha: float, n: int) -> Core | None:
+    """The factors of C, from terms that add up to FᵀF; None if rounding has left C indefinite."""
     # Rough kernels leave much on the diagonal. Counting part of it saves them up to a third of
     # the iterations, and changes nothing for smooth ones.
     shift = alpha + sum(gram.remainder for gram in grams) / (2 * n)
-    leading, strips = graphs.add_up([gram.corner for gram in grams]), grams[0].strips
+    leading, strips = add_up(*(gram.corner for gram in grams)), grams[0].strips
     split, rank = len(leading), sum(map(len, strips))
     below = np.zeros((rank - split, rank), strips[0].dtype if strips else float)
     for strip in (strip for gram in grams for strip in gram.strips):
@@ -85,9 +86,9 @@ def factor_core(grams: list[Gram], alpha: float, n: int) -> Core | None:
     return Core(leading, coupling, np.ascontiguousarray(rest))
 
 
-def solve_core(core: Core | None, terms: list[np.ndarray]) -> np.ndarray:
+def solve_core(core: Core | None, *terms: np.ndarray) -> np.ndarray:
     """C⁻¹p for the terms' sum p (rank, t). cg takes NaN for a breakdown."""
-    projected = graphs.add_up(terms)
+    projected = add_up(*terms)
     if core is None or not projected.size:
         return projected * np.nan
     head, tail = np.split(projected, [len(core.leading)])

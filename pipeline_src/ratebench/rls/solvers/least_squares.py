@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ratebench.kernels import graphs
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.expansion import Expansion
-from ratebench.kernels.graphs import Value
+from ratebench.kernels.tasks import Lazy, add_up
 from ratebench.rls.solvers import spectral
 from ratebench.rls.solvers.cholesky import Factored, residuals_of
 from ratebench.rls.solvers.low_rank import not_positive_error
-from ratebench.rls.solvers.system import Estimate, Options, Solution, System
+from ratebench.rls.solvers.system import Iterate, Options, Solution, System
 
 DENSE_LIMIT = 2048
 """The most rows for an eigendecomposition: one tile of the largest default size."""
 SHIFT = 1e-11
-"""As a fraction of the trace."""
+"""What is added to the diagonal so that the matrix factorises, as a fraction of its trace."""
 REFINEMENTS = 3
 
 
@@ -30,10 +29,8 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
         method = f"leaving out the directions whose eigenvalues are below about {shift:.1g}"
     zero = np.zeros(coefficients.shape[1])
     function = Expansion(system.kernel, system.centres(), coefficients, zero, system.chunk_size)
-    estimate = Estimate.of(
-        "least_squares", system, coefficients, function.on(executor, system.rows)
-    )
-    return replace(estimate.solution, singular=method)
+    iterate = Iterate.of("least_squares", system, coefficients, function.on(executor, system.rows))
+    return replace(iterate.solution, singular=method)
 
 
 def _filtered(shifted: System, options: Options, executor: Executor) -> np.ndarray:
@@ -42,19 +39,16 @@ def _filtered(shifted: System, options: Options, executor: Executor) -> np.ndarr
     The filter λ/(λ + ε)² is near 1/λ for eigenvalues above ε, and near zero for those far below.
     """
     factored = Factored(shifted, options, executor, np.float64)
+    delayed = factored.executor.delayed
 
-    def times_kernel(vectors: Value) -> Value:
-        return graphs.apply(graphs.add_up, factored.product(vectors))
+    def times_kernel(vectors: Lazy[np.ndarray]) -> Lazy[np.ndarray]:
+        return delayed(add_up)(*factored.product(vectors))
 
-    steps, residuals = [], graphs.apply(residuals_of, factored.zero)
+    steps, residuals = [], delayed(residuals_of)(factored.zero)
     for _ in range(REFINEMENTS):
         steps.append(factored.solve(times_kernel(factored.solve(residuals))))
-        residuals = graphs.apply(np.subtract, residuals, times_kernel(steps[-1]))
-    coefficients = executor.compute(graphs.apply(add_steps, *steps))
+        residuals = delayed(np.subtract)(residuals, times_kernel(steps[-1]))
+    coefficients = factored.executor.compute(delayed(add_up)(*steps))
     if np.isnan(coefficients).any():
         raise not_positive_error()
     return coefficients
-
-
-def add_steps(*steps: np.ndarray) -> np.ndarray:
-    return graphs.add_up(list(steps))

@@ -5,37 +5,44 @@ to the diagonal of the remainder. Here a round draws many candidates at once, an
 pivoted Cholesky drops those that the others make redundant. Each round adds a panel of columns.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from ratebench.errors import InputError
-from ratebench.kernels import blas, graphs
+from ratebench.kernels import blas
+from ratebench.kernels.arrays import (
+    Chunked,
+    chunks_of,
+    map_rows,
+    row_lengths,
+)
 from ratebench.kernels.chunks import even_lengths, slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, flush
-from ratebench.kernels.graphs import AllBlocks, Each, Value
-from ratebench.kernels.matrix import KernelMatrix
 from ratebench.kernels.sparse import join_rows
+from ratebench.kernels.tasks import Lazy, Sized
 from ratebench.kernels.triangular import divide_by_transpose
 from ratebench.rls.solvers.system import System
 
 REDUNDANT = 1e-3
 """A candidate is dropped when its pivot falls below this fraction of its round's first."""
 SHIFT = 2e-6
-"""Above what rounding in single precision does to an entry, as a fraction of the diagonal."""
+"""The shift of the diagonal, as a fraction of it, that outweighs rounding in single precision."""
 EXPLAINED = {8: 1e-12, 4: 2 * SHIFT}
 """A row is never drawn once its diagonal entry has fallen below this fraction of itself.
-By the bytes of an entry of F."""
+The key is the number of bytes in an entry of F."""
 BLOCK_MEMORY = 0.25
 """The most that one block of F should take, as a fraction of one thread's memory."""
 
 History = tuple[tuple[int, float], ...]
 """The rank and the remainder's trace before each round."""
-Plan = Callable[[History], tuple[int, int]]
+RoundPlan = Callable[[History], tuple[int, int]]
 """The candidates that the next round draws, and the most pivots that it takes. Zeros stop."""
 
 
@@ -46,14 +53,14 @@ def block_lengths(system: System, executor: Executor, share_of_memory: float) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Block(graphs.Sized):
+class FactorBlock(Sized):
     """Some consecutive rows of F."""
 
     where: slice
     rows: np.ndarray
-    """Those of X."""
+    """The same rows of X."""
     scale: np.ndarray
-    """W½"""
+    """The square roots of those rows' weights, W½."""
     diagonal: np.ndarray
     remainder: np.ndarray
     """The diagonal of W½KW½ − FFᵀ."""
@@ -67,16 +74,16 @@ class Block(graphs.Sized):
 
 
 @dataclass(frozen=True, eq=False)
-class Draw(graphs.Sized):
+class CandidateDraw(Sized):
     candidates: np.ndarray
-    """Their positions, in order; none if the factor is not to grow."""
+    """The positions of the drawn rows, in order; none if the factor is not to grow."""
     random: np.random.Generator
     history: History = ()
     room: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(graphs.Sized):
+class CandidateRows(Sized):
     """The candidates' rows of X and of F, and their part of W½."""
 
     rows: np.ndarray
@@ -85,7 +92,7 @@ class Sample(graphs.Sized):
 
 
 @dataclass(frozen=True, eq=False)
-class Round(graphs.Sized):
+class PivotRound(Sized):
     """The pivots of one round, as positions among its candidates, and what their panel needs."""
 
     candidates: np.ndarray
@@ -98,38 +105,39 @@ class Round(graphs.Sized):
 
 class LowRank:
     def __init__(
-        self, system: System, rows: Value, executor: Executor, seed: int, precision: type
+        self, system: System, rows: Chunked, executor: Executor, seed: int, precision: type
     ) -> None:
         """`rows` are those of the system, and their chunks become the blocks of F."""
         self._kernel, self._rows, self._executor = system.kernel, rows, executor
         self.precision = precision
         self.pivots = np.zeros(0, dtype=int)
         self.history: History = ()
-        self._draw: Value = Draw(self.pivots, np.random.default_rng(seed))
+        self._draw: Lazy[CandidateDraw] = CandidateDraw(self.pivots, np.random.default_rng(seed))
         self._largest = float(np.abs(system.weights * system.diagonal).max())
-        places = slices(rows.chunks[0] if graphs.is_lazy(rows) else [system.n])
         weighted = (system.weights != 1).any()
-        weights = [system.weights[some] if weighted else 1.0 for some in places]
-        constants = {"kernel": self._kernel, "precision": np.dtype(precision)}
-        self.blocks = graphs.apply(empty_block, rows, Each(places), Each(weights), **constants)
+        empty = executor.delayed(partial(empty_block, self._kernel, np.dtype(precision)))
+        self.blocks = [
+            empty(chunk, some, system.weights[some] if weighted else 1.0)
+            for chunk, some in zip(chunks_of(rows), slices(row_lengths(rows)), strict=True)
+        ]
 
     @property
     def rank(self) -> int:
         return len(self.pivots)
 
-    def grow(self, rank: int, plan: Plan) -> None:
+    def grow(self, rank: int, plan: RoundPlan) -> None:
         """Add columns up to `rank`, unless the plan stops earlier or nothing remains."""
+        delayed = self._executor.delayed
+        extend = delayed(partial(add_panel, self._kernel, self._largest))
         while self.rank < rank:
-            remainders = AllBlocks(graphs.apply(remainder_of, self.blocks))
-            draw = graphs.apply(draw_candidates, self._draw, remainders, rank=self.rank, plan=plan)
-            sample = self._sample(draw)
-            picked = graphs.apply(pick_pivots, draw, sample, kernel=self._kernel)
+            remainders = map(delayed(remainder_of), self.blocks)
+            draw = delayed(partial(draw_candidates, plan))(self._draw, self.rank, *remainders)
+            picked = delayed(partial(pick_pivots, self._kernel))(draw, *self._samples(draw))
             # Dask runs a task beside its largest input. Until F has a panel that would be the
             # round, and all tasks would crowd on one worker; so the first columns come as chunks.
-            columns = [] if self.rank else [self._columns(graphs.apply(rows_of, picked))]
-            constants = {"kernel": self._kernel, "largest": self._largest}
-            blocks = graphs.apply(add_panel, self.blocks, picked, *columns, **constants)
-            outcome = graphs.apply(outcome_of, draw, picked)
+            columns = repeat(None) if self.rank else self._columns(picked)
+            blocks = list(map(extend, self.blocks, repeat(picked), columns))
+            outcome = delayed(outcome_of)(draw, picked)
             self.blocks, self._draw, outcome = self._executor.persist(blocks, draw, outcome)
             # The pivots are known before their panel is, so the next round is sent in time.
             ((pivots, self.history),) = self._executor.fetch(outcome)
@@ -137,17 +145,22 @@ class LowRank:
                 return
             self.pivots = np.concatenate([self.pivots, pivots])
 
-    def pivot_rows(self) -> Value:
+    def pivot_rows(self) -> Lazy[np.ndarray]:
         """F[pivots], which is the Cholesky factor of the pivots' kernel matrix."""
         order = np.argsort(self.pivots)
-        draw = Draw(self.pivots[order], np.random.default_rng(0))
-        return graphs.apply(reorder_known, self._sample(draw), order=np.argsort(order))
+        draw = CandidateDraw(self.pivots[order], np.random.default_rng(0))
+        return self._executor.delayed(reorder_known)(np.argsort(order), *self._samples(draw))
 
-    def _columns(self, pivots: Value) -> Value:
-        return KernelMatrix(self._kernel, self._rows, pivots).array(self.precision)
+    def _columns(self, picked: Lazy[PivotRound]) -> list[Lazy[np.ndarray]]:
+        """The chunks of K[:, pivots]."""
+        pivots = self._executor.delayed(rows_of)(picked)
+        tile = partial(self._kernel, precision=self.precision)
+        return chunks_of(
+            map_rows(tile, self._rows, pivots, name="kernel", columns=np.nan, dtype=self.precision)
+        )
 
-    def _sample(self, draw: Value) -> AllBlocks:
-        return AllBlocks(graphs.apply(take_sample, self.blocks, draw))
+    def _samples(self, draw: Lazy[CandidateDraw]) -> list[Lazy[CandidateRows]]:
+        return [self._executor.delayed(take_sample)(block, draw) for block in self.blocks]
 
 
 def not_positive_error() -> InputError:
@@ -157,54 +170,56 @@ def not_positive_error() -> InputError:
 
 
 def empty_block(
-    rows: np.ndarray, where: slice, weights: np.ndarray | float, kernel: Kernel, precision: np.dtype
-) -> Block:
+    kernel: Kernel, precision: np.dtype, rows: np.ndarray, where: slice, weights: np.ndarray | float
+) -> FactorBlock:
     diagonal, scale = weights * kernel.diagonal(rows), np.sqrt(weights * np.ones(len(rows)))
-    return Block(where, rows, scale, diagonal, diagonal.clip(0), precision)
+    return FactorBlock(where, rows, scale, diagonal, diagonal.clip(0), precision)
 
 
-def remainder_of(block: Block) -> np.ndarray:
+def remainder_of(block: FactorBlock) -> np.ndarray:
     return block.remainder
 
 
-def draw_candidates(previous: Draw, remainders: list[np.ndarray], rank: int, plan: Plan) -> Draw:
+def draw_candidates(
+    plan: RoundPlan, previous: CandidateDraw, rank: int, *remainders: np.ndarray
+) -> CandidateDraw:
     remainder = np.concatenate(remainders)
     trace = float(remainder.sum())
     history = (*(entry for entry in previous.history if entry[0] < rank), (rank, trace))
     count, room = plan(history) if trace > 0 else (0, 0)
     if not count:
-        return Draw(np.zeros(0, dtype=int), previous.random, history)
+        return CandidateDraw(np.zeros(0, dtype=int), previous.random, history)
     random = deepcopy(previous.random)  # A task may run twice, so it changes no input.
     drawn = random.choice(len(remainder), count, p=remainder / trace)
-    return Draw(np.unique(drawn), random, history, room)
+    return CandidateDraw(np.unique(drawn), random, history, room)
 
 
-def _own(block: Block, positions: np.ndarray) -> np.ndarray:
+def _own(block: FactorBlock, positions: np.ndarray) -> np.ndarray:
     """Those positions that lie in the block, counted from its start."""
     start, stop = block.where.start, block.where.stop
     return positions[(start <= positions) & (positions < stop)] - start
 
 
-def take_sample(block: Block, draw: Draw) -> Sample:
+def take_sample(block: FactorBlock, draw: CandidateDraw) -> CandidateRows:
     own = _own(block, draw.candidates)
     nothing = np.empty((len(own), 0), block.precision)
     known = np.hstack([nothing, *(panel[own] for panel in block.panels)])
-    return Sample(block.rows[own], known, block.scale[own])
+    return CandidateRows(block.rows[own], known, block.scale[own])
 
 
-def rows_of(picked: Round) -> np.ndarray:
+def rows_of(picked: PivotRound) -> np.ndarray:
     return picked.rows
 
 
-def known_of(samples: list[Sample]) -> np.ndarray:
+def known_of(samples: Sequence[CandidateRows]) -> np.ndarray:
     return np.concatenate([sample.known for sample in samples])
 
 
-def reorder_known(samples: list[Sample], order: np.ndarray) -> np.ndarray:
+def reorder_known(order: np.ndarray, *samples: CandidateRows) -> np.ndarray:
     return np.tril(known_of(samples)[order])
 
 
-def pick_pivots(draw: Draw, samples: list[Sample], kernel: Kernel) -> Round:
+def pick_pivots(kernel: Kernel, draw: CandidateDraw, *samples: CandidateRows) -> PivotRound:
     rows, known = join_rows([sample.rows for sample in samples]), known_of(samples)
     scale = np.concatenate([sample.scale for sample in samples])
     lower, order, width = np.zeros((0, 0)), np.zeros(0, dtype=int), 0
@@ -221,21 +236,23 @@ def pick_pivots(draw: Draw, samples: list[Sample], kernel: Kernel) -> Round:
             lower, order, width, _ = dpstrf(remainder.T, lower=1, tol=least, overwrite_a=True)
     width = min(width, draw.room)
     chosen, lower = order[:width] - 1, np.tril(lower[:width, :width]).astype(known.dtype, order="C")
-    return Round(draw.candidates, chosen, rows[chosen], known[chosen], flush(lower), scale[chosen])
+    return PivotRound(
+        draw.candidates, chosen, rows[chosen], known[chosen], flush(lower), scale[chosen]
+    )
 
 
-def outcome_of(draw: Draw, picked: Round) -> list:
-    return [picked.candidates[picked.chosen] if len(draw.candidates) else None, draw.history]
+def outcome_of(draw: CandidateDraw, picked: PivotRound) -> tuple[np.ndarray | None, History]:
+    """The positions of the new pivots, or None if the factor is not to grow; and the history."""
+    return picked.candidates[picked.chosen] if len(draw.candidates) else None, draw.history
 
 
 def add_panel(
-    block: Block,
-    picked: Round,
-    columns: np.ndarray | None = None,
-    *,
     kernel: Kernel,
     largest: float,
-) -> Block:
+    block: FactorBlock,
+    picked: PivotRound,
+    columns: np.ndarray | None,
+) -> FactorBlock:
     """Add (A[:, pivots] − F F[pivots]ᵀ) L⁻ᵀ for A = W½KW½. `columns` are K[:, pivots]."""
     remainder = block.remainder.copy()
     if not len(picked.chosen):

@@ -14,12 +14,13 @@ from functools import partial
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, pinvh, solve_triangular
 
-from ratebench.kernels import blas, graphs
+from ratebench.kernels import blas
+from ratebench.kernels.arrays import chunks_of
 from ratebench.kernels.chunks import chunk_slices, even_lengths
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.expansion import TASK_BYTES
 from ratebench.kernels.functions import Kernel, loaded
-from ratebench.kernels.graphs import Value
+from ratebench.kernels.tasks import Lazy, add_up
 from ratebench.kernels.triangular import divide_by_transpose
 from ratebench.rls.solvers import low_rank
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
@@ -53,12 +54,12 @@ def solve_each(
         "lower rank, or add memory",
     )
     centres, centre_rows, lower = _choose_centres(system, rank, options, executor)
+    executor = system.executor_from(executor)
     sums = _sum_over_rows(system, centre_rows, lower, executor)
     total = float(system.weights.sum())
-    constants = {"alphas": alphas, "total": total, "has_intercept": system.has_intercept}
     squares = system.weights @ system.centred_targets**2 if options.keeps_posterior else None
-    reduced = graphs.apply(solve_reduced, sums, lower, squares=squares, **constants)
-    solutions = executor.compute(reduced)
+    solve = partial(solve_reduced, alphas, total, system.has_intercept, squares)
+    solutions = executor.compute(executor.delayed(solve)(lower, *sums))
     mean = system.mean(system.targets)
     return [
         replace(solution, intercept=mean + solution.intercept, centres=centres)
@@ -67,18 +68,18 @@ def solve_each(
 
 
 def solve_reduced(
-    sums: list[np.ndarray],
-    lower: np.ndarray,
     alphas: Sequence[float],
     total: float,
     has_intercept: bool,
     squares: np.ndarray | None,
+    lower: np.ndarray,
+    *sums: np.ndarray,
 ) -> list[Solution]:
     """The solutions for the centred targets. `total` is the sum of the weights.
 
     Given yᵀWy for each target as `squares`, they carry what their variance needs.
     """
-    gram, moments = np.split(graphs.add_up(sums), [len(lower)])
+    gram, moments = np.split(add_up(*sums), [len(lower)])
     gram, moments = gram + np.tril(gram, -1).T, moments.T
     rounding = len(gram) * EPSILON * gram.trace()
     # The intercept centres the features: ΦᵀWΦ loses (Σw) φ̄φ̄ᵀ.
@@ -139,7 +140,7 @@ def _solve_normal(
 
 def _choose_centres(
     system: System, rank: int, options: Options, executor: Executor
-) -> tuple[np.ndarray, np.ndarray, Value]:
+) -> tuple[np.ndarray, np.ndarray, Lazy[np.ndarray]]:
     """Up to `rank` positions, fewer if those span the rest; their rows; and L."""
     size = min(POOL * rank, system.n)
     pool = np.sort(np.random.default_rng(options.seed).choice(system.n, size, replace=False))
@@ -147,12 +148,15 @@ def _choose_centres(
     chunk_size = min(system.chunk_size, POOL_BLOCK)
     sample = replace(sample, rows=loaded(sample.rows), weights=np.ones(size), chunk_size=chunk_size)
     lengths = low_rank.block_lengths(sample, executor, 8 * size * rank / options.memory)
-    rows = sample.spread_rows(executor, lengths)
-    factor = low_rank.LowRank(sample, rows, executor, options.seed, np.float64)
+    chooser, solver = sample.executor_from(executor), system.executor_from(executor)
+    rows = chooser.spread(sample.rows, lengths)
+    factor = low_rank.LowRank(sample, rows, chooser, options.seed, np.float64)
     factor.grow(rank, partial(_plan_round, rank))
     if not factor.rank:  # The kernel is zero on the pool; any one centre represents that.
         return pool[:1], sample.centres(np.arange(1)), np.ones((1, 1))
-    (lower,) = executor.persist(factor.pivot_rows())
+    (lower,) = chooser.persist(factor.pivot_rows())
+    if sample.is_one_tile != system.is_one_tile:
+        (lower,) = chunks_of(solver.share(*chooser.fetch(lower)))
     return pool[factor.pivots], sample.centres(factor.pivots), lower
 
 
@@ -161,29 +165,28 @@ def _plan_round(rank: int, history: low_rank.History) -> tuple[int, int]:
     return min(CANDIDATES, 2 * room), room
 
 
-def _sum_over_rows(system: System, centres: np.ndarray, lower: Value, executor: Executor) -> Value:
+def _sum_over_rows(
+    system: System, centres: np.ndarray, lower: Lazy[np.ndarray], executor: Executor
+) -> list[Lazy[np.ndarray]]:
     """A few terms that add up to the lower triangle of ΦᵀWΦ (m, m), stacked on [1, y]ᵀWΦ."""
-    task_rows = min(TASK_ROWS, TASK_BYTES * system.n // system.rows.nbytes + 1)
+    task_rows = min(TASK_ROWS, TASK_BYTES * system.n // int(system.rows.nbytes) + 1)
     waves, tiles = -(-system.n // (task_rows * executor.threads)), -(-system.n // system.chunk_size)
     lengths = even_lengths(system.n, min(waves * executor.threads, tiles))
-    rows = system.spread_rows(executor, lengths)
-    table: Value = np.column_stack([system.weights, system.centred_targets])
-    shared: Value = centres
-    if graphs.is_lazy(rows):
-        table, shared = executor.spread(table, lengths), executor.share(centres)
-        lower = lower if graphs.is_lazy(lower) else executor.share(lower)
-    constants = {"kernel": system.kernel, "tile_size": system.chunk_size}
-    terms = graphs.apply(sum_features, rows, table, shared, lower, **constants)
-    return graphs.reduce_to(FAN_IN, graphs.add_up, terms)
+    rows = executor.spread(system.rows, lengths)
+    table = executor.spread(np.column_stack([system.weights, system.centred_targets]), lengths)
+    (shared,) = chunks_of(executor.share(centres))
+    term = executor.delayed(partial(sum_features, system.kernel, system.chunk_size))
+    pairs = zip(chunks_of(rows), chunks_of(table), strict=True)
+    return executor.add_in_tree([term(*pair, shared, lower) for pair in pairs], FAN_IN)
 
 
 def sum_features(
+    kernel: Kernel,
+    tile_size: int,
     rows: np.ndarray,
     table: np.ndarray,
     centres: np.ndarray,
     lower: np.ndarray,
-    kernel: Kernel,
-    tile_size: int,
 ) -> np.ndarray:
     """One block's term. `table` holds the rows' weights, and then their targets."""
     scale = np.sqrt(table[:, :1])

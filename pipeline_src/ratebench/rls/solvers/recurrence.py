@@ -9,19 +9,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ratebench.kernels import graphs
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.graphs import Value
 from ratebench.kernels.symmetric import SymmetricProduct
+from ratebench.kernels.tasks import Lazy, Sized, add_up
 from ratebench.rls.solvers.preconditioner import Preconditioner, descent
-from ratebench.rls.solvers.system import Equations, Estimate, Solution, assess
+from ratebench.rls.solvers.system import Equations, Iterate, Solution, assess
 
 WINDOW = 10
 """The fewest iterations from which a rate of convergence is judged."""
 
 
 @dataclass(frozen=True)
-class Limits:
+class StoppingRule:
     tol: float
     iterations: int
     patience: float
@@ -29,7 +28,7 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
-class State(graphs.Sized):
+class CgState(Sized):
     coefficients: np.ndarray
     residuals: np.ndarray
     directions: np.ndarray
@@ -44,7 +43,7 @@ class State(graphs.Sized):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome(graphs.Sized):
+class CgOutcome(Sized):
     solution: Solution
     history: tuple[float, ...]
     broke_down: bool
@@ -52,37 +51,36 @@ class Outcome(graphs.Sized):
 
 
 def run(
-    estimate: Value,
-    equations: Value,
+    iterate: Lazy[Iterate],
+    equations: Lazy[Equations],
     product: SymmetricProduct,
     preconditioner: Preconditioner,
-    limits: Limits,
+    rule: StoppingRule,
     executor: Executor,
-) -> tuple[Value, Outcome]:
-    """Improve an `Estimate`. The recurrence drifts, so the last product finds the true residual."""
-
-    state = graphs.apply(begin, equations, estimate, tol=limits.tol)
+) -> tuple[Lazy[Iterate], CgOutcome]:
+    """Improve an `Iterate`. The recurrence drifts, so the last product finds the true residual."""
+    delayed = executor.delayed
+    state = delayed(begin)(equations, iterate, rule.tol)
     while True:
-        explained = preconditioner.explained(state)
-        vectors = graphs.apply(turn, equations, state, explained)
-        state, vectors, ongoing = executor.persist(state, vectors, graphs.apply(goes_on, state))
+        vectors = delayed(turn)(equations, state, *preconditioner.explained(state))
+        state, vectors, ongoing = executor.persist(state, vectors, delayed(goes_on)(state))
         # The answer comes before the preconditioner is applied, so the next graph is not late.
         if not executor.fetch(ongoing)[0]:
             break
-        state = graphs.apply(advance, equations, state, vectors, product(vectors), limits=limits)
-    estimate = graphs.apply(assess, equations, vectors, product(vectors), solver="cg")
-    estimate, outcome = executor.persist(estimate, graphs.apply(outcome_of, state, estimate))
-    return estimate, executor.fetch(outcome)[0]
+        state = delayed(advance)(rule, equations, state, vectors, *product(vectors))
+    iterate = delayed(assess)("cg", equations, vectors, *product(vectors))
+    iterate, outcome = executor.persist(iterate, delayed(outcome_of)(state, iterate))
+    return iterate, executor.fetch(outcome)[0]
 
 
-def begin(equations: Equations, estimate: Estimate, tol: float) -> State:
-    residuals = estimate.residuals
+def begin(equations: Equations, iterate: Iterate, tol: float) -> CgState:
+    residuals = iterate.residuals
     active = equations.relative(residuals) > tol
     zeros = np.zeros_like(residuals)
-    return State(estimate.solution.coefficients, residuals, zeros, zeros, active)
+    return CgState(iterate.solution.coefficients, residuals, zeros, zeros, active)
 
 
-def turn(equations: Equations, state: State, explained: list[np.ndarray]) -> np.ndarray:
+def turn(equations: Equations, state: CgState, *explained: np.ndarray) -> np.ndarray:
     """The vectors to multiply next: the new directions, or the coefficients once the run ends."""
     if not state.wants_direction:
         return state.coefficients
@@ -91,18 +89,19 @@ def turn(equations: Equations, state: State, explained: list[np.ndarray]) -> np.
     return (steepest - np.vecdot(steepest.T, state.images.T) * state.directions) * state.active
 
 
-def goes_on(state: State) -> bool:
+def goes_on(state: CgState) -> bool:
     return state.wants_direction
 
 
 def advance(
+    rule: StoppingRule,
     equations: Equations,
-    state: State,
+    state: CgState,
     directions: np.ndarray,
-    terms: list[np.ndarray],
-    limits: Limits,
-) -> State:
-    images = graphs.add_up(terms) + equations.ridge * directions
+    *terms: np.ndarray,
+) -> CgState:
+    """One step along the directions p, given `terms` that add up to Kp."""
+    images = add_up(*terms) + equations.ridge * directions
     alignments = np.where(state.active, np.vecdot(state.residuals.T, directions.T), 1)
     curvatures = np.where(state.active, np.vecdot(directions.T, images.T), 1)
     if not ((curvatures > 0) & (alignments > 0)).all():
@@ -110,24 +109,24 @@ def advance(
     steps = alignments / curvatures
     residuals = equations.centre(state.residuals - steps * images)
     relative = equations.relative(residuals)
-    active, history = relative > limits.tol, (*state.history, float(relative.max()))
-    left = limits.iterations - len(history)
-    ongoing = active.any() and left > 0 and not _too_slow(history, limits, left)
+    active, history = relative > rule.tol, (*state.history, float(relative.max()))
+    left = rule.iterations - len(history)
+    ongoing = active.any() and left > 0 and not _too_slow(history, rule, left)
     coefficients = state.coefficients + steps * directions
     images /= curvatures
-    return State(coefficients, residuals, directions, images, active, history, bool(ongoing))
+    return CgState(coefficients, residuals, directions, images, active, history, bool(ongoing))
 
 
-def _too_slow(history: tuple[float, ...], limits: Limits, left: int) -> bool:
+def _too_slow(history: tuple[float, ...], rule: StoppingRule, left: int) -> bool:
     """Whether the recent rate needs more iterations than the patience, or than are `left`."""
     # The residual often stalls at first, so each run lasts for a part of what a change costs.
-    if len(history) < max(WINDOW, limits.patience / 8):
+    if len(history) < max(WINDOW, rule.patience / 8):
         return False
     half = len(history) // 2
     earlier, now = min(history[:half]), min(history)
     rate = math.log(earlier / now) / (len(history) - half)
-    return math.log(now / limits.tol) > rate * min(limits.patience, left)
+    return math.log(now / rule.tol) > rate * min(rule.patience, left)
 
 
-def outcome_of(state: State, estimate: Estimate) -> Outcome:
-    return Outcome(estimate.solution, state.history, state.broke_down)
+def outcome_of(state: CgState, iterate: Iterate) -> CgOutcome:
+    return CgOutcome(iterate.solution, state.history, state.broke_down)

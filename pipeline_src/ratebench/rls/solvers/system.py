@@ -1,7 +1,6 @@
 """The problem that every solver is given, and the answer that it returns."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,10 +9,13 @@ import numpy as np
 from dask.utils import format_bytes
 
 from ratebench.errors import InputError
-from ratebench.kernels import graphs
-from ratebench.kernels.executor import Executor
+from ratebench.kernels.arrays import (
+    Chunked,
+    chunks_of,
+)
+from ratebench.kernels.executor import Executor, InlineExecutor
 from ratebench.kernels.functions import Kernel, loaded
-from ratebench.kernels.graphs import Value
+from ratebench.kernels.tasks import Lazy, Sized, add_up
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -25,7 +27,7 @@ class Options:
     tol: float
     max_iter: int
     memory: float
-    """Bytes, on all workers together."""
+    """The bytes that the solver may use, on all workers together."""
     seed: int
     keeps_posterior: bool = False
     """Whether nystrom returns the factors from which its variance follows."""
@@ -40,7 +42,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Solution(graphs.Sized):
+class Solution(Sized):
     solver: str
     coefficients: np.ndarray
     """(m, t)"""
@@ -56,13 +58,13 @@ class Solution(graphs.Sized):
     unfinished: bool = False
     """Whether cg stopped before it reached either the tolerance or the floor that rounding sets."""
     posterior: np.ndarray | None = None
-    """Of nystrom: see `nystrom.pack_posterior`."""
+    """The factors that give nystrom's variance, as `nystrom.pack_posterior` lays them out."""
     energy: np.ndarray | None = None
-    """Of nystrom: yᵀ(K + α W⁻¹)⁻¹y for each target (t,), with its own approximation of K."""
+    """yᵀ(K + α W⁻¹)⁻¹y for each target (t,), with nystrom's approximation of K."""
 
 
 @dataclass(frozen=True, eq=False)
-class Equations(graphs.Sized):
+class Equations(Sized):
     """Minimise Σᵢ wᵢ (yᵢ − f(xᵢ) − b)² + α‖f‖². With f = Σⱼ cⱼ k(·, xⱼ), that is
 
         (K + α W⁻¹) c + b = y,   Σᵢ cᵢ = 0.
@@ -107,7 +109,7 @@ class Equations(graphs.Sized):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate(graphs.Sized):
+class Iterate(Sized):
     """A solution with its centred residuals (n, t), from which it can be improved."""
 
     solution: Solution
@@ -135,13 +137,13 @@ class System(Equations):
     """The equations with their kernel and rows."""
 
     kernel: Kernel
-    rows: Value
+    rows: Chunked
     """(n, d); lazy only for nystrom, and for a precomputed kernel."""
     chunk_size: int
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        """That of K."""
+        """The diagonal of K, as (n,)."""
         return self.kernel.diagonal(self.rows)
 
     @cached_property
@@ -161,7 +163,7 @@ class System(Equations):
 
     @property
     def is_one_tile(self) -> bool:
-        """Such a system is solved by the caller, with no graph."""
+        """Whether K is a single tile, which is solved in the caller's thread with no graph."""
         return self.n <= self.chunk_size
 
     def subset(self, chosen: np.ndarray) -> Self:
@@ -170,33 +172,29 @@ class System(Equations):
             self, rows=self.rows[chosen], targets=self.targets[chosen], weights=self.weights[chosen]
         )
 
-    def centres(self, chosen: np.ndarray | None = None) -> Value:
+    def centres(self, chosen: np.ndarray | None = None) -> np.ndarray:
         """Some rows or all, in this process, as the kernel's second argument."""
         rows = self.kernel.as_centres(self.rows)
         return loaded(rows if chosen is None else rows[chosen])
 
-    def spread_rows(self, executor: Executor, lengths: Sequence[int]) -> Value:
-        """The rows in chunks of these lengths, or as they are if the system is one tile."""
-        if self.is_one_tile:
-            return loaded(self.rows)
-        if graphs.is_lazy(self.rows):
-            return self.rows.rechunk((tuple(lengths), -1))
-        return executor.spread(self.rows, lengths)
+    def executor_from(self, executor: Executor) -> Executor:
+        """The executor that solves this system: the given one, unless the system is one tile."""
+        return InlineExecutor() if self.is_one_tile else executor
 
-    def share_equations(self, executor: Executor) -> Value:
-        """The `Equations`, where tasks can use them."""
+    def share_equations(self, executor: Executor) -> Lazy[Equations]:
+        """The equations without the rows, where tasks can use them."""
         if self.is_one_tile:
             return self
-        table = executor.share(np.column_stack([self.weights, self.targets]))
-        constants = {"alpha": self.alpha, "has_intercept": self.has_intercept}
-        return executor.persist(graphs.apply(read_equations, table, **constants))[0]
+        (table,) = chunks_of(executor.share(np.column_stack([self.weights, self.targets])))
+        equations = executor.delayed(read_equations)(table, self.alpha, self.has_intercept)
+        return executor.persist(equations)[0]
 
 
 def assess(
-    equations: Equations, coefficients: np.ndarray, terms: list[np.ndarray], solver: str
-) -> Estimate:
+    solver: str, equations: Equations, coefficients: np.ndarray, *terms: np.ndarray
+) -> Iterate:
     """`terms` add up to Kc."""
-    return Estimate.of(solver, equations, coefficients, graphs.add_up(terms))
+    return Iterate.of(solver, equations, coefficients, add_up(*terms))
 
 
 def read_equations(table: np.ndarray, alpha: float, has_intercept: bool) -> Equations:

@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVarTuple
 
-import dask.array as da
-from dask.highlevelgraph import MaterializedLayer
+from dask import is_dask_collection
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from distributed import Client, Future, get_task_stream
 
 from ratebench.kernels.executor import ClusterExecutor, using
 
 Key = Any
+Ts = TypeVarTuple("Ts")
 
 
 @dataclass(frozen=True)
@@ -44,22 +46,24 @@ class Recorder(ClusterExecutor):
         self._events: list[tuple[float, list, list[Key], bool]] = []
         self._resumed = time.perf_counter()
 
-    def _persist(self, arrays: list[da.Array]) -> Sequence[da.Array]:
-        persisted = super()._persist(arrays)
+    def persist(self, *values: *Ts) -> tuple[*Ts]:
+        persisted = super().persist(*values)
+        sent: Iterator[Any] = filter(is_dask_collection, flatten(values))
+        graphs = [value.dask for value in sent if isinstance(value.dask, HighLevelGraph)]
         # Layers are read later, so as not to slow the fit. Futures would keep their data alive.
-        layers = {name: layer for a in arrays for name, layer in a.dask.layers.items()}
-        self._note([layer for layer in layers.values() if not _holds_futures(layer)], [])
+        layers = HighLevelGraph.merge(*graphs).layers.values()
+        self._note([layer for layer in layers if not _holds_futures(layer)], [])
         return persisted
 
-    def _fetch(self, blocks: list[Any]) -> list[Any]:
-        self._note([], [future.key for future in blocks])
-        results = super()._fetch(blocks)
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        self._note([], [future.key for future in futures])
+        results = super()._gather(futures)
         self._resumed = time.perf_counter()
         return results
 
-    def _wait(self, blocks: list[Any]) -> None:
-        self._note([], [future.key for future in blocks], fetches=False)
-        super()._wait(blocks)
+    def _wait(self, futures: list[Any]) -> None:
+        self._note([], [future.key for future in futures], fetches=False)
+        super()._wait(futures)
         self._resumed = time.perf_counter()
 
     def _note(self, layers: list, awaited: list[Key], fetches: bool = True) -> None:

@@ -14,9 +14,8 @@ from itertools import count
 
 import numpy as np
 
-from ratebench.kernels import graphs
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.graphs import Value
+from ratebench.kernels.tasks import Lazy
 from ratebench.runtime.stopwatch import seconds_of
 from ratebench.studies.scaling.recording import Key, Step, TimedTask
 
@@ -45,15 +44,14 @@ def nothing(*_: object) -> None:
 
 def measure_overheads(executor: Executor) -> Overheads:
     """Time empty tasks and one large transfer, sent as the solvers send theirs."""
-    one, large = executor.persist(
-        graphs.literal([None]), graphs.apply(np.ones, graphs.literal([_PROBE_BYTES // 8]))
-    )
+    idle = executor.delayed(nothing)
+    one, large = executor.persist(idle(), executor.delayed(np.ones)(_PROBE_BYTES // 8))
 
-    def chain(length: int) -> Value:
-        return reduce(lambda value, _: graphs.apply(nothing, value), range(length), one)
+    def chain(length: int) -> Lazy[None]:
+        return reduce(lambda value, _: idle(value), range(length), one)
 
-    def side_by_side() -> Value:
-        return graphs.apply(nothing, graphs.AllBlocks(graphs.literal([None] * _PROBE_TASKS)))
+    def side_by_side() -> Lazy[None]:
+        return idle(*(idle() for _ in range(_PROBE_TASKS)))
 
     request = _typical(executor.fetch, lambda: one)
     transfer = _typical(executor.fetch, lambda: large)
@@ -68,7 +66,7 @@ def measure_overheads(executor: Executor) -> Overheads:
     )
 
 
-def _typical(action: Callable[[Value], object], build: Callable[[], Value]) -> float:
+def _typical(action: Callable[[Lazy], object], build: Callable[[], Lazy]) -> float:
     return statistics.median(seconds_of(partial(action, build())) for _ in range(_PROBE_REPEATS))
 
 
