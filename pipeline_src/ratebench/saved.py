@@ -13,15 +13,12 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_is_fitted
 
 from ratebench.errors import InputError
+from ratebench.kernels.formats import FORMAT, FORMAT_KEY, check_format, upgrade
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.rls.classifiers import KernelRLSClassifier, KernelRLSClassifierCV
 from ratebench.rls.estimators import KernelRLS, KernelRLSCV
-from ratebench.rls.upgrades import upgrade
 from ratebench.runtime.files import write_atomically
 from ratebench.svm.estimator import KernelSVC
-
-FORMAT = 3
-"""Raise it when a key is added or changes its meaning, and keep reading the earlier formats."""
 
 _FUNCTION = ("dual_coef_", "intercept_", "gamma_", "n_features_in_", "converged_", "n_iter_")
 _RLS = (*_FUNCTION, "X_fit_", "X_offset_", "solver_", "residual_", "rank_")
@@ -40,13 +37,12 @@ _OPTIONAL = (
     *("feature_names_in_", "length_scale_", "class_weight_", "alpha_", "alphas_", "candidates_"),
     *("signal_std_", "noise_std_", "posterior_"),
 )
-"""Not every model has these, and format 1 has only the first."""
-_FORMER = ("signal_variance_", "noise_variance_")
+"""The attributes that only some fitted estimators have."""
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
 def to_arrays(model: Any) -> dict[str, np.ndarray]:
-    """Numeric and text arrays. Splits or a random generator among the parameters are dropped."""
+    """The estimator as numeric and text arrays, without any splits or random generator."""
     check_is_fitted(model)
     if callable(model.kernel):
         raise InputError("a function cannot be saved as arrays; pickle the model", ("kernel",))
@@ -57,7 +53,7 @@ def to_arrays(model: Any) -> dict[str, np.ndarray]:
     if not isinstance(parameters.get("cv"), Integral | None):
         parameters["cv"] = None
     arrays = {
-        "estimator_format": np.array(FORMAT),
+        FORMAT_KEY: np.array(FORMAT),
         "estimator": np.array(kind.__name__),
         "estimator_parameters": np.array(json.dumps(parameters, default=_plain)),
     }
@@ -81,20 +77,19 @@ def _plain(value: Any) -> Any:
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Any:
     """The estimator that `to_arrays` was given. Keys that it did not write are ignored."""
     try:
-        if (found := int(arrays["estimator_format"])) > FORMAT:
-            raise InputError(
-                f"the model has format {found}, and this version of ratebench reads up to "
-                f"{FORMAT}; upgrade ratebench"
-            )
+        check_format(found := int(arrays[FORMAT_KEY]), FORMAT)
         kind = {cls.__name__: cls for cls in _NEEDED}[str(arrays["estimator"])]
         parameters = json.loads(str(arrays["estimator_parameters"]))
         if isinstance(parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(parameters["class_weight"])
         model = kind(**parameters)
-        for name in (*_NEEDED[kind], *(name for name in (*_OPTIONAL, *_FORMER) if name in arrays)):
-            vars(model)[name] = _attribute(arrays, name)
-        if kind is not KernelSVC:
-            upgrade(model)
+        names = {key.removesuffix("indptr") for key in arrays}
+        stored = {name: _attribute(arrays, name) for name in names if name.endswith("_")}
+        state = upgrade(kind, parameters | stored, found)
+        if "X_fit_" in state:
+            state.setdefault("length_scale_", None)  # No array stands for None.
+        for name in (*_NEEDED[kind], *(name for name in _OPTIONAL if name in state)):
+            vars(model)[name] = state[name]
     except InputError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ratebench import KernelRLS
+from ratebench import InputError, KernelRLS, KernelSVC
+from ratebench.kernels import formats
 from ratebench.kernels.executor import Executor, using
-from ratebench.rls.saved import from_arrays, to_arrays
-from sklearn.base import clone
+from ratebench.saved import from_arrays, to_arrays
+from sklearn.base import clone, is_classifier
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -30,15 +31,25 @@ def test_pickled_estimators_predict_as_they_did():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_estimators_of_format_2_keep_their_predictions_and_deviations():
+    """They are all five estimators, and one of format 1 that 5c1b4d7 loaded and stored again."""
     samples = pickle.loads((SAMPLES / "estimators_format_2.pickle").read_bytes())
-    assert len(samples) == 6
+    assert len(samples) == 8
     for pickled, arrays, rows, expected, noise in samples.values():
         for model in (pickled, from_arrays(arrays), from_arrays(to_arrays(pickled))):
-            found = model.decision_function(rows) if noise is None else model.predict(rows, True)
+            scores = model.decision_function if is_classifier(model) else model.predict
+            found = scores(rows) if noise is None else model.predict(rows, True)
             assert_allclose(found, expected, rtol=1e-9)
             if noise is not None:
                 assert_allclose(model.noise_variance_, noise)
     assert samples["search"][0].get_params()["gamma"] is None
+
+
+def test_a_pickle_of_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(formats, "FORMAT", formats.FORMAT + 1)
+        later = pickle.dumps(KernelSVC())
+    with pytest.raises(InputError, match="upgrade ratebench"):
+        pickle.loads(later)
 
 
 @pytest.mark.parametrize(

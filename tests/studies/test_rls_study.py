@@ -162,11 +162,12 @@ def test_only_intact_models_of_a_known_format_load(fitted, tmp_path):
             ratebench.load_model(path)
 
 
-def test_a_model_of_format_1_still_predicts_the_same():
-    """The sample was fitted to all of x, side → y below, with γ = 1 and α = 0.1."""
-    model = ratebench.load_model(Path(__file__).with_name("model_format_1.npz"))
+@pytest.mark.parametrize(("version", "scaled_on"), [(1, [0, 1, 2, 3]), (2, [0, 1, 3])])
+def test_a_model_of_an_earlier_release_still_predicts_the_same(version, scaled_on):
+    """Each sample was fitted to all of x, side → y below, with γ = 1 and α = 0.1."""
+    model = ratebench.load_model(Path(__file__).with_name(f"model_format_{version}.npz"))
     x, left = np.array([0.0, 1, 2, 3]), np.array([1.0, 1, 0, 0])
-    X = np.column_stack([(x - x.mean()) / x.std(), left, 1 - left])
+    X = np.column_stack([(x - x[scaled_on].mean()) / x[scaled_on].std(), left, 1 - left])
     rows = pd.DataFrame({"x": x, "side": ["left", "left", "right", "right"]})
     np.testing.assert_allclose(model.predict(rows), dense_fit(X, [1, 4, 9, 16], X, 0.1, 1))
 

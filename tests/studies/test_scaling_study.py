@@ -22,7 +22,7 @@ from ratebench.studies.scaling import study as scaling
 from ratebench.studies.scaling import tables as scaling_tables
 from ratebench.studies.scaling.bench import SAME_GRAPH_ON_ANY_CLUSTER, Bench
 from ratebench.studies.scaling.cells import overheads_key, plan, speedup_size
-from ratebench.studies.scaling.recording import Step, TimedTask
+from ratebench.studies.scaling.recording import ClientStep, TimedTask
 from ratebench.studies.scaling.report.section import section
 from ratebench.studies.scaling.spec import ScalingSpec
 from ratebench.studies.scaling.speedup_model import Overheads, predict_seconds
@@ -192,7 +192,7 @@ def test_a_size_that_cannot_fit_is_skipped_with_its_reason(client):
 
 def fork_and_join():
     tasks = {k: TimedTask(1.0) for k in range(12)}
-    return [Step(2.0, tasks), Step(0, awaited=list(tasks))]
+    return [ClientStep(2.0, tasks), ClientStep(0, awaited=list(tasks))]
 
 
 @pytest.mark.parametrize(("workers", "seconds"), [(1, 14), (2, 8), (5, 5), (12, 3), (50, 3)])
@@ -202,7 +202,7 @@ def test_the_model_obeys_amdahls_law(workers, seconds):
 
 def test_the_model_charges_the_scheduler_for_each_task_and_graph():
     overheads = replace(FREE, dispatch=0.5, submission=0.25, request=0.125)
-    rounds = [(Step(0, {k: TimedTask(1.0)}), Step(0, awaited=[k])) for k in range(3)]
+    rounds = [(ClientStep(0, {k: TimedTask(1.0)}), ClientStep(0, awaited=[k])) for k in range(3)]
     assert predict_seconds([*sum(rounds, ())], 12, overheads) == 3 * (0.25 + 1 + 0.125)
     assert predict_seconds(fork_and_join(), 12, overheads) == 2 + 0.25 + 11 * 0.5 + 1 + 0.125
 
@@ -210,13 +210,21 @@ def test_the_model_charges_the_scheduler_for_each_task_and_graph():
 @pytest.mark.parametrize(("size", "seconds"), [(25, 1 + 0.5 + 0.25 + 1), (400, 1 + 0.5 + 2)])
 def test_the_model_moves_a_result_only_where_that_is_quicker_than_waiting(size, seconds):
     use = TimedTask(1.0, needs=frozenset(["made"]))
-    steps = [Step(0, {"made": TimedTask(1.0, size), "a": use, "b": use}), Step(0, awaited="ab")]
+    steps = [
+        ClientStep(0, {"made": TimedTask(1.0, size), "a": use, "b": use}),
+        ClientStep(0, awaited="ab"),
+    ]
     assert predict_seconds(steps, 2, replace(FREE, latency=0.5, bandwidth=100)) == seconds
 
 
 def test_the_model_lets_the_workers_run_while_the_client_works():
     first, second = {"a": TimedTask(3.0)}, {"b": TimedTask(1.0, needs=frozenset("a"))}
-    assert predict_seconds([Step(0, first), Step(2, second), Step(0, awaited="b")], 4, FREE) == 4
+    assert (
+        predict_seconds(
+            [ClientStep(0, first), ClientStep(2, second), ClientStep(0, awaited="b")], 4, FREE
+        )
+        == 4
+    )
 
 
 @pytest.mark.parametrize(("solver", "heavy"), [("cg", "gram_of"), ("nystrom", "sum_features")])
@@ -234,7 +242,7 @@ def test_a_recording_holds_the_real_graph_of_its_worker_count(client, solver, he
     def chain(key):
         return tasks[key].seconds + max(map(chain, tasks[key].needs), default=0)
 
-    at_once = [Step(0, tasks), Step(0, awaited=list(tasks))]
+    at_once = [ClientStep(0, tasks), ClientStep(0, awaited=list(tasks))]
     assert predict_seconds(at_once, 1, FREE) == pytest.approx(
         sum(t.seconds for t in tasks.values())
     )

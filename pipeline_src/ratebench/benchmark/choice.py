@@ -12,7 +12,7 @@ from ratebench.studies.rls.spec import RlsSpec
 
 ALPHAS = (1, 1e-2, 1e-4)
 MOST_FACTORED_ROWS = 20_000
-"""Beyond this, cholesky takes many times as long as cg, and is not timed."""
+"""Beyond so many rows, cholesky takes many times as long as cg, and is not timed."""
 SOLVERS = ("auto", "cg", "cholesky")
 
 

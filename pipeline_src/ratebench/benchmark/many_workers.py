@@ -28,7 +28,7 @@ class Seconds:
     whole: float
     """The CPU time of all processes in a fit on two workers."""
     serial: float
-    """That of client and scheduler, in a fit on many."""
+    """The CPU time of client and scheduler, in a fit on many workers."""
     busiest: float
     modelled: float
     """The model's elapsed time for the fit on many."""
@@ -50,7 +50,7 @@ def measure(solver: str, n: int, workers: int) -> Seconds:
 
 
 def _cpu_seconds(client: Client, solver: str, n: int) -> np.ndarray:
-    """Of this process and then of each worker, less what they would have used while idle."""
+    """The CPU time of this process and then of each worker, less what they use while idle."""
     rows = min(n, WARM_UP_ROWS)
     warming = [
         client.submit(fit, solver, rows, workers=[at], pure=False) for at in client.nthreads()

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import psutil
@@ -22,11 +23,11 @@ FEATURES, GAMMA, ALPHA, CENTRES = 8, 1 / 16, 0.01, 2000
 TEST_ROWS = 1000
 PEER_CACHE_MB = 2000
 WARM_UP_ROWS = 4000
-"""Enough that `auto` takes the path that it takes at the timed sizes."""
+"""The rows of the first, untimed fit: enough that `auto` takes its path at the timed sizes."""
 SVM_WARM_UP_ROWS = 20_000
-"""Enough that the SVM reaches the workers, which then load its code."""
+"""The rows of the SVM's untimed fit: enough to reach the workers, which then load its code."""
 SHORTEST_TIMING = 1.0
-"""Seconds. A quicker fit is repeated for this long, and its median is taken."""
+"""A quicker fit is repeated for so many seconds, and its median is taken."""
 SAMPLE_SECONDS = 0.05
 
 Predictor = Callable[[np.ndarray], np.ndarray]
@@ -118,7 +119,7 @@ def _fit_anew(n: int) -> Predictor:
 
 
 def _svm(module: str, name: str, X: np.ndarray, y: np.ndarray, **settings: int) -> Predictor:
-    """On the signs of the targets. Every SVM here has C = 1 and γ = 1/(d·X.var()) by default."""
+    """Fit an SVM to the targets' signs. Each has C = 1 and γ = 1/(d·X.var()) by default."""
     return getattr(import_module(module), name)(**settings).fit(X, y > 0).decision_function
 
 
@@ -147,7 +148,8 @@ METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Predictor]] = {
 
 @dataclass(frozen=True)
 class Run:
-    status: str
+    status: Literal["ok", "out of memory", "crashed", "failed"]
+    reason: str = ""
     seconds: float = np.nan
     peak_bytes: float = np.nan
     """Resident memory, summed over the process and its workers."""
@@ -177,14 +179,14 @@ def run(
         ) as process:
             peak = _watch(process, memory_cap)
         if peak > memory_cap:
-            return Run(f"out of memory: stopped above {memory_cap / 1e9:.1f} GB")
+            return Run("out of memory", f"stopped above {memory_cap / 1e9:.1f} GB")
         if process.returncode < 0:
-            return Run(f"crashed: {signal.Signals(-process.returncode).name}")
+            return Run("crashed", signal.Signals(-process.returncode).name)
         if process.returncode:
             log.seek(0)
-            return Run(f"failed: {''.join(log.readlines()[-1:]).strip()}")
+            return Run("failed", "".join(log.readlines()[-1:]).strip())
         with np.load(result) as arrays:
-            return Run("ok", float(arrays["seconds"]), peak, arrays["predictions"])
+            return Run("ok", "", float(arrays["seconds"]), peak, arrays["predictions"])
 
 
 def _watch(process: subprocess.Popen, memory_cap: float) -> int:

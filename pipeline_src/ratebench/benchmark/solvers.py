@@ -16,7 +16,7 @@ _OLDER_BLAS = {"OPENBLAS_CORETYPE": "Haswell"}
 
 
 @dataclass(frozen=True)
-class Bench:
+class SolverBench:
     scale: float
     repeats: int
     memory_cap: float
@@ -30,8 +30,8 @@ class Bench:
     def run(self, method: str, n: int, workers: int = 0) -> Run:
         n = self.rows(n)
         result = run(method, n, workers, self.memory_cap, self.features, self.environment)
-        outcome = result.status
-        if outcome == "ok":
+        outcome = f"{result.status}: {result.reason}"
+        if result.status == "ok":
             outcome = f"{result.seconds:9.4g} s {result.peak_bytes / 1e9:6.2f} GB"
         place = f"{workers} worker{'s' * (workers > 1)}" if workers else "no cluster"
         print(f"  {method:<18} n={n:<10,} {place:<11}{outcome}", flush=True)
@@ -61,10 +61,10 @@ def _test_error(result: Run) -> float:
     return float(np.sqrt(np.mean((result.predictions - make_data(TEST_ROWS, 1)[1]) ** 2)))
 
 
-def auto(bench: Bench) -> None:
+def auto(bench: SolverBench) -> None:
     """auto against scikit-learn's KernelRidge"""
     ours, peer = bench.run("auto", 20_000, 2), bench.run("KernelRidge", 20_000)
-    if peer.status.startswith("crashed"):
+    if peer.status == "crashed":
         print("  OpenBLAS can crash at this size with AVX-512, so both run on its AVX2 code.")
         bench = replace(bench, environment=_OLDER_BLAS)
         ours, peer = bench.run("auto", 20_000, 2), bench.run("KernelRidge", 20_000)
@@ -73,7 +73,7 @@ def auto(bench: Bench) -> None:
     bench.report("largest difference in predictions", _difference(ours, peer), "≤", 1e-5)
 
 
-def cholesky(bench: Bench) -> None:
+def cholesky(bench: SolverBench) -> None:
     """cholesky against dask.array.linalg.solve and one in-place LAPACK call"""
     lapack, dask = bench.run("LAPACK", 12_000), bench.run("dask.linalg.solve", 12_000)
     for workers, place in ((2, "on two workers"), (0, "in process")):
@@ -83,7 +83,7 @@ def cholesky(bench: Bench) -> None:
         bench.report("largest difference from LAPACK's predictions", _difference(ours, lapack))
 
 
-def speedup(bench: Bench) -> None:
+def speedup(bench: SolverBench) -> None:
     """auto on two workers against one, beside what two independent fits gain"""
     once = replace(bench, repeats=1)
     gains = np.array(
@@ -101,7 +101,7 @@ def speedup(bench: Bench) -> None:
     bench.report("the first ÷ the second", ours / independent, "≥", 0.9)
 
 
-def wide(bench: Bench) -> None:
+def wide(bench: SolverBench) -> None:
     """auto against KernelRidge on many features, with one thread each"""
     for features in (600, 784):
         alone = replace(bench, features=features, environment=ONE_THREAD)
@@ -109,7 +109,7 @@ def wide(bench: Bench) -> None:
         bench.report(f"speed ÷ KernelRidge's at {features} features", ratio, "≥", 1)
 
 
-def twelve(bench: Bench) -> None:
+def twelve(bench: SolverBench) -> None:
     """the estimated, not measured, speedup on 12 workers"""
     from ratebench.benchmark.many_workers import measure
 
@@ -125,7 +125,7 @@ def twelve(bench: Bench) -> None:
         bench.report(f"{solver}, from the scaling study's model", seconds.whole / seconds.modelled)
 
 
-def choice(bench: Bench) -> None:
+def choice(bench: SolverBench) -> None:
     """auto against the better exact solver on each of --tables, with no cluster"""
     from ratebench.benchmark.choice import compare
 
@@ -138,21 +138,21 @@ def choice(bench: Bench) -> None:
             bench.report("auto's time ÷ the better solver's", ratio, "≤", 1.25)
 
 
-def large(bench: Bench) -> None:
+def large(bench: SolverBench) -> None:
     """an exact fit whose kernel matrix would take 80 GB"""
     ours = bench.run("auto", 100_000, 2)
     bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 8)
     bench.report("test RMSE", _test_error(ours))
 
 
-def million(bench: Bench) -> None:
+def million(bench: SolverBench) -> None:
     """nystrom on a million rows"""
     ours = bench.run("nystrom", 1_000_000, 2)
     bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 4)
     bench.report("test RMSE", _test_error(ours))
 
 
-def nystrom(bench: Bench) -> None:
+def nystrom(bench: SolverBench) -> None:
     """nystrom against scikit-learn's Nystroem and Ridge, halving n until those can run"""
     for halvings in range(6):
         n = 1_000_000 >> halvings
@@ -163,13 +163,13 @@ def nystrom(bench: Bench) -> None:
     bench.report("test RMSE ÷ scikit-learn's", _test_error(ours) / _test_error(peer))
 
 
-def small(bench: Bench) -> None:
+def small(bench: SolverBench) -> None:
     """the overhead of a small fit with no cluster"""
     ratio = bench.ratios(("auto", 500, 0), ("KernelRidge", 500, 0))
     bench.report("time ÷ KernelRidge's", ratio, "≤", 2)
 
 
-CASES: dict[str, Callable[[Bench], None]] = {
+CASES: dict[str, Callable[[SolverBench], None]] = {
     case.__name__: case
     for case in (small, wide, auto, cholesky, speedup, twelve, choice, large, million, nystrom)
 }
@@ -180,7 +180,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def run_cases(
-    suite: str, about: str, cases: dict[str, Callable[[Bench], None]], argv: Sequence[str] | None
+    suite: str,
+    about: str,
+    cases: dict[str, Callable[[SolverBench], None]],
+    argv: Sequence[str] | None,
 ) -> None:
     parser = argparse.ArgumentParser(f"python -m ratebench.benchmark {suite}", description=about)
     parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases))
@@ -193,7 +196,7 @@ def run_cases(
     cap = arguments.memory_gb * 1e9 if arguments.memory_gb else 0.8 * free
     for name in arguments.cases:
         print(f"{name}: {cases[name].__doc__}", flush=True)
-        cases[name](Bench(arguments.scale, arguments.repeats, cap, arguments.tables))
+        cases[name](SolverBench(arguments.scale, arguments.repeats, cap, arguments.tables))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from ratebench.benchmark.solvers import Bench, run_cases
+from ratebench.benchmark.solvers import SolverBench, run_cases
 from ratebench.runtime.launch import ONE_THREAD
 
 
-def peers(bench: Bench) -> None:
+def peers(bench: SolverBench) -> None:
     """KernelSVC against its peers, with one thread each and 2 GB of cache for them"""
     installed = ["SVC", "intelex"] if find_spec("sklearnex") else ["SVC"]
     if len(installed) == 1:
@@ -28,19 +28,19 @@ def peers(bench: Bench) -> None:
         bench.report("largest difference from SVC's scores", np.abs(np.subtract(*scores)).max())
 
 
-def workers(bench: Bench) -> None:
+def workers(bench: SolverBench) -> None:
     """two workers against one plain process with one thread"""
     alone = replace(bench, features=16, environment=ONE_THREAD)
     bench.report("speedup", alone.ratios(("KernelSVC", 100_000, 0), ("KernelSVC", 100_000, 2)))
 
 
-def large(bench: Bench) -> None:
+def large(bench: SolverBench) -> None:
     """half a million rows, with few support vectors"""
     ours = bench.run("KernelSVC, sphere", 500_000, 2)
     bench.report("peak memory in GB", ours.peak_bytes / 1e9)
 
 
-CASES: dict[str, Callable[[Bench], None]] = {
+CASES: dict[str, Callable[[SolverBench], None]] = {
     case.__name__: case for case in (peers, workers, large)
 }
 

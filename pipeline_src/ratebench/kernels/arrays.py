@@ -18,7 +18,7 @@ Chunked: TypeAlias = da.Array | np.ndarray
 
 
 def new_name(prefix: str) -> str:
-    """Dask's own names hash the inputs, which would take longer than some tasks."""
+    """A unique name for an array. Dask's own hash the inputs, which can outlast the tasks."""
     return f"{prefix}-{uuid4().hex}"
 
 

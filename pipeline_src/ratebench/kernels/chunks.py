@@ -5,12 +5,12 @@ from itertools import accumulate, pairwise
 
 
 def default_chunk_size(n: int) -> int:
-    """Large enough for BLAS's full speed, small enough to keep the workers busy."""
+    """A tile's side: large enough for BLAS's full speed, small enough to keep workers busy."""
     return 512 if n <= 8192 else 1024 if n <= 65536 else 2048
 
 
 def chunk_lengths(n: int, chunk_size: int) -> list[int]:
-    """Whole chunks, and then what is left."""
+    """The lengths that cut n rows into whole chunks, and then what is left."""
     return [min(chunk_size, n - start) for start in range(0, n, chunk_size)]
 
 

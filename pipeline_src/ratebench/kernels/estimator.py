@@ -6,18 +6,17 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from ratebench.errors import InputError
-from ratebench.kernels import precomputed
+from ratebench.kernels import formats, precomputed
 from ratebench.kernels.functions import Kernel, KernelFunction, loaded
 from ratebench.kernels.inputs import check_choice, lazy_rows, read_numbers
 from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import SparseRows, plain
+from ratebench.kernels.sparse import plain, wrap_sparse
 
 
 class KernelEstimator(BaseEstimator):
@@ -26,6 +25,13 @@ class KernelEstimator(BaseEstimator):
     coef0: float
     nu: float
     gamma_: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {formats.FORMAT_KEY: formats.FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        found = state.pop(formats.FORMAT_KEY, formats.UNNUMBERED)
+        super().__setstate__(formats.upgrade(type(self), state, found))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")
@@ -53,7 +59,7 @@ class KernelEstimator(BaseEstimator):
             form = {"dtype": np.float64, "order": "C", "accept_sparse": not given and "csr"}
             rows = validate_data(self, computed(X), reset=reset, **form)
         if not given:
-            return as_rows(rows)
+            return wrap_sparse(rows)
         if reset:
             precomputed.check_training_matrix(rows)
         return precomputed.numbered(rows)
@@ -73,11 +79,6 @@ class KernelEstimator(BaseEstimator):
             found = f"one class, {classes[0]}" if len(classes) else "none"
             raise InputError(f"needs 2 or more classes, and holds {found}", ("y",))
         return classes, index
-
-
-def as_rows(matrix: Any) -> Any:
-    """The inverse of `sparse.plain`."""
-    return SparseRows.of(matrix) if issparse(matrix) else matrix
 
 
 def computed(value: Any) -> Any:

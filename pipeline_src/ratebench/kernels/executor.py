@@ -189,7 +189,7 @@ _chosen: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 @contextmanager
 def using(executor: Executor) -> Iterator[None]:
-    """Make `active_executor` give this one."""
+    """Make every fit inside the block run on this executor."""
     token = _chosen.set(executor)
     try:
         yield

@@ -14,7 +14,7 @@ from ratebench.kernels.matrix import KernelMatrix
 PARALLEL_COST = 3e9
 """Flops below which sending the work anywhere takes longer than doing it."""
 TASK_BYTES = 2**25
-"""The most rows that one task reads."""
+"""The most bytes of rows that one task reads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +23,11 @@ class Expansion:
 
     kernel: Kernel
     centres: np.ndarray
-    """(m, d)"""
+    """The rows at which the kernels are centred, (m, d)."""
     coefficients: np.ndarray
-    """(m, t)"""
+    """The coefficient c of each centre for each target, (m, t)."""
     intercept: np.ndarray
-    """(t,)"""
+    """The intercept b of each target, (t,)."""
     chunk_size: int
 
     def __call__(self, rows: Chunked) -> Chunked:

@@ -7,10 +7,10 @@ from inspect import signature
 import numpy as np
 
 Formula = Callable[..., np.ndarray]
-"""From rows (a, d) and (b, d), and some of gamma, degree and coef0, to a new (a, b) tile."""
+"""A function from rows (a, d) and (b, d), and some of gamma, degree and coef0, to a new tile."""
 
 RADIAL = {"rbf": ("gamma",), "laplacian": ("gamma",), "matern": ("gamma", "nu")}
-"""With their parameters."""
+"""The kernels of distance, each with the names of its parameters."""
 FORMULAS: dict[str, Formula] = {}
 
 

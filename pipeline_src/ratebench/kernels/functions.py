@@ -19,7 +19,7 @@ from ratebench.kernels.sparse import SparseRows
 MATERN = {0.5: radial.MATERN_12, 1.5: radial.MATERN_32, 2.5: radial.MATERN_52}
 MEDIAN_ROWS = 1000
 NEGLIGIBLE = 1e-15
-"""In single precision such entries become zero: their products would be subnormal, and slow."""
+"""In single precision, entries below this become zero: their products are subnormal, and slow."""
 WIDE = 64
 """From so many features, Euclidean distances are quicker by a matrix product."""
 FUSED_COLUMNS = 24
@@ -176,7 +176,7 @@ def median_gamma(X: Any, kind: str | KernelFunction = "rbf") -> float:
 
 
 def loaded(rows: Any) -> Any:
-    """The rows in this process."""
+    """The rows in this process's memory: a dask array is computed."""
     return np.asarray(rows) if isinstance(rows, da.Array) else rows
 
 

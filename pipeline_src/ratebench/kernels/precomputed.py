@@ -15,7 +15,7 @@ PRECOMPUTED = "precomputed"
 ENTRY_COST = 120
 _CHECKED_ROWS = 256
 _ASYMMETRY = 1e-5
-"""As a fraction of the largest entry. It lets the rounding of single precision pass."""
+"""The asymmetry allowed, as a fraction of the largest entry. Single precision's rounding passes."""
 
 
 def numbered(matrix: Any) -> Any:
@@ -27,7 +27,7 @@ def numbered(matrix: Any) -> Any:
 
 
 def check_training_matrix(matrix: Any) -> None:
-    """Solvers read one triangle, so any other matrix would give a wrong model in silence."""
+    """Refuse a matrix that is not square and symmetric, since the solvers read one triangle."""
     if matrix.shape[0] != matrix.shape[1]:
         problem = f"a precomputed kernel matrix must be square, and its shape is {matrix.shape}"
         raise InputError(f"{problem}; give k(x, z) for each pair of training rows", ("X",))
@@ -39,7 +39,7 @@ def check_training_matrix(matrix: Any) -> None:
 
 
 def tile(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Of `right`, only the numbers are read."""
+    """The kernel between two blocks of numbered rows. Of `right`, only the numbers are read."""
     return left.take(1 + right[:, 0].astype(np.intp), axis=1)
 
 

@@ -72,8 +72,13 @@ class SparseRows:
         return int(400 + 100 * shares @ shares)
 
 
+def wrap_sparse(matrix: Any) -> Any:
+    """A SciPy matrix as SparseRows. Any other matrix stays as it is."""
+    return SparseRows.of(matrix) if sparse.issparse(matrix) else matrix
+
+
 def plain(rows: Any) -> Any:
-    """As users know them: a NumPy array, or a SciPy matrix."""
+    """The rows as users know them: a NumPy array, or a SciPy matrix."""
     return rows.matrix if isinstance(rows, SparseRows) else np.asarray(rows)
 
 
@@ -109,14 +114,14 @@ def _better_dense(rows: SparseRows) -> bool:
 
 
 def tile(left: SparseRows, right: SparseRows, kind: int, gamma: float) -> np.ndarray:
-    """The (a, b) radial kernel."""
+    """The (a, b) tile of a radial kernel between sparse rows."""
     out = distances(left, right, kind == LAPLACIAN)
     _profile(out.base, kind, gamma)
     return out
 
 
 def distances(left: SparseRows, right: SparseRows, manhattan: bool) -> np.ndarray:
-    """(a, b), squared unless `manhattan`. It is a view of an array of whole vectors."""
+    """The distances (a, b), squared unless `manhattan`, as a view of an array of whole vectors."""
     size = len(left) * len(right)
     out = np.zeros(size + -size % LANES)[:size].reshape(len(left), len(right))
     sizes = [
@@ -128,11 +133,11 @@ def distances(left: SparseRows, right: SparseRows, manhattan: bool) -> np.ndarra
     return out
 
 
-Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Where each row or column starts, and the position and value of each entry."""
+Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A CSR or CSC matrix: where each row or column starts, and each entry's position and value."""
 
 
-def _parts(matrix: Any) -> Parts:
+def _parts(matrix: Any) -> Compressed:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data.copy()
 
 
@@ -149,9 +154,9 @@ def _size(value: float, manhattan: bool) -> float:
 @kernel
 def _fill(
     out: np.ndarray,
-    left: Parts,
-    right: Parts,
-    by_feature: Parts,
+    left: Compressed,
+    right: Compressed,
+    by_feature: Compressed,
     left_sizes: np.ndarray,
     right_sizes: np.ndarray,
     manhattan: bool,
@@ -172,7 +177,7 @@ def _fill(
 
 
 @inlined
-def _summed(left: Parts, i: int, right: Parts, j: int, manhattan: bool) -> float:
+def _summed(left: Compressed, i: int, right: Compressed, j: int, manhattan: bool) -> float:
     """The distance, by walking through both rows' features in order."""
     a, a_stop, b, b_stop, distance = left[0][i], left[0][i + 1], right[0][j], right[0][j + 1], 0.0
     while a < a_stop or b < b_stop:

@@ -48,7 +48,7 @@ class Bands:
         return slices(self._sides)
 
     def split(self, chunks: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """The rows of each row of tiles."""
+        """The rows of X that belong to each row of tiles."""
         pairs = zip(chunks, self._cuts, strict=bool(chunks))
         return [chunk[some] for chunk, cut in pairs for some in slices(cut)]
 

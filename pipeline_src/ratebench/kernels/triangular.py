@@ -13,7 +13,7 @@ from ratebench.simd.lanes import fma, kernel, load, splat, store
 NARROW = 64
 """The most columns that are solved by substitution."""
 ROWS = 1024
-"""So many rows go at a time, which keeps the narrow products in the cache."""
+"""The rows that are divided at a time: few enough to keep the narrow products in the cache."""
 
 
 def solve_lower(lower: np.ndarray, vectors: np.ndarray, transposed: bool = False) -> np.ndarray:

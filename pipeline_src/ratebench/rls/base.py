@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ratebench.errors import InputError
 from ratebench.kernels.chunks import default_chunk_size
-from ratebench.kernels.estimator import KernelEstimator, as_rows, read_weights
+from ratebench.kernels.estimator import KernelEstimator, read_weights
 from ratebench.kernels.executor import Executor, active_executor
 from ratebench.kernels.expansion import Expansion
 from ratebench.kernels.functions import KernelFunction, median_gamma
 from ratebench.kernels.inputs import read_numbers
 from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import SparseRows, dense
+from ratebench.kernels.sparse import SparseRows, dense, wrap_sparse
 from ratebench.magnitudes import magnitude
-from ratebench.rls import inputs, standard, upgrades
+from ratebench.rls import inputs, standard
 from ratebench.rls.solvers import auto
 from ratebench.rls.solvers.system import Options, Solution, System
 
@@ -63,10 +63,6 @@ class KernelModel(KernelEstimator):
         self.memory_limit = memory_limit
         self.random_state = random_state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        upgrades.upgrade(self)
-
     def _check_parameters(self) -> None:
         inputs.check_parameters(self, self.gamma)
 
@@ -93,7 +89,7 @@ class KernelModel(KernelEstimator):
         return rows, replace(system, kernel=replace(kernel, gamma=self.gamma_), rows=scaled)
 
     def _centres_rows(self) -> bool:
-        """With an intercept, the origin changes only the rounding of the linear kernel's fit."""
+        """Whether to centre the rows, which changes only rounding for a linear fit with b."""
         return self.kernel == "linear" and self.fit_intercept
 
     def _choose_lengths(self, system: System, groups: np.ndarray | None) -> np.ndarray | None:
@@ -168,7 +164,7 @@ class KernelModel(KernelEstimator):
     def _evaluate(self, X: Any) -> Any:
         check_is_fitted(self)
         rows = self._read_rows(X, reset=False, lazy=True)
-        centres = self._scaled(as_rows(self.X_fit_))
+        centres = self._scaled(wrap_sparse(self.X_fit_))
         function = Expansion(
             self._kernel().on(centres),
             centres,

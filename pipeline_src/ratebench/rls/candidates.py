@@ -13,9 +13,9 @@ from ratebench.rls.selection import Validation
 from ratebench.rls.solvers.system import System
 
 FIRST_DECADES = -3, 1
-"""The automatic grid of α starts with these powers of ten and those between…"""
+"""The lowest and the highest power of ten with which the automatic grid of α starts."""
 MOST_DECADES = 10
-"""…and goes at most so far from the kernel's own scale."""
+"""The most powers of ten by which the automatic grid of α leaves the kernel's own scale."""
 FIELDS = [("gamma", float), ("alpha", float), ("error", float)]
 
 Rating = Callable[[Validation, np.ndarray], float]
@@ -40,11 +40,11 @@ class Candidates:
         self._validation, self._rating = validation, rating
         self._alphas, self._per_target = alphas, per_target
         self.ratings: dict[tuple[float, float], float] = {}
-        """By γ and α."""
+        """The rating of each pair (γ, α) that was tried."""
         self._by_gamma: dict[float, tuple[np.ndarray, np.ndarray]] = {}
         self._least = math.inf
         self.best_errors = np.full(system.targets[validation.scored].shape, np.nan)
-        """Of the best pair so far, on each scored row."""
+        """The error on each scored row, for the best pair of γ and α so far."""
 
     def try_gamma(self, gamma: float) -> float:
         """Score every α at this γ, and return the least error."""
@@ -104,7 +104,7 @@ class Candidates:
 
     @property
     def constant_error(self) -> float:
-        """That of a model which has learned nothing, as `try_gamma` measures it."""
+        """The error of a model which has learned nothing, as `try_gamma` measures it."""
         squares = np.average(self._system.centred_targets**2, 0, self._system.weights)
         return float(self._pooled(squares))
 
@@ -114,7 +114,7 @@ class Candidates:
         return float(np.fmin.reduce(np.append(self._pooled(errors), np.inf)))
 
     def best_alpha(self, gamma: float) -> np.ndarray:
-        """One, or one for each target. Where every error is unknown, it is the largest."""
+        """The best α at this γ, or one for each target; the largest where no error is known."""
         alphas, errors = self._by_gamma[gamma]
         errors = errors if self._per_target else self._pooled(errors)
         best = alphas[np.nan_to_num(errors, nan=np.inf).argmin(axis=0)]

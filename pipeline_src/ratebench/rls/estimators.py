@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ratebench.data.units import fingerprints
 from ratebench.errors import InputError
 from ratebench.kernels.chunks import default_chunk_size
-from ratebench.kernels.estimator import as_rows, computed
+from ratebench.kernels.estimator import computed
 from ratebench.kernels.functions import KernelFunction
 from ratebench.kernels.inputs import check_flag, check_positive
 from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import as_matrix
+from ratebench.kernels.sparse import as_matrix, wrap_sparse
 from ratebench.magnitudes import magnitude
 from ratebench.rls import inputs, variance
 from ratebench.rls.base import KernelModel
@@ -26,7 +26,7 @@ from ratebench.rls.search import Searching
 from ratebench.rls.solvers.system import Solution, System
 from ratebench.rls.splitting import Sample
 
-# Pickles of format 1 look for the classifier here.
+# Pickles of format 1 name this module as the classifier's: see `kernels.formats`.
 __all__ = ["KernelRLS", "KernelRLSCV", "KernelRLSClassifier"]
 
 
@@ -144,8 +144,8 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
         self.noise_std_ = variance.times(signal, np.sqrt(alphas)).reshape(sizes.shape) * sizes
 
     def _variance(self, rows: Any, position: int, alpha: float, rank: int | None) -> np.ndarray:
-        """`posterior_` holds nystrom's factors for each α in order, or else the rows' weights."""
-        centres, intercept = self._scaled(as_rows(self.X_fit_)), bool(self.fit_intercept)
+        """The variance at each row. `posterior_` has nystrom's factors by α, or else weights."""
+        centres, intercept = self._scaled(wrap_sparse(self.X_fit_)), bool(self.fit_intercept)
         kernel, n = self._kernel().on(centres), len(centres)
         if self.solver_ == "nystrom":
             return variance.low_rank(kernel, centres, self.posterior_[position], rows, intercept)

@@ -78,7 +78,7 @@ def _sample(system: System, most_rows: int, seed: int) -> tuple[System, np.ndarr
 def cost_and_gradient(
     logs: np.ndarray, system: System, same: np.ndarray | None = None
 ) -> tuple[float, np.ndarray]:
-    """For each row and target, at `logs`: ln ℓ for each feature, then ln α, and ln τ with groups.
+    """The cost per row and target at `logs`: ln ℓ for each feature, ln α, and ln τ with groups.
 
     `same` (n, n) tells which pairs of rows are of one group.
     """

@@ -25,6 +25,10 @@ from ratebench.rls.solvers.system import Options, System
 from ratebench.rls.splitting import Sample
 
 
+class GridEndWarning(UserWarning):
+    """The best α or γ is at an end of the grid that the user gave."""
+
+
 class Searching(KernelModel):
     alphas: Any
     loo_limit: int
@@ -58,7 +62,7 @@ class Searching(KernelModel):
         return isinstance(self.length_scale, str) and self.length_scale == word
 
     def _standardises(self) -> bool:
-        """A γ that the user gives, or an α with the linear kernel, is for the features as given."""
+        """Whether to standardise. A user's γ, or α if linear, is meant for unscaled features."""
         if self.kernel == "linear":
             return self._scales_by("auto") and isinstance(self.alphas, str)
         return self._scales_by("auto") and _has_gamma(self.kernel) and self._searches_gamma()
@@ -75,7 +79,7 @@ class Searching(KernelModel):
         return super()._choose_lengths(system, groups)
 
     def _first_gamma(self, system: System) -> float:
-        """Learned scales already suit the γ under which they were learned."""
+        """The γ that the search starts from. Learned scales suit the γ they were learned under."""
         if self.kernel not in RADIAL or self._scales_by("learn"):
             return self.gamma_
         used = np.flatnonzero(system.weights)
@@ -147,4 +151,4 @@ def _warn_at_end(name: str, chosen: Any, grid: list[float], remedy: str) -> None
                 f"The best {name}, {value:g}, is the {end} of its grid, so a better one may lie "
                 f"beyond. Widen the grid, or use {remedy}."
             )
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, GridEndWarning, stacklevel=4)

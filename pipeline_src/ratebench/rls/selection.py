@@ -14,12 +14,12 @@ from ratebench.kernels.executor import Executor
 from ratebench.kernels.expansion import Expansion
 from ratebench.rls.solvers import auto, spectral
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
-from ratebench.rls.splitting import Split
+from ratebench.rls.splitting import Fold
 
 ROUNDING = EPSILON / 2
 """The exact solvers leave residuals of up to about a quarter of ε·Tr(WK)·‖c‖."""
 USUAL_TOL = 1e-8
-"""A lower `tol` asks for a closer solution, and not for a larger α."""
+"""The least tolerance by which an α is judged unsafe. A lower `tol` asks for no larger α."""
 
 Errors = Callable[[Sequence[float]], Iterable[np.ndarray]]
 """For each α, the targets less their predictions, as (scored rows, t)."""
@@ -32,7 +32,7 @@ class Validation:
     """Positions of the rows that are scored. A row may come several times."""
     errors_of: Callable[[System], Errors]
     left_out: np.ndarray | None = None
-    """If units are left out in turn, that of each scored row."""
+    """The unit of each scored row, if units are left out in turn."""
 
 
 def leave_out(name: str, units: np.ndarray, options: Options, cautious: bool) -> Validation:
@@ -55,7 +55,7 @@ def leave_out(name: str, units: np.ndarray, options: Options, cautious: bool) ->
 
 
 def by_splits(
-    name: str, splits: list[Split], options: Options, executor: Executor, cautious: bool
+    name: str, splits: list[Fold], options: Options, executor: Executor, cautious: bool
 ) -> Validation:
     def errors_of(system: System) -> Errors:
         def errors(alphas: Sequence[float]) -> np.ndarray:
@@ -75,12 +75,12 @@ def by_splits(
 def _split_errors(
     system: System,
     alphas: Sequence[float],
-    split: Split,
+    split: Fold,
     options: Options,
     executor: Executor,
     cautious: bool,
 ) -> np.ndarray:
-    """(alphas, scored rows, t)"""
+    """The errors on one split's held-out rows, as (alphas, scored rows, t)."""
     fitted, scored = map(system.subset, split)
     solutions = auto.solve_each(fitted, alphas, options, executor)
     # The solutions share their centres, so one pass over the kernel scores them all.
@@ -104,7 +104,7 @@ def _split_errors(
 def _unsafe(
     whole: System, fitted: System, alpha: float, found: Solution, options: Options
 ) -> np.ndarray:
-    """A mask of the targets (t,), from a fit to some of the `whole` system's rows."""
+    """Whether α is too small for each target (t,), judged from a fit to part of the system."""
     if found.solver == "nystrom":  # It takes α for zero below m·ε·Tr(WK).
         return np.full(len(found.intercept), alpha <= 2 * found.rank * EPSILON * whole.trace)
     growth = whole.n / fitted.n

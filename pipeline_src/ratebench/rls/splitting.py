@@ -1,6 +1,5 @@
 """The splits of a search. Copies of a row, and the rows of a group, stay on one side of each."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ratebench.data.holdout import hold_out
 from ratebench.data.units import first_rows, units_of
@@ -20,7 +20,7 @@ from ratebench.rls.solvers.system import System
 
 VALIDATION_FRACTION = 0.2
 
-Split = tuple[np.ndarray, np.ndarray]
+Fold = tuple[np.ndarray, np.ndarray]
 """Positions of the rows to fit, and of the rows to score."""
 
 
@@ -66,7 +66,7 @@ def find_units(system: System, groups: np.ndarray | None) -> np.ndarray:
     return units
 
 
-def validation_split(units: np.ndarray, classes: np.ndarray | None, seed: int) -> Split:
+def validation_split(units: np.ndarray, classes: np.ndarray | None, seed: int) -> Fold:
     """A random split, in which the classes keep their shares."""
     used, random = np.flatnonzero(units >= 0), np.random.default_rng(seed)
     strata = None if classes is None else classes[used]
@@ -76,17 +76,16 @@ def validation_split(units: np.ndarray, classes: np.ndarray | None, seed: int) -
     return used[~held_out], used[held_out]
 
 
-def cross_validation(cv: Any, sample: Sample, units: np.ndarray, seed: int) -> list[Split]:
+def cross_validation(cv: Any, sample: Sample, units: np.ndarray, seed: int) -> list[Fold]:
     """The splits of scikit-learn's `cv`. Those that the user lists are taken as they are."""
     groups, classifies = sample.group_numbers, sample.classes is not None
     if groups is not None and isinstance(cv, Integral):
         splitter = (StratifiedGroupKFold if classifies else GroupKFold)(cv)
     else:
         splitter = check_cv(cv, sample.y, classifier=classifies)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # It is not, below.
-        given = splitter.split(sample.X, sample.y, computed(sample.groups))
-        splits = [_read_split(split, units >= 0) for split in given]
+    labels = None if _ignores_groups(splitter) else computed(sample.groups)
+    given = splitter.split(sample.X, sample.y, labels)
+    splits = [_read_split(split, units >= 0) for split in given]
     if isinstance(cv, Integral) or hasattr(cv, "split"):
         splits = list(_made_whole(splits, units, seed))
     elif groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in splits):
@@ -97,7 +96,16 @@ def cross_validation(cv: Any, sample: Sample, units: np.ndarray, seed: int) -> l
     return splits
 
 
-def _read_split(split: Any, used: np.ndarray) -> Split:
+def _ignores_groups(splitter: Any) -> bool:
+    """Whether the splitter would warn that groups are ignored, though `_made_whole` obeys them.
+
+    A user's own splitter may read groups without declaring so, and always gets them.
+    """
+    built_in = type(splitter).__module__.startswith("sklearn.")
+    return built_in and not get_routing_for_object(splitter).consumes("split", ["groups"])
+
+
+def _read_split(split: Any, used: np.ndarray) -> Fold:
     try:
         fitted, scored = (np.arange(len(used))[np.asarray(side)] for side in split)
     except (IndexError, TypeError, ValueError) as error:
@@ -109,7 +117,7 @@ def _read_split(split: Any, used: np.ndarray) -> Split:
     return fitted, scored
 
 
-def _made_whole(splits: list[Split], units: np.ndarray, seed: int) -> Iterator[Split]:
+def _made_whole(splits: list[Fold], units: np.ndarray, seed: int) -> Iterator[Fold]:
     """A unit that a split cuts goes to the side of one of its rows, which is drawn once."""
     shuffled = np.random.default_rng(seed).permutation(len(units))
     leaders = shuffled[first_rows(units[shuffled])]

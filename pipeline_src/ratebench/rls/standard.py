@@ -13,7 +13,7 @@ ROUNDING = 1e-14
 
 
 def means(rows: Any, weights: np.ndarray) -> np.ndarray:
-    """(d,), of dense rows (n, d), which may be lazy."""
+    """Each feature's weighted mean (d,), for dense rows (n, d), which may be lazy."""
     return np.asarray((rows * (weights / weights.sum())[:, None]).sum(axis=0))
 
 

@@ -55,7 +55,7 @@ def exact(
 
 
 def _by_factor(system: System, rows: Any, options: Options, executor: Executor) -> np.ndarray:
-    """A singular system is shifted by as little as lets it factorise."""
+    """kᵀA⁻¹k at each row, by Cholesky. A singular A is shifted just enough to factorise."""
     executor = system.executor_from(executor)
     training = executor.spread(system.rows, chunk_lengths(system.n, system.chunk_size))
     (whole,) = chunks_of(executor.share(system.rows))

@@ -27,26 +27,26 @@ from ratebench.svm import newton, smo
 from ratebench.svm.dual import Dual
 
 WORKING_SET = 1024
-"""Its kernel matrix takes 8 MB, which stays in the cache."""
+"""The rows in a working set. Their kernel matrix takes 8 MB, which stays in the cache."""
 MANY_ROWS = 30_000
-"""Above this the working set is twice as large, which halves the rounds through the scheduler."""
+"""Above so many rows the working set is doubled, which halves the rounds through the scheduler."""
 DRAWN = 0.9
 """The most of a working set that is drawn at random among violators. The very worst ones lie
 close together, so a few moves would settle them all."""
 ROUND_GAIN = 0.2
-"""A round ends when its own gap is this fraction of the whole problem's…"""
+"""A round ends when its own gap is this fraction of the whole problem's."""
 STEPS_PER_ROW = 10
-"""…or after so many steps for each row of its working set."""
+"""The most steps that a round takes for each row of its working set."""
 MILD = 0.25
 """A variable rests if no pair with it violates optimality by this fraction of the gap."""
 SHRINK_BELOW = 0.7
-"""The share of variables not at rest below which they are solved on their own…"""
+"""The share of variables not at rest below which they are solved on their own."""
 SHRUNK_GAIN = 0.05
-"""…to this fraction of the gap."""
+"""The fraction of the gap to which the variables not at rest are solved on their own."""
 ROUNDING = 1e-14
-"""A gradient is uncertain by this fraction of its largest term…"""
+"""A gradient is uncertain by this fraction of its largest term, at least."""
 SUM_ROUNDING = 2e-16
-"""…or by this fraction of all its terms, if that is more."""
+"""A gradient is uncertain by this fraction of the sum of its terms' sizes, at least."""
 SMO_FLOPS = 30
 """The time of a step of SMO for each variable, in flops of a matrix product."""
 PARALLEL_COST = 1e9
@@ -59,14 +59,14 @@ class DualSolution:
     beta: np.ndarray
     intercept: float
     gap: float
-    """With all that rounding may hide of it."""
+    """The largest violation of optimality, with all that rounding may hide of it."""
     steps: int
 
 
 def solve(
     rows: "KernelRows", signs: np.ndarray, costs: np.ndarray, tol: float, most: int
 ) -> DualSolution:
-    """For labels ±1 and bounds 0 < Cᵢ ≤ ∞, both (n,), in at most `most` steps of SMO."""
+    """Solve the dual for labels ±1 and bounds 0 < Cᵢ ≤ ∞, both (n,), in at most `most` steps."""
     largest_entry = np.abs(rows.kernel.diagonal(rows.values)).max() or 1.0
     # Rounding has long stopped a fit that reaches this bound, which keeps β finite if C is not.
     dual = Dual.at_zero(signs, costs.clip(max=1 / (ROUNDING * largest_entry)))
@@ -118,7 +118,7 @@ class _Run:
         self.steps_left, self._largest_entry = steps_left, largest_entry
         self._rounding = ROUNDING
         self._credit = 0.0
-        """Newton's method may take about as long as SMO has spent in vain."""
+        """The flops that Newton's method may take: about what SMO has spent in vain."""
         self._random = np.random.default_rng(0)  # Fixed, so that a fit is repeatable.
 
     def improve(self, rows: KernelRows, dual: Dual, tol: float) -> None:
@@ -164,7 +164,7 @@ class _Run:
         return dual.beta
 
     def rounding(self, dual: Dual) -> float:
-        """Gradients are updated, so they keep the rounding of the largest β that there has been."""
+        """The gradients' uncertainty. Being updated, they keep that of the largest β so far."""
         sizes = self._largest_entry * np.abs(dual.beta)
         self._rounding = max(self._rounding, ROUNDING * sizes.max(), SUM_ROUNDING * sizes.sum())
         return self._rounding

@@ -15,7 +15,6 @@ from ratebench.errors import InputError
 from ratebench.kernels.chunks import default_chunk_size, slices
 from ratebench.kernels.estimator import (
     KernelEstimator,
-    as_rows,
     labels_at,
     read_class_weights,
     read_weights,
@@ -25,12 +24,12 @@ from ratebench.kernels.expansion import Expansion
 from ratebench.kernels.functions import KernelFunction, median_gamma
 from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, check_positive
 from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import SparseRows
+from ratebench.kernels.sparse import SparseRows, wrap_sparse
 from ratebench.svm import decomposition, voting
 from ratebench.svm.decomposition import DualSolution
 
 HARD_MARGIN_STEPS = 3_000_000
-"""With C = ∞ there may be no solution to reach, so the steps always have a limit."""
+"""The least limit on the steps with C = ∞, where there may be no solution to reach."""
 
 
 class KernelSVC(ClassifierMixin, KernelEstimator):
@@ -97,7 +96,7 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
         return self
 
     def decision_function(self, X: Any) -> Any:
-        """With two classes (n,), positive for the second; else (n, classes) or (n, pairs)."""
+        """Scores (n, classes) or (n, pairs); with two classes (n,), positive for the second."""
         scores = self._pair_scores(X)
         if len(self.classes_) == 2:
             return scores[:, 0]
@@ -162,7 +161,7 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
     def _solve_pairs(
         self, rows: Any, members: list[np.ndarray], costs: np.ndarray
     ) -> list[DualSolution]:
-        """In each pair the first class is +1. `members` lists the rows of each class."""
+        """Solve each pair of classes, with the first as +1. `members` lists each class's rows."""
         endless = max(HARD_MARGIN_STEPS, 100 * len(rows)) if np.inf == self.C else sys.maxsize
         most, solutions = endless if self.max_iter == -1 else int(self.max_iter), []
         with active_executor() as executor:
@@ -198,10 +197,10 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
         self.dual_coef_ = sign * coefficients[:, supports]
 
     def _pair_scores(self, X: Any) -> Any:
-        """(n, pairs)"""
+        """The score of each row for each pair of classes, (n, pairs)."""
         check_is_fitted(self)
         rows = self._read_rows(X, reset=False, lazy=True)
-        centres, zero = as_rows(self.support_vectors_), np.zeros(len(self.dual_coef_))
+        centres, zero = wrap_sparse(self.support_vectors_), np.zeros(len(self.dual_coef_))
         kernel, size = self._kernel().on(centres), default_chunk_size(len(centres))
         terms = [
             Expansion(kernel, centres[own], self.dual_coef_[:, own].T, zero, size)(rows)

@@ -18,9 +18,9 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from ratebench.svm.dual import Dual
 
 STEP_FLOPS = 2e6
-"""What the calls of one step cost, however small it is."""
+"""The overhead of one step in flops, however small the step is."""
 SHIFT = 1e-15
-"""δ, as a fraction of the trace."""
+"""The shift δ, as a fraction of the trace."""
 
 
 def improve(

@@ -14,7 +14,7 @@ from ratebench.simd.lanes import fma, if_less, inlined, kernel, load, splat, sto
 from ratebench.svm.dual import Dual
 
 LEAST_CURVATURE = 1e-12
-"""Stands in for aᵢⱼ between equal rows, and where the kernel is not positive definite."""
+"""The value of aᵢⱼ between equal rows, and where the kernel is not positive definite."""
 
 
 def solve(matrix: np.ndarray, dual: Dual, tol: float, most_steps: int) -> tuple[np.ndarray, int]:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 
 def add_by_pair(terms: list[Any]) -> Any:
-    """(n, pairs), from what each class's support vectors add against the others (n, k − 1)."""
+    """The scores (n, pairs), from what each class's vectors add against the others (n, k − 1)."""
     count, joined = len(terms), np.hstack(terms)
     first, second = np.triu_indices(count, 1)
     return joined[:, first * (count - 1) + second - 1] + joined[:, second * (count - 1) + first]

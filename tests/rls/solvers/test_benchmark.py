@@ -29,7 +29,8 @@ def test_running_out_of_memory_is_reported_and_gives_no_ratio(capsys):
 
 
 def test_a_run_that_raises_is_reported():
-    assert solver_runs.run("absent", 10, 0, 1e12).status == "failed: KeyError: 'absent'"
+    result = solver_runs.run("absent", 10, 0, 1e12)
+    assert (result.status, result.reason) == ("failed", "KeyError: 'absent'")
 
 
 def test_auto_is_compared_with_both_solvers_on_a_table(capsys, tmp_path):

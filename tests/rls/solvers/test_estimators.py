@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 ALPHAS = [1e-6, 1e-2, 1.0, 100.0]
-pytestmark = pytest.mark.filterwarnings("ignore:The best")
+pytestmark = pytest.mark.filterwarnings("ignore::ratebench.rls.search.GridEndWarning")
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,13 @@ from ratebench import (
     KernelRLSCV,
     KernelSVC,
 )
-from ratebench.rls.saved import FORMAT, from_arrays, to_arrays
+from ratebench.kernels.formats import FORMAT
+from ratebench.saved import from_arrays, to_arrays
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import rbf_kernel
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best")
+pytestmark = pytest.mark.filterwarnings("ignore::ratebench.rls.search.GridEndWarning")
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from ratebench import InputError, KernelRLS
+from ratebench import InputError, KernelRLS, kernel_matrix
+from ratebench.kernels.functions import Kernel
 from ratebench.rls.solvers import auto, cg, cholesky, core, forecast, nystrom, preconditioner
+from ratebench.rls.solvers.system import System
+from ratebench.rls.solvers.tiled_factor import lower_factor
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
@@ -256,3 +259,12 @@ def test_the_factor_is_made_from_the_lower_chunks_of_the_kernel_array(as_if, sam
     lower = np.kron(np.tri(6), np.ones((20, 20))) * rbf_kernel(X)
     assert len(chunks) == 21
     assert sum(map(np.sum, chunks)) == pytest.approx(lower.sum())
+
+
+def test_the_factor_is_a_dask_array_in_the_chunks_of_the_kernel(sample):
+    X, y, _ = sample(50)
+    system = System(y[:, None], np.ones(50), 0.1, False, Kernel("rbf", 1 / 3), X, 20)
+    factor = lower_factor(kernel_matrix(X, chunk_size=20), system, np.float64)
+    assert factor.chunks == ((20, 20, 10),) * 2
+    expected = np.linalg.cholesky(rbf_kernel(X) + 0.1 * np.eye(50))
+    assert_allclose(np.tril(factor.compute()), expected, atol=1e-12)

@@ -21,17 +21,17 @@ from ratebench.rls.solvers import tiled_factor
 from ratebench.rls.solvers.system import Iterate, Options, Solution, System, assess
 
 SINGULAR_RESIDUAL = 1e-3
-"""Rounding can let a singular matrix factorise; the residual then gives it away."""
+"""A residual above this gives away a singular matrix that rounding has let factorise."""
 DOUBLE_LIMIT = 8192
 """Up to this many rows, refinement would cost about what single precision saves."""
 REFINED_RESIDUAL = 1e-11
-"""About what double precision leaves on the systems that are tried in single."""
+"""The residual that refinement aims at: about what double precision would leave."""
 KEEP_COST = 250
 """K is kept for the residual where computing it twice would cost more than this for each entry."""
 
 
 def bytes_needed(n: int, chunk_size: int) -> int:
-    """The lower tiles in double precision, and a row of them in transit."""
+    """The memory for the lower tiles in double precision, and a row of them in transit."""
     return 4 * n * (n + 3 * min(chunk_size, n))
 
 
@@ -42,7 +42,7 @@ def cost(system: System) -> float:
 
 
 def solve(system: System, options: Options, executor: Executor) -> Solution:
-    """Raises LinAlgError if the system is singular or indefinite."""
+    """Solve by factorising. Raises LinAlgError if the system is singular or indefinite."""
     if _tries_single_precision(system):
         with suppress(LinAlgError):
             return _refine(Factored(system, options, executor, np.float32), options.tol)
@@ -98,7 +98,7 @@ class Factored:
 
 
 def _refine(factored: Factored, tol: float) -> Solution:
-    """Raises LinAlgError if a step fails to gain a factor of four."""
+    """Refine the solution. Raises LinAlgError if a step fails to gain a factor of four."""
     executor, iterate, previous = factored.executor, factored.zero, 1e2
     for step in count(1):
         iterate = factored.improve(iterate)

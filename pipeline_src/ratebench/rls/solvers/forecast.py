@@ -29,16 +29,16 @@ DIAGONAL = 0.5
 
 @dataclass(frozen=True)
 class Forecast:
-    """Costs are in double-precision flops."""
+    """The plan for the preconditioner's rank, with all costs in double-precision flops."""
 
     n: int
     alpha: float
     tol: float
     product_cost: float
     flop_cost: float
-    """Of a flop in the preconditioner's precision."""
+    """The cost of one flop in the preconditioner's precision."""
     rank: int
-    """The highest to plan for."""
+    """The highest rank to plan for."""
     adapts: bool
     """Whether to stop below that rank when more columns would cost more than they save."""
     rival_cost: float

@@ -31,7 +31,7 @@ POOL = 4
 CANDIDATES = 512
 """The most rows that a round draws. The centres that a seed gives depend on it."""
 POOL_BLOCK = 1024
-"""The sample is small, so it is cut finer than the rows to keep more workers busy."""
+"""The largest chunk of the sample, which is cut finer than the rows to keep more workers busy."""
 TASK_ROWS = 2**16
 FAN_IN = 3
 """The most m × m sums that one task adds."""

@@ -20,7 +20,7 @@ MOST_RANK = 10_000
 LEAST_SHIFT = 1e-13
 """The least shift s, as a fraction of the trace. With less, the inverse could be indefinite."""
 VECTORS = 12
-"""Arrays of the targets' shape that are alive during an iteration."""
+"""The number of arrays of the targets' shape that are alive during an iteration."""
 GRAM_FAN_IN = 4
 
 
@@ -30,7 +30,7 @@ def bytes_needed(n: int, rank: Any, targets: int) -> Any:
 
 
 def usual_rank(n: int, single: bool = False) -> int:
-    """Building the preconditioner, at 2n·rank² flops, then costs as much as about 8 iterations."""
+    """The rank at which the preconditioner's 2n·rank² flops cost as much as about 8 iterations."""
     return min(math.ceil((17 if single else 12) * math.sqrt(n)), n, MOST_RANK)
 
 

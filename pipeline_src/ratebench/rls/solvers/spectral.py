@@ -11,7 +11,7 @@ CUTOFF = 16
 
 
 def bytes_needed(n: int) -> int:
-    """The matrix, which the eigenvectors overwrite, and LAPACK's workspace."""
+    """The memory for the matrix, which the eigenvectors overwrite, and LAPACK's workspace."""
     return 3 * 8 * n**2
 
 
@@ -44,7 +44,7 @@ class Spectrum:
         self._projected = self._vectors.T @ (scale * system.centred_targets)
 
     def coefficients(self, alpha: float) -> np.ndarray:
-        """(n, t), from the pseudo-inverse."""
+        """The coefficients (n, t) at this α, from the pseudo-inverse."""
         shifted = self._values + alpha
         kept = np.abs(shifted) > CUTOFF * self._rounding
         inverse = np.divide(1, shifted, out=np.zeros_like(shifted), where=kept)

@@ -45,9 +45,9 @@ class Options:
 class Solution(Sized):
     solver: str
     coefficients: np.ndarray
-    """(m, t)"""
+    """The coefficient c of each centre for each target, (m, t)."""
     intercept: np.ndarray
-    """(t,)"""
+    """The intercept b of each target, (t,)."""
     residual: float
     iterations: int = 1
     rank: int = 0
@@ -73,9 +73,9 @@ class Equations(Sized):
     """
 
     targets: np.ndarray
-    """(n, t)"""
+    """The targets y, (n, t)."""
     weights: np.ndarray
-    """(n,), all positive."""
+    """The weight w of each row, (n,). All are positive."""
     alpha: float
     has_intercept: bool
 
@@ -138,7 +138,7 @@ class System(Equations):
 
     kernel: Kernel
     rows: Chunked
-    """(n, d); lazy only for nystrom, and for a precomputed kernel."""
+    """The rows of X, (n, d). They are a dask array only for nystrom, or a precomputed kernel."""
     chunk_size: int
 
     @cached_property
@@ -193,7 +193,7 @@ class System(Equations):
 def assess(
     solver: str, equations: Equations, coefficients: np.ndarray, *terms: np.ndarray
 ) -> Iterate:
-    """`terms` add up to Kc."""
+    """The iterate with these coefficients c, given `terms` that add up to Kc."""
     return Iterate.of(solver, equations, coefficients, add_up(*terms))
 
 

@@ -120,7 +120,7 @@ def _subtract(tile: np.ndarray, row: list[Tile], others: list[Tile] | None) -> n
 
 
 def _copy(chunk: np.ndarray, precision: np.dtype) -> np.ndarray:
-    """A task may run twice, so it overwrites no input."""
+    """A copy of the chunk in this precision. A task may run twice, so it overwrites no input."""
     tile = chunk.astype(precision, order="C")
     return tile if chunk.dtype == precision else flush(tile)
 

@@ -17,9 +17,11 @@ from ratebench.data.files import naming
 from ratebench.data.new_rows import NewRows, Schema, encode_new_rows
 from ratebench.data.sparse import SparseEncoder
 from ratebench.errors import InputError
+from ratebench.kernels.formats import check_format
 from ratebench.saved import from_arrays, to_arrays
 
-FORMAT = 2
+SCHEMA_FORMAT = 2
+"""The format of the table's encoding, of which format 1 is a subset. The estimator has its own."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ class Model:
 
     def to_bytes(self) -> bytes:
         """An .npz file: the estimator's arrays, and the schema as JSON text."""
-        schema = vars(self.schema) | {"encoder": self.schema.encoder.to_json(), "format": FORMAT}
+        schema = vars(self.schema) | {
+            "encoder": self.schema.encoder.to_json(),
+            "format": SCHEMA_FORMAT,
+        }
         arrays = to_arrays(self.estimator) | {"schema": np.array(json.dumps(schema))}
         file = io.BytesIO()
         np.savez(file, allow_pickle=False, **arrays)
@@ -72,9 +77,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         try:
             with file.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
                 schema = json.loads(str(arrays["schema"]))
-                if (version := schema.pop("format")) > FORMAT:
-                    problem = f"the model has format {version}, and this ratebench reads {FORMAT}"
-                    raise InputError(f"{problem}; upgrade it")
+                check_format(schema.pop("format"), SCHEMA_FORMAT)
                 fields = schema.pop("encoder")
                 kind: Any = SparseEncoder if isinstance(fields, dict) else Encoder
                 encoder = kind.from_json(fields)

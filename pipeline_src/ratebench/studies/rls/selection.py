@@ -14,6 +14,7 @@ from ratebench.rls.calibration import by_class
 from ratebench.rls.candidates import Rating
 from ratebench.rls.classifiers import KernelRLSClassifier, class_codes
 from ratebench.rls.estimators import KernelRLS, KernelRLSCV
+from ratebench.rls.search import GridEndWarning
 from ratebench.rls.selection import Validation
 from ratebench.rls.splitting import Sample
 from ratebench.runtime.cells import Record
@@ -21,7 +22,7 @@ from ratebench.studies.rls import metrics, svm_search
 from ratebench.studies.rls.spec import Rls, Svm
 
 LEARNED_GAMMA = 0.5
-"""Under it, learned length scales are those of a Gaussian process."""
+"""The γ under which learned length scales are those of a Gaussian process."""
 _CANDIDATE = ["gamma", "alpha", "error", "method", "C", "score"]
 
 
@@ -56,7 +57,7 @@ def select(model: Rls | Svm, data: Prepared, metric: str, seed: int) -> Record:
 
 
 def candidates_of(record: Record) -> pd.DataFrame:
-    """The best score is selected. Among ties it is the least error, then the smallest γ and C."""
+    """The candidates, with the best score selected. Ties go to the least error, then γ and C."""
     candidates = pd.DataFrame({name: record[name] for name in _CANDIDATE})
     losses = candidates.score if record["metric"] == "rmse" else -candidates.score.round(12)
     best = candidates.assign(loss=losses).sort_values(["loss", "error"], kind="stable").index[0]
@@ -99,7 +100,7 @@ class _Search(KernelRLSCV):
 
 
 def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.DataFrame:
-    """The error is the mean squared one: of the target, or of the classes' ±1 codes."""
+    """The candidates, with the mean squared error of the target, or of the classes' ±1 codes."""
     y, classes = data.y_train, data.classes
     targets = y if classes is None else class_codes(y, len(classes))
     sample = Sample(data.X_train, y, data.subjects_train, None if classes is None else y)
@@ -120,8 +121,7 @@ def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.
         scores = by_class(scores)
         return 1 - metrics.value(metric, y[rows], scores.argmax(axis=1), scores)
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The best (alpha|gamma)")  # The notes say this.
+    with warnings.catch_warnings(action="ignore", category=GridEndWarning):  # The notes say it.
         found = search.compare(sample, targets, weights, rating)
     if classes is None:  # The square of a score such as 1e200 is out of range.
         found["error"] = found.error.where(found.score.between(1e-150, 1e150) | (found.score == 0))

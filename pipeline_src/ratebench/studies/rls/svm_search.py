@@ -11,9 +11,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from ratebench.data.prepare import Prepared
 from ratebench.data.units import strata_of, units_of
 from ratebench.errors import InputError
-from ratebench.kernels.estimator import as_rows
 from ratebench.kernels.functions import median_gamma
 from ratebench.kernels.grids import search_gamma, widen
+from ratebench.kernels.sparse import wrap_sparse
 from ratebench.rls.calibration import by_class
 from ratebench.studies.rls import metrics
 from ratebench.studies.rls.spec import Svm
@@ -75,7 +75,7 @@ def search(
     for gamma in gammas or ():
         least_loss(gamma)
     if gammas is None:
-        search_gamma(least_loss, median_gamma(as_rows(X), model.kernel.kind), X.shape)
+        search_gamma(least_loss, median_gamma(wrap_sparse(X), model.kernel.kind), X.shape)
     rows = [(*pair, *found) for pair, found in sorted(tried.items())]
     method = "cross-validation" if len(splits) > 1 else "validation split"
     return pd.DataFrame(rows, columns=["gamma", "C", "error", "score"]).assign(method=method)

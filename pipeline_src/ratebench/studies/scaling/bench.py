@@ -14,7 +14,7 @@ from ratebench.runtime.provenance import hardware
 from ratebench.studies import costs
 from ratebench.studies.scaling import timing
 from ratebench.studies.scaling.cells import ScalingCell, overheads_key
-from ratebench.studies.scaling.recording import Step
+from ratebench.studies.scaling.recording import ClientStep
 from ratebench.studies.scaling.speedup_model import Overheads, measure_overheads, predict_seconds
 
 SAME_GRAPH_ON_ANY_CLUSTER = ("cholesky",)
@@ -35,7 +35,7 @@ class Bench:
             store.put({overheads_key(): {k: np.array(v) for k, v in measured.items()}})
         self._overheads = Overheads(**{k: float(v) for k, v in store.get(overheads_key()).items()})
         self._machine = np.array(client.submit(_machine).result())
-        self._graphs: dict[timing.Case, list[list[Step]]] = {}
+        self._graphs: dict[timing.Case, list[list[ClientStep]]] = {}
 
     def has_room_for(self, cell: ScalingCell) -> bool:
         """Whether it is the fit of a plain process, and one of these workers can be that."""
@@ -92,7 +92,7 @@ class Bench:
                 del record["seconds"]  # They are those of a smaller cluster.
             yield record
 
-    def _replay(self, cell: ScalingCell, steps: list[Step]) -> float:
+    def _replay(self, cell: ScalingCell, steps: list[ClientStep]) -> float:
         return predict_seconds(steps, cell.workers, self._overheads)
 
 

@@ -4,46 +4,45 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVarTuple
+from typing import Any
 
 from dask import is_dask_collection
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from distributed import Client, Future, get_task_stream
 
-from ratebench.kernels.executor import ClusterExecutor, using
+from ratebench.kernels.executor import ClusterExecutor, Ts, using
 
-Key = Any
-Ts = TypeVarTuple("Ts")
+TaskKey = Any
 
 
 @dataclass(frozen=True)
 class TimedTask:
     seconds: float
     result_bytes: int = 0
-    needs: frozenset[Key] = frozenset()
+    needs: frozenset[TaskKey] = frozenset()
 
 
 @dataclass(frozen=True)
-class Step:
+class ClientStep:
     """The client works for some seconds. Then it sends a graph, or waits for some results."""
 
     seconds: float
-    tasks: Mapping[Key, TimedTask] = field(default_factory=dict)
-    awaited: Sequence[Key] = ()
+    tasks: Mapping[TaskKey, TimedTask] = field(default_factory=dict)
+    awaited: Sequence[TaskKey] = ()
     fetches: bool = True
-    """Whether those results then travel to the client."""
+    """Whether the awaited results then travel to the client."""
 
 
-class Recorder(ClusterExecutor):
-    """Cuts the work as for so many workers, however many the cluster has."""
+class RecordingExecutor(ClusterExecutor):
+    """Records a fit's graphs, cut for so many workers, however many the cluster has."""
 
     def __init__(self, client: Client, workers: int) -> None:
         super().__init__(client)
         self.threads = workers
-        self.steps: list[Step] = []
-        """Filled when the recording ends, unless Dask has forgotten some of its tasks."""
-        self._events: list[tuple[float, list, list[Key], bool]] = []
+        self.steps: list[ClientStep] = []
+        """The client's steps, once the recording ends; none if Dask has forgotten some tasks."""
+        self._events: list[tuple[float, list, list[TaskKey], bool]] = []
         self._resumed = time.perf_counter()
 
     def persist(self, *values: *Ts) -> tuple[*Ts]:
@@ -66,7 +65,7 @@ class Recorder(ClusterExecutor):
         super()._wait(futures)
         self._resumed = time.perf_counter()
 
-    def _note(self, layers: list, awaited: list[Key], fetches: bool = True) -> None:
+    def _note(self, layers: list, awaited: list[TaskKey], fetches: bool = True) -> None:
         now = time.perf_counter()
         self._events.append((now - self._resumed, layers, awaited, fetches))
         self._resumed = now
@@ -77,7 +76,7 @@ class Recorder(ClusterExecutor):
     def read(self, stream: list[dict]) -> None:
         """Join the graphs with the task stream. Tasks that never ran were not needed."""
         ran = {task["key"]: task for task in stream}
-        steps, sent, needed = [], set[Key](), set[Key]()
+        steps, sent, needed = [], set[TaskKey](), set[TaskKey]()
         for seconds, layers, awaited, fetches in self._events:
             nodes = {key: node for layer in layers for key, node in layer.items()}
             tasks = {
@@ -87,7 +86,7 @@ class Recorder(ClusterExecutor):
             }
             sent.update(nodes)
             needed.update(awaited, *(task.needs for task in tasks.values()))
-            steps.append(Step(seconds, tasks, awaited, fetches))
+            steps.append(ClientStep(seconds, tasks, awaited, fetches))
         # The scheduler keeps only the latest tasks, and a replay of those alone would end too soon.
         self.steps = steps if needed & sent <= ran.keys() else []
 
@@ -96,16 +95,16 @@ def _holds_futures(layer: Any) -> bool:
     return isinstance(layer, MaterializedLayer) and isinstance(next(iter(layer.values())), Future)
 
 
-def _timed(report: dict, needs: frozenset[Key]) -> TimedTask:
+def _timed(report: dict, needs: frozenset[TaskKey]) -> TimedTask:
     spans = (span for span in report["startstops"] if span["action"] == "compute")
     return TimedTask(sum(span["stop"] - span["start"] for span in spans), report["nbytes"], needs)
 
 
 @contextmanager
-def recording(client: Client, workers: int) -> Iterator[Recorder]:
+def recording(client: Client, workers: int) -> Iterator[RecordingExecutor]:
     """Fits inside the block run on the client's cluster, with the graphs of so many workers."""
     with get_task_stream(client) as stream:
-        recorder = Recorder(client, workers)
+        recorder = RecordingExecutor(client, workers)
         with using(recorder):
             yield recorder
         recorder.stop()

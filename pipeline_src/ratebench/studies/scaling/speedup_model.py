@@ -17,7 +17,7 @@ import numpy as np
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.tasks import Lazy
 from ratebench.runtime.stopwatch import seconds_of
-from ratebench.studies.scaling.recording import Key, Step, TimedTask
+from ratebench.studies.scaling.recording import ClientStep, TaskKey, TimedTask
 
 _PROBE_TASKS = 30
 _PROBE_BYTES = 16_000_000
@@ -70,7 +70,7 @@ def _typical(action: Callable[[Lazy], object], build: Callable[[], Lazy]) -> flo
     return statistics.median(seconds_of(partial(action, build())) for _ in range(_PROBE_REPEATS))
 
 
-def predict_seconds(steps: Sequence[Step], workers: int, overheads: Overheads) -> float:
+def predict_seconds(steps: Sequence[ClientStep], workers: int, overheads: Overheads) -> float:
     """Follow the client through its steps, and let the cluster catch up whenever it waits."""
     if not steps:
         return np.nan
@@ -90,19 +90,19 @@ class _Cluster:
 
     def __init__(self, workers: int, overheads: Overheads) -> None:
         self._workers, self._overheads = workers, overheads
-        self.tasks: dict[Key, TimedTask] = {}
+        self.tasks: dict[TaskKey, TimedTask] = {}
         self._order = count()
-        self._ready: list[tuple[float, int, Key]] = []
-        self._sent: dict[Key, tuple[float, int]] = {}
-        self._unmet: dict[Key, set[Key]] = {}
-        self._dependents: defaultdict[Key, list[Key]] = defaultdict(list)
-        self._ended: dict[Key, float] = {}
-        self._holders: dict[Key, list[int]] = {}
+        self._ready: list[tuple[float, int, TaskKey]] = []
+        self._sent: dict[TaskKey, tuple[float, int]] = {}
+        self._unmet: dict[TaskKey, set[TaskKey]] = {}
+        self._dependents: defaultdict[TaskKey, list[TaskKey]] = defaultdict(list)
+        self._ended: dict[TaskKey, float] = {}
+        self._holders: dict[TaskKey, list[int]] = {}
         self._scheduler_free_at = 0.0
         self._free_at, self._link_free_at = np.zeros(workers), np.zeros(workers)
         self._given = np.zeros(workers)
 
-    def receive(self, tasks: Mapping[Key, TimedTask], now: float) -> None:
+    def receive(self, tasks: Mapping[TaskKey, TimedTask], now: float) -> None:
         self.tasks.update(tasks)
         for key, task in tasks.items():
             self._sent[key] = now, next(self._order)
@@ -111,7 +111,7 @@ class _Cluster:
                 self._dependents[need].append(key)
             self._queue_if_ready(key)
 
-    def finish(self, keys: list[Key]) -> float:
+    def finish(self, keys: list[TaskKey]) -> float:
         """Run tasks, in the order in which they become ready, until these have ended."""
         for key in keys:
             while key not in self._ended:
@@ -119,16 +119,16 @@ class _Cluster:
                 self._run(task, now)
         return max(self._ended[key] for key in keys)
 
-    def _needs(self, key: Key) -> list[Key]:
+    def _needs(self, key: TaskKey) -> list[TaskKey]:
         return sorted((need for need in self.tasks[key].needs if need in self._ended), key=str)
 
-    def _queue_if_ready(self, key: Key) -> None:
+    def _queue_if_ready(self, key: TaskKey) -> None:
         if not self._unmet[key]:
             sent, position = self._sent[key]
             inputs = (self._ended[need] + self._overheads.latency for need in self._needs(key))
             heapq.heappush(self._ready, (max([sent, *inputs]), position, key))
 
-    def _run(self, key: Key, now: float) -> None:
+    def _run(self, key: TaskKey, now: float) -> None:
         now = max(now, self._scheduler_free_at)
         self._scheduler_free_at = now + self._overheads.dispatch
         needs, missing = self._needs(key), np.zeros(self._workers)
@@ -146,7 +146,7 @@ class _Cluster:
             self._unmet[dependent].remove(key)
             self._queue_if_ready(dependent)
 
-    def _fetch(self, key: Key, worker: int, now: float) -> float:
+    def _fetch(self, key: TaskKey, worker: int, now: float) -> float:
         """When a result is on the worker. Each end of a transfer does one at a time."""
         if worker in self._holders[key]:
             return now

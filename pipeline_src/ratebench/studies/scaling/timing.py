@@ -18,7 +18,7 @@ from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
 from ratebench.studies import costs
 from ratebench.studies.scaling.memory import peak_bytes
-from ratebench.studies.scaling.recording import Step, recording
+from ratebench.studies.scaling.recording import ClientStep, recording
 from ratebench.studies.solver_names import PEER, SVM
 from ratebench.svm.decomposition import WORKING_SET
 from ratebench.svm.estimator import KernelSVC
@@ -108,7 +108,7 @@ def warm_up(case: Case, client: Client) -> None:
     load_code(case)
 
 
-def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, list[Step]]:
+def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, list[ClientStep]]:
     """Time one fit whose graphs are cut for so many workers, and record those graphs."""
     X, y, _ = case.data()
     with recording(client, workers) as recorder:
