@@ -18,6 +18,7 @@ from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.rls.classifiers import KernelRLSClassifier, KernelRLSClassifierCV
 from ratebench.rls.estimators import KernelRLS, KernelRLSCV
 from ratebench.runtime.files import write_atomically
+from ratebench.runtime.permissions import OWNER_ONLY
 from ratebench.svm.estimator import KernelSVC
 
 _FUNCTION = ("dual_coef_", "intercept_", "gamma_", "n_features_in_", "converged_", "n_iter_")
@@ -126,9 +127,12 @@ def _check_shapes(model: Any) -> None:
 
 
 def save_estimator(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator to an .npz file, with no pickle."""
+    """Write a fitted estimator to an .npz file, with no pickle.
+
+    The file holds training rows, so only its owner may read it.
+    """
     arrays = to_arrays(model)
-    with write_atomically(Path(path).expanduser()) as file:
+    with write_atomically(Path(path).expanduser(), OWNER_ONLY) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

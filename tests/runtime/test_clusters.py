@@ -5,13 +5,15 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from http.client import HTTPConnection
 from textwrap import dedent
 
 import dask
 import psutil
 import pytest
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, rpc
 from ratebench.errors import RunError
 from ratebench.runtime import clusters, teardown
 from ratebench.runtime.cells import Estimate, MemoryStore, Task
@@ -27,9 +29,7 @@ from ratebench.runtime.tasks import run_tasks
 from ratebench.runtime.workers import failing_without_workers
 from threadpoolctl import threadpool_info
 
-
-def estimate():
-    return Estimate(cells=1, cpu_seconds=1, shared_bytes=0, worker_bytes=0)
+ESTIMATE = Estimate(cells=1, cpu_seconds=1, shared_bytes=0, worker_bytes=0)
 
 
 def test_workers_times_blas_threads_is_the_cores(client):
@@ -42,14 +42,57 @@ def test_workers_times_blas_threads_is_the_cores(client):
     assert list(client.nthreads().values()) == [1, 1]
 
 
-@pytest.mark.parametrize("cores", [1, 10_000])
-def test_there_are_never_more_workers_than_cores(cores, tmp_path):
-    with timing_on(Allocation(Local(), cores, estimate, tmp_path)):
-        assert measurable_workers() == min(cores, clusters.cpu_count())
+@pytest.mark.parametrize(
+    ("cores", "of_host", "gigabytes", "expected"),
+    [(3, 8, 100, 3), (10_000, 8, 100, 8), (8, 8, 2.1, 5), (8, 8, 0.1, 1)],
+)
+def test_workers_are_limited_by_the_job_the_host_and_its_memory(
+    cores, of_host, gigabytes, expected, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(clusters, "cpu_count", lambda: of_host)
+    monkeypatch.setattr(clusters, "MEMORY_LIMIT", gigabytes * 10**9)
+    with timing_on(Allocation(Local(), cores, ESTIMATE, tmp_path)):
+        assert measurable_workers() == expected
+
+
+def test_a_study_starts_only_the_workers_that_its_memory_allows(tmp_path):
+    large = replace(ESTIMATE, worker_bytes=int(0.6 * clusters.MEMORY_LIMIT))
+    with open_cluster(Allocation(Local(), 2, large, tmp_path)) as client:
+        assert len(client.nthreads()) == 1
+
+
+def test_a_local_cluster_answers_nobody_without_its_key(client):
+    async def ask(address, security):
+        arguments = security.get_connection_args("client")
+        async with rpc(address, connection_args=arguments, timeout=0.5) as peer:
+            return await peer.identity()
+
+    [nanny, _] = client.cluster.workers.values()
+    own, other = client.security, Security.temporary()
+    # It trusts our certificate, as one that was overheard, and has only a key of its own.
+    stranger = Security(
+        tls_ca_file=own.tls_ca_file,
+        tls_client_cert=other.tls_client_cert,
+        tls_client_key=other.tls_client_key,
+    )
+    for address in (client.scheduler.address, nanny.address, nanny.worker_address):
+        assert client.sync(ask, address, own)["type"]
+        for attempt in ((address, stranger), (address.replace("tls:", "tcp:"), Security())):
+            with pytest.raises(OSError):
+                client.sync(ask, *attempt)
+
+
+def test_a_local_cluster_serves_no_status_page(client):
+    ports = client.run(lambda dask_worker: dask_worker.http_server.port).values()
+    for port in (client.cluster.scheduler.http_server.port, *ports):
+        for page in ("/metrics", "/health", "/info/main/logs.html"):
+            with closing(HTTPConnection("127.0.0.1", port)) as connection:
+                connection.request("GET", page)
+                assert connection.getresponse().status == 404
 
 
 def test_a_second_cluster_fits_beside_the_first_and_both_keep_to_loopback(client, tmp_path, caplog):
-    with open_cluster(Allocation(Local(), 1, estimate, tmp_path)) as second:
+    with open_cluster(Allocation(Local(), 1, ESTIMATE, tmp_path)) as second:
         pids = [os.getpid(), *client.run(os.getpid).values(), *second.run(os.getpid).values()]
         sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
         assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
@@ -59,7 +102,7 @@ def test_a_second_cluster_fits_beside_the_first_and_both_keep_to_loopback(client
 
 
 def test_a_threaded_worker_is_of_this_process_and_keeps_to_loopback(tmp_path):
-    with open_cluster(Allocation(Local(), 2, estimate, tmp_path, threaded=True)) as own:
+    with open_cluster(Allocation(Local(), 2, ESTIMATE, tmp_path, threaded=True)) as own:
         assert list(own.run(os.getpid).values()) == [os.getpid()]
         sockets = psutil.Process().net_connections()
         assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
@@ -102,7 +145,7 @@ def test_dask_is_heard_until_the_cluster_or_a_peer_closes():
                 complain("a closing scheduler")
 
         async def leave_in_mid_transfer(address, key):
-            connection = await connect(address)
+            connection = await connect(address, **client.security.get_connection_args("client"))
             await connection.write({"op": "get_data", "keys": [key], "who": None, "reply": True})
             await connection.read()
             connection.abort()
@@ -155,7 +198,7 @@ def worker(spec, **environment):
 
 def connect(spec, **changes):
     return open_cluster(
-        Allocation(spec.model_copy(update=changes), 1, estimate, spec.tls.key.parent)
+        Allocation(spec.model_copy(update=changes), 1, ESTIMATE, spec.tls.key.parent)
     )
 
 
@@ -182,12 +225,26 @@ def test_a_worker_with_another_version_is_refused(scheduler, tmp_path):
         connect(scheduler).__enter__()
 
 
+def test_a_scheduler_without_ratebench_is_named(tmp_path):
+    (tmp_path / "ratebench.py").write_text("raise ModuleNotFoundError('ratebench')")
+    file = tmp_path / "scheduler.json"
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", f"--scheduler-file={file}"]
+    command += ["--host=127.0.0.1", "--port=0", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    spec = Existing(kind="existing", scheduler_file=file)
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}) as process:
+        try:
+            with pytest.raises(RunError, match="ratebench is not installed for the scheduler at"):
+                open_cluster(Allocation(spec, 1, ESTIMATE, tmp_path)).__enter__()
+        finally:
+            process.kill()
+
+
 def test_a_scheduler_that_cannot_be_used_gets_a_remedy(scheduler):
     with pytest.raises(RunError, match=r"timed out: 0 of 1 workers .*interface"):
         connect(scheduler, timeout=0.5).__enter__()
     without_tls = scheduler.model_copy(update={"tls": None, "timeout": 0.5})
     with pytest.raises(RunError, match=r"cannot reach the scheduler .*`cluster.tls`"):
-        open_cluster(Allocation(without_tls, 1, estimate, None)).__enter__()
+        open_cluster(Allocation(without_tls, 1, ESTIMATE, None)).__enter__()
 
 
 def test_workers_that_are_all_paused_end_the_wait():

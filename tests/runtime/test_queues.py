@@ -17,15 +17,20 @@ from ratebench.runtime.cluster_spec import Queue
 from ratebench.runtime.clusters import Allocation, open_cluster, open_workers, timing_on
 from ratebench.spec import parse
 
-
-def estimate():
-    return Estimate(cells=1, cpu_seconds=1200, shared_bytes=4 * 10**9, worker_bytes=0)
+ESTIMATE = Estimate(cells=1, cpu_seconds=1200, shared_bytes=4 * 10**9, worker_bytes=0)
 
 
 HEADERS = {
-    "slurm": ["-p long", "-A lab", "--cpus-per-task=4", "--mem=12G", "-t 01:30:00", "--exclusive"],
+    "slurm": [
+        "-p long",
+        "-A lab",
+        "--cpus-per-task=4",
+        "--mem=12000M",
+        "-t 01:30:00",
+        "--exclusive",
+    ],
     "pbs": [
-        *("-q long", "-A lab", "-l select=1:ncpus=4:mem=12GB", "-l walltime=01:30:00"),
+        *("-q long", "-A lab", "-l select=1:ncpus=4:mem=12000MB", "-l walltime=01:30:00"),
         "-l place=exclhost",
     ],
     "sge": [
@@ -61,7 +66,7 @@ def test_a_timing_study_asks_for_its_workers_on_exclusive_nodes(kind, submitted)
     spec = Queue(kind=kind, cores=4, partition="long", account="lab", interface="lo", timeout=1)
     message = r"timed out: 0 of 7 workers reached the scheduler at tls://.*`cluster.interface`"
     with (
-        timing_on(Allocation(spec, 1, estimate, submitted)),
+        timing_on(Allocation(spec, 1, ESTIMATE, submitted)),
         pytest.raises(RunError, match=message),
     ):
         open_workers(7).__enter__()
@@ -81,21 +86,21 @@ def test_a_timing_study_asks_for_its_workers_on_exclusive_nodes(kind, submitted)
 
 
 def test_an_unknown_interface_is_named(submitted):
-    allocation = Allocation(Queue(kind="slurm", interface="lo9"), 1, estimate, submitted)
+    allocation = Allocation(Queue(kind="slurm", interface="lo9"), 1, ESTIMATE, submitted)
     with pytest.raises(InputError, match=r"^cluster.interface: .*did you mean 'lo'"):
         open_cluster(allocation).__enter__()
 
 
 def test_a_refused_job_is_reported_at_once_with_the_reason(submitted):
     (submitted.parent / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2; exit 1")
-    allocation = Allocation(Queue(kind="slurm", interface="lo", timeout=60), 1, estimate, submitted)
+    allocation = Allocation(Queue(kind="slurm", interface="lo", timeout=60), 1, ESTIMATE, submitted)
     with pytest.raises(RunError, match=r"(?s)slurm refused .*invalid partition"):
         open_cluster(allocation).__enter__()
 
 
 def script_of(spec, folder):
     with pytest.raises(RunError, match="timed out"):
-        open_cluster(Allocation(spec, 1, estimate, folder)).__enter__()
+        open_cluster(Allocation(spec, 1, ESTIMATE, folder)).__enter__()
     return next(folder.glob("*.sh")).read_text().splitlines()
 
 
@@ -108,10 +113,35 @@ def test_a_sites_settings_are_kept_and_its_limits_are_met(submitted):
     assert [line for line in lines if "#SBATCH --mem" in line] == ["#SBATCH --mem-per-cpu=2000M"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "site", "expected"),
+    [
+        ("slurm", {"job-cpu": 1, "job-mem": "1G"}, ["--cpus-per-task=32", "--mem=64000M"]),
+        ("lsf", {"ncpus": 1, "mem": 10**9}, ["-n 32", "-M 64000MB"]),
+        (
+            "pbs",
+            {"resource-spec": "select=2:ncpus=1:mem=4GB:cpu_type=rome,place=pack,mem=4GB"},
+            ["-l select=1:ncpus=32:mem=64000MB:cpu_type=rome,place=pack"],
+        ),
+        (
+            "sge",
+            {"resource-spec": "m_mem_free=1G,h_vmem=8G,s_vmem=1G,arch=lx-amd64"},
+            ["-pe smp 32", "-l m_mem_free=2000M,h_vmem=8G,s_vmem=2000M,arch=lx-amd64"],
+        ),
+    ],
+)
+def test_a_sites_sizes_give_way_to_the_configs(submitted, kind, site, expected):
+    spec = Queue(kind=kind, jobs=1, cores=32, memory_gb=64, interface="lo", timeout=0.1)
+    with dask.config.set({f"jobqueue.{kind}.{key}": value for key, value in site.items()}):
+        lines = script_of(spec, submitted)
+    assert {PREFIX[kind] + option for option in expected} <= set(lines)
+    assert not re.search(r"ncpus=1\b|task=1\b|-n 1\n#BSUB|mem=[14]G|-M 1", "\n".join(lines))
+
+
 @pytest.mark.parametrize("stream", ["", ">&2"])
 def test_lsf_gives_its_reason_for_a_refusal(submitted, stream):
     (submitted.parent / "bsub").write_text(f"#!/bin/sh\necho No such queue {stream}; exit 255")
-    allocation = Allocation(Queue(kind="lsf", interface="lo"), 1, estimate, submitted)
+    allocation = Allocation(Queue(kind="lsf", interface="lo"), 1, ESTIMATE, submitted)
     with pytest.raises(RunError, match=r"(?s)lsf refused .*No such queue"):
         open_cluster(allocation).__enter__()
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from ratebench.runtime.store import FORMAT, DiskStore, MissingRecord
+from ratebench.runtime.store import DiskStore, MissingRecord
 
 SAMPLES = Path(__file__).parent / "samples"
 RECORDS = {
@@ -102,14 +102,16 @@ def test_cleaning_keeps_one_intact_copy_of_what_is_used(tmp_path, pack):
     assert store.keep_only({"a", "b"}) == (0, 0)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_every_released_format_is_still_read(tmp_path, version):
-    shutil.copytree(SAMPLES / "cells" / f"v{version}", tmp_path / f"v{version}")
+def test_the_released_format_is_read_and_an_earlier_one_is_left_alone(tmp_path):
+    shutil.copytree(SAMPLES / "cells", tmp_path, dirs_exist_ok=True)
+    [old] = tmp_path.glob("v1/*")
+    content = old.read_bytes()
     assert_holds(DiskStore(tmp_path), RECORDS)
+    assert DiskStore(tmp_path).keep_only(set())[0] == len(RECORDS)
+    assert old.read_bytes() == content
 
 
-def test_cleaning_keeps_what_is_used_of_an_earlier_format(tmp_path):
-    shutil.copytree(SAMPLES / "cells/v1", tmp_path / "v1")
-    assert DiskStore(tmp_path).keep_only({"a", "b"})[0] == 1
-    assert DiskStore(tmp_path).missing(RECORDS) == ["c"]
-    assert_holds(DiskStore(tmp_path), {key: RECORDS[key] for key in "ab"})
+def test_cleaning_opens_no_record_to_more_people(tmp_path):
+    DiskStore(tmp_path, umask=0o077).put(RECORDS)
+    DiskStore(tmp_path).keep_only({"a"})
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.npz")] == [0o600]

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import ratebench
-from ratebench.config import parse_config
-from ratebench.jobs import reporting, steps
-from ratebench.jobs.studies import checked_studies
+from ratebench.jobs import reporting
+from ratebench.jobs.compute import compute
+from ratebench.jobs.run_folder import RUN_VARIABLE
+from ratebench.jobs.snapshot import Snapshot
 from ratebench.report.content import Section, Table
 from ratebench.report.figures.chart import Chart, Panel
 from ratebench.report.verdicts import Finding, judge
 from ratebench.runtime.cells import Estimate, Task
 from ratebench.runtime.keys import code_key, digest
+from ratebench.runtime.store import DiskStore
 from ratebench.runtime.tables import read_tables
 from ratebench.runtime.tasks import run_tasks
 from ratebench.spec import Spec
@@ -98,11 +100,12 @@ def test_it_runs_from_python():
         ratebench.run_study({"throw": 1}, kind="dice")
 
 
-def test_the_workflows_steps_give_its_tables_and_its_section(tmp_path):
-    config = parse_config({"seed": 3, "dice": {"mine": {}}})
-    study, marker = checked_studies(config)["mine"], tmp_path / "mine.computed"
-    steps.compute(config, study, 1, marker, tmp_path)
-    steps.tabulate(config, study, marker, tmp_path / "tables/mine")
+def test_the_workflows_steps_give_its_tables_and_its_section(tmp_path, monkeypatch):
+    monkeypatch.setenv(RUN_VARIABLE, str(tmp_path))
+    snapshot = Snapshot.take({"seed": 3, "dice": {"mine": {}}}, 0)
+    config, study = snapshot.config, snapshot.study("mine")
+    compute(snapshot, "mine", tmp_path, 1, tmp_path)
+    reporting.tabulate(config, study, DiskStore(tmp_path), tmp_path / "tables/mine", "")
     reporting.judge(config, tmp_path / "tables")
     reporting.render(config, tmp_path / "tables", tmp_path / "report/index.html")
 

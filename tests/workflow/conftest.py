@@ -12,6 +12,7 @@ import psutil
 import pytest
 import yaml
 from ratebench.runtime.store import DiskStore
+from ratebench.runtime.tables import MANIFEST
 
 BIN = Path(sys.executable).parent
 
@@ -31,6 +32,14 @@ class Project:
         """The README's command, for this folder's config."""
         snakefile = self.repository / "Snakefile"
         return ["snakemake", "-s", snakefile, "--configfile", self.config, "-c", "all", *options]
+
+    @staticmethod
+    def with_own_mounts():
+        """The start of a command that may mount a disk for itself alone."""
+        private = ["unshare", "--map-root-user", "--mount"]
+        if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+            pytest.skip("a private disk needs Linux user namespaces")
+        return private
 
     def run(self, command, succeeds=True, **environment):
         """Its output, which never holds a traceback."""
@@ -92,8 +101,9 @@ class Project:
         return {path: path.stat().st_mtime_ns for path in self.results.glob("cells/*/*.npz")}
 
     def tables(self, study, results="results"):
+        """The bytes of each file but the manifest, which names the command that made them."""
         files = (self.path / results / "tables" / study).glob("[!.]*")
-        tables = {path.name: path.read_bytes() for path in files}
+        tables = {path.name: path.read_bytes() for path in files if path.name != MANIFEST}
         assert tables
         return tables
 

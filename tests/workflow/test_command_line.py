@@ -1,13 +1,14 @@
-import ast
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+import ratebench
+from ratebench.cli import inventory
 from ratebench.cli.main import main
 from ratebench.config import load_config
 from ratebench.jobs.studies import studies_of
-from ratebench.runtime.keys import PACKAGE
 from ratebench.runtime.store import DiskStore
 
 RECORD = {"x": np.zeros(1000)}
@@ -68,10 +69,61 @@ def test_run_takes_its_file_after_the_options_too(project):
     assert not project.results.exists()
 
 
-def test_nothing_is_loaded_through_pickle_or_eval():
-    for path in PACKAGE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Call):
-                call = ast.unparse(node)
-                unsafe = r"eval\(|(\w*pickle|joblib)\.load|yaml\.(\w+_)?load|.*allow_pickle=True"
-                assert not re.match(unsafe, call) and "read_pickle" not in call, path
+def test_check_refuses_a_study_that_no_worker_here_could_hold(capsys, monkeypatch):
+    monkeypatch.setattr(inventory, "MEMORY_LIMIT", 2 * 2**30)
+    study = "rls: {big: {data: {dataset: sine, rows: 40000}, solver: cholesky, alpha: 1}}"
+    Path("config.yaml").write_text(study)
+    with pytest.raises(SystemExit, match=r"rls.big needs about .* GiB, and this machine has 2.00"):
+        main(["check"])
+    assert "is valid" not in capsys.readouterr().out
+
+    monkeypatch.setattr(inventory, "MEMORY_LIMIT", 64 * 2**30)
+    main(["check"])
+    assert "is valid" in capsys.readouterr().out
+
+
+def test_check_gives_no_time_to_sizes_that_would_be_skipped(capsys, monkeypatch):
+    monkeypatch.setattr(inventory, "MEMORY_LIMIT", 23 * 2**30)
+    study = "scaling: {s: {solvers: cholesky, workers: 1, speedup_size: 500, sizes: [%s]}}"
+    outputs = []
+    for sizes in ("500", "500, 2000000"):
+        Path("config.yaml").write_text(study % sizes)
+        main(["check"])
+        outputs.append(capsys.readouterr().out)
+    assert "2 of its cells do not fit in 23.00 GiB" in outputs[1]
+    assert len({re.search(r"not yet stored: (.*?) on", output)[1] for output in outputs}) == 1
+
+
+def test_a_folder_that_cannot_be_written_is_refused_in_one_line(project):
+    project.config.write_text("rls: {mine: {data: {dataset: iris}}}")
+    project.results.mkdir()
+    script = 'mount -t tmpfs -o ro none results; exec "$@"'
+    command = [*project.with_own_mounts(), "sh", "-c", script, "-", "ratebench", "run"]
+    *_, last = project.run(command, succeeds=False).splitlines()
+    assert last.startswith(f"error: output: you cannot write in {project.results};")
+
+
+class Payload:
+    """Unpickling it makes a folder."""
+
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+def test_no_code_in_a_config_a_store_or_a_model_is_run():
+    Path("config.yaml").write_text("seed: !!python/object/apply:os.mkdir [ran]")
+    with pytest.raises(SystemExit, match="tags are not supported"):
+        main(["check"])
+
+    payload = np.array([Payload()])
+    Path("v2").mkdir()
+    np.savez("v2/pack.npz", key=payload, schema=payload, estimator_format=payload)
+    with pytest.raises(ValueError, match="allow_pickle"):
+        DiskStore(Path()).get("key")
+    for load in (ratebench.load_model, ratebench.load_estimator):
+        with pytest.raises(ratebench.InputError, match="intact"):
+            load("v2/pack.npz")
+    assert not Path("ran").exists()
+
+    np.load("v2/pack.npz", allow_pickle=True)["key"]
+    assert Path("ran").exists()

@@ -51,11 +51,9 @@ def keys(project):
 
 
 def workers(run):
-    """Snakemake's server forks a job, which starts the process that the workers fork from."""
-    generation = [run]
-    for _ in range(4):
-        generation = [child for process in generation for child in process.children()]
-    return generation
+    """The job starts the process that they fork from."""
+    forkers = [each for each in run.children(recursive=True) if "forkserver" in str(each.cmdline())]
+    return [each for each in forkers if each.parent() in forkers]
 
 
 @pytest.mark.slow
@@ -123,9 +121,7 @@ def test_a_cell_that_raises_is_named_and_the_others_are_kept(project):
 
 
 def test_a_full_disk_gets_a_clear_error_and_damages_nothing(project):
-    private = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
-        pytest.skip("a small disk needs Linux user namespaces")
+    private = project.with_own_mounts()
     project.configure(long_study(320, 100))
     (project.results / "cells").mkdir(parents=True)
     script = (
@@ -157,3 +153,24 @@ def test_a_data_file_counts_by_its_content(tmp_path):
     assert iris_again == iris
     assert not set(own[0]) & set(changed[0])
     assert own[1] != changed[1]
+
+
+def test_a_second_run_is_refused_until_the_first_is_killed(project):
+    def second_run():
+        command = list(map(str, project.snakemake(TABLES, "--config", "seed=1")))
+        options = {"cwd": project.path, "env": project.environment, "text": True}
+        return subprocess.run(command, capture_output=True, **options)
+
+    project.configure(long_study(4096, 1_000_000))
+    with project.start(project.snakemake(TABLES)) as run:
+        project.wait_until(lambda: "records to compute" in project.terminal)
+        project.configure(long_study(1, 10))
+        refused = second_run()
+        assert refused.returncode and "error: another run is at work in" in refused.stderr
+        assert run.poll() is None
+        run.kill()
+        project.wait_until(lambda: not project.processes_of(run), seconds=15)
+    assert list(project.path.glob(".ratebench/run-*"))
+    assert second_run().returncode == 0
+    assert project.tables("long")
+    assert not list(project.path.glob(".ratebench/run-*"))

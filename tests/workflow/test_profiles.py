@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
+GONE = "echo 'Following jobs do not exist: 17' >&2; exit 1"
 # For each scheduler: what submitting prints, the job's id, and a failed job's status command.
 SCHEDULERS = {
     "pbs": ("17.head", {"qstat": "echo '  job_state = F'; echo '  Exit_status = 271'"}),
-    "sge": ("17", {"qstat": "", "qacct": "echo 'failed 37'; echo 'exit_status 137'"}),
+    "sge": ("17", {"qstat": GONE, "qacct": "echo 'failed 37'; echo 'exit_status 137'"}),
     "lsf": ("'Job <17> is submitted to queue <long>.'", {"bjobs": "echo EXIT"}),
 }
 STUDY_OPTIONS = {
@@ -64,12 +65,15 @@ def test_jobs_ask_for_what_their_study_needs_whatever_the_login_node_has(project
         ("pbs", {"qstat": "echo '  job_state = F'"}, "failed"),
         ("pbs", {"qstat": "echo 'qstat: cannot connect to server' >&2; exit 1"}, "running"),
         ("pbs", {"qstat": "echo 'qstat: Unknown Job Id 17' >&2; exit 153"}, "success"),
-        ("sge", {"qstat": "echo ' 17 0.5 ratebench user qw'"}, "running"),
-        ("sge", {"qstat": "echo ' 17 0.5 ratebench user Eqw'"}, "failed"),
-        ("sge", {"qstat": "echo ' 170 0.5 ratebench user Eqw'", "qacct": "exit 1"}, "failed"),
-        ("sge", {"qstat": "exit 1", "qacct": "exit 1"}, "running"),
-        ("sge", {"qstat": "", "qacct": "echo 'failed 0'; echo 'exit_status 0'"}, "success"),
-        ("sge", {"qstat": "", "qacct": "echo 'failed 0'; echo 'exit_status 1'"}, "failed"),
+        ("pbs", {"qstat": "echo '  job_state = M'; echo '  substate = 94'"}, "running"),
+        ("pbs", {"qstat": "echo '  job_state = M'; echo '  substate = 92'"}, "success"),
+        # As under `-s r` in ~/.sge_qstat, the plain list leaves a waiting job out.
+        ("sge", {"qstat": '[ "$1" != -j ] || echo "job_number: $2"', "qacct": "exit 1"}, "running"),
+        ("sge", {"qstat": "echo 'job_number: 17'; echo 'error reason 1: no folder'"}, "failed"),
+        ("sge", {"qstat": GONE, "qacct": "exit 1"}, "failed"),
+        ("sge", {"qstat": "echo 'error: commlib error'; exit 1", "qacct": "exit 1"}, "running"),
+        ("sge", {"qstat": GONE, "qacct": "echo 'failed 0'; echo 'exit_status 0'"}, "success"),
+        ("sge", {"qstat": GONE, "qacct": "echo 'failed 0'; echo 'exit_status 1'"}, "failed"),
         ("lsf", {"bjobs": "echo PEND"}, "running"),
         ("lsf", {"bjobs": "echo DONE"}, "success"),
     ],

@@ -2,11 +2,16 @@
 
 import os
 import re
+import signal
 import subprocess
 
+import dask
 import pandas as pd
 import pytest
 from ratebench.config_file import read_config
+from ratebench.runtime.cells import Estimate
+from ratebench.runtime.cluster_spec import Queue
+from ratebench.runtime.clusters import Allocation, open_cluster
 
 pytestmark = pytest.mark.skipif(
     "RATEBENCH_TEST_SLURM" not in os.environ,
@@ -122,6 +127,20 @@ def test_workers_that_never_arrive_time_out_and_are_cancelled(project, settings,
     output = project.run(project.snakemake(), succeeds=False)
     assert re.search(r"timed out: 0 of 4 workers .*`cluster.interface`", output)
     assert [job["JobState"] for job in new_jobs()] == ["CANCELLED"] * 2
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_job_has_its_cores_and_outlasts_a_slow_restart(cores, new_jobs, tmp_path):
+    site = {"jobqueue.slurm.job-cpu": 1, "distributed.deploy.lost-worker-timeout": "10ms"}
+    spec = Queue(**WORKERS | {"jobs": 1, "cores": cores, "timeout": 60})
+    allocation = Allocation(spec, 1, Estimate(1, 1, 0, 0), tmp_path)
+    with dask.config.set(site), open_cluster(allocation) as client:
+        killed = set(client.run(os.getpid).values())
+        for pid in killed:
+            os.kill(pid, signal.SIGKILL)
+        assert client.submit(os.getpid).result(timeout=40) not in killed
+        [job] = new_jobs()
+        assert (job["JobState"], job["NumCPUs"]) == ("RUNNING", str(cores))
 
 
 def test_killing_snakemake_cancels_its_workers(project, settings, new_jobs):

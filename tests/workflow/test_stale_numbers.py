@@ -1,5 +1,7 @@
 """Whatever is edited, and whenever, a table holds the numbers of the inputs that its key names."""
 
+import os
+import re
 import shutil
 
 import pandas as pd
@@ -93,3 +95,46 @@ def test_edits_during_a_run_do_not_reach_its_tables(project, monkeypatch):
     write(1)
     project.run(project.snakemake(TABLES))
     pd.testing.assert_series_equal(written_risks(project), edited)
+
+
+@pytest.mark.slow
+def test_results_know_their_inputs_without_snakemakes_records(project):
+    def run(*options):
+        shutil.rmtree(project.path / ".snakemake", ignore_errors=True)
+        return project.run(project.snakemake(*options))
+
+    def write_table(slope):
+        table.write_text("x,y\n" + "".join(f"{x},{slope * x % 7}.5\n" for x in range(40)))
+        os.utime(table, (0, 0))
+
+    def planned():
+        return set(re.findall(r"^rule (\w+):", run("--dry-run"), re.MULTILINE))
+
+    table, studies = project.path / "table.csv", {"other": STUDY, "mine": STUDY}
+    fit = {"data": {"path": "table.csv"}, "alpha": 1, "kernel": {"gamma": 1}}
+    write_table(1)
+    table.chmod(0o600)
+    project.configure({"diffusion": studies, "rls": {"fit": fit}})
+    run()
+    assert "Nothing to be done" in run()
+
+    # The table's rows are in its model, its cells and the page, and the others' are open.
+    def is_open(path):
+        return bool(path.stat().st_mode & 0o077)
+
+    assert not is_open(project.results / "tables/fit/model.npz")
+    assert is_open(project.results / "tables/mine/curves.csv")
+    holding_rows = [pack for pack in project.packs() if b"model_X_fit_" in pack.read_bytes()]
+    assert holding_rows and not any(map(is_open, holding_rows))
+
+    (project.path / "reports/index.html").write_text("The page of another config")
+    assert planned() == {"render_report", "default"}
+
+    before = project.tables("fit")
+    write_table(3)
+    project.configure({"diffusion": {"mine": STUDY | {"seeds": 5}}, "rls": {"fit": fit}})
+    run()
+    assert project.tables("fit")["predictions.csv"] != before["predictions.csv"]
+    expected = ratebench.simulate(STUDY | {"seeds": 5}).risk
+    pd.testing.assert_series_equal(written_risks(project), expected)
+    assert {path.name for path in project.results.glob("tables/*/")} == {"mine", "fit"}

@@ -5,11 +5,12 @@
 rule compute_cells:
     """Fan a study's missing cells out over a Dask cluster."""
     input:
-        study_files,
+        files=study_files,
+        stamp=study_stamp,
     output:
-        temp(plan.store / "{study}.computed"),
+        marker=temp(plan.store / "{study}.computed"),
     log:
-        plan.logs / "studies" / "{study}" / "compute.log",
+        job=plan.logs / "studies" / "{study}" / "compute.log",
     retries: plan.requests.continuations
     threads: plan.requests.threads
     resources:
@@ -19,22 +20,21 @@ rule compute_cells:
         runtime=plan.requests.compute_minutes,
         exclusive=0,
     params:
-        job=plan.command,
-        workers=plan.requests.workers,
-        fingerprint=plan.study_fingerprint,
-    shell:
-        "{params.job} compute --cores {resources.cpus} {params.workers}"
-        " --output {output:q} --log {log:q}"
+        snapshot=plan.snapshot,
+        label=plan.label,
+    script:
+        "../scripts/compute_cells.py"
 
 
 rule measure_scaling:
     """Time the solvers, with nothing else running."""
     input:
-        study_files,
+        files=study_files,
+        stamp=study_stamp,
     output:
-        temp(plan.store / "{study}.measured"),
+        marker=temp(plan.store / "{study}.measured"),
     log:
-        plan.logs / "studies" / "{study}" / "measure.log",
+        job=plan.logs / "studies" / "{study}" / "measure.log",
     retries: plan.requests.continuations
     threads: plan.requests.threads
     resources:
@@ -45,9 +45,7 @@ rule measure_scaling:
         exclusive=1,
         slurm_extra="--exclusive",
     params:
-        job=plan.command,
-        workers=plan.requests.workers,
-        fingerprint=plan.study_fingerprint,
-    shell:
-        "{params.job} compute --cores {resources.cpus} {params.workers}"
-        " --output {output:q} --log {log:q}"
+        snapshot=plan.snapshot,
+        label=plan.label,
+    script:
+        "../scripts/compute_cells.py"

@@ -1,12 +1,13 @@
 rule render_report:
     """Draw the tables and the verdicts into one self-contained page."""
     input:
-        STUDY_TABLES,
+        tables=STUDY_TABLES,
         claims=plan.tables / "claims.csv",
+        stamp=report_stamp,
     output:
-        report(plan.config.report, category="Findings", labels={"file": "report"}),
+        page=report(plan.config.report, category="Findings", labels={"file": "report"}),
     log:
-        plan.logs / "report.log",
+        job=plan.logs / "report.log",
     threads: plan.requests.drawing_cores
     resources:
         cpus=1,
@@ -14,8 +15,7 @@ rule render_report:
         runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
-        job=plan.command,
+        snapshot=plan.snapshot,
         fingerprint=plan.report_fingerprint,
-    shell:
-        "{params.job} render --cores {threads} --input {input.claims:q}"
-        " --output {output:q} --log {log:q}"
+    script:
+        "../scripts/render_report.py"

@@ -1,16 +1,17 @@
 rule tabulate_study:
     """Reduce a study's cells to tidy tables."""
     input:
-        plan.marker,
+        marker=plan.marker,
+        stamp=study_stamp,
     output:
-        report(
+        tables=report(
             directory(plan.tables / "{study}"),
             patterns=["{table}.csv"],
             category="Tables",
             labels={"study": "{study}", "table": "{table}"},
         ),
     log:
-        plan.logs / "studies" / "{study}" / "tabulate.log",
+        job=plan.logs / "studies" / "{study}" / "tabulate.log",
     wildcard_constraints:
         study=ANY_STUDY,
     threads: 1
@@ -20,20 +21,22 @@ rule tabulate_study:
         runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
-        job=plan.command,
+        snapshot=plan.snapshot,
+        label=plan.label,
         fingerprint=plan.study_fingerprint,
-    shell:
-        "{params.job} tabulate --input {input:q} --output {output:q} --log {log:q}"
+    script:
+        "../scripts/tabulate_study.py"
 
 
 rule judge_claims:
     """Give each of the papers' claims a verdict, from the tables."""
     input:
-        STUDY_TABLES,
+        tables=STUDY_TABLES,
+        stamp=claims_stamp,
     output:
-        report(plan.tables / "claims.csv", category="Findings", labels={"file": "claims"}),
+        claims=report(plan.tables / "claims.csv", category="Findings", labels={"file": "claims"}),
     log:
-        plan.logs / "claims.log",
+        job=plan.logs / "claims.log",
     threads: 1
     resources:
         cpus=1,
@@ -41,7 +44,7 @@ rule judge_claims:
         runtime=plan.requests.tables_minutes,
         exclusive=0,
     params:
-        job=plan.command,
+        snapshot=plan.snapshot,
         fingerprint=plan.claims_fingerprint,
-    shell:
-        "{params.job} judge --output {output:q} --log {log:q}"
+    script:
+        "../scripts/judge_claims.py"

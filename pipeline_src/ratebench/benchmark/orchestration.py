@@ -56,7 +56,7 @@ def run(folder: Path, config: dict[str, Any], *options: str) -> tuple[float, dic
         )
     while snakemake.poll() is None:
         with suppress(psutil.Error):
-            jobs = [job for server in snakemake.children() for job in server.children()]
+            jobs = [job for job in snakemake.children(recursive=True) if _runs_a_script(job)]
             for process in (snakemake, *jobs):
                 name = "job" if process in jobs else "snakemake"
                 peaks[name] = max(peaks.get(name, 0), process.memory_info().rss)
@@ -64,6 +64,10 @@ def run(folder: Path, config: dict[str, Any], *options: str) -> tuple[float, dic
     if snakemake.returncode:
         sys.exit((folder / "terminal.txt").read_text())
     return time.perf_counter() - start, peaks
+
+
+def _runs_a_script(process: psutil.Process) -> bool:
+    return any(argument.endswith(".py") for argument in process.cmdline()[1:2])
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -90,11 +94,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     [(elapsed, in_tasks)] = re.findall(r"in ([\d.]+) s; their tasks took ([\d.]+) s", log)
     computing = float(in_tasks) / workers
     coordinator = max(peaks.values())
-    print(f"  dry run                   {dry_run:7.1f} s   (target: under 10 s)")
+    print(f"  dry run                   {dry_run:7.1f} s")
     print(f"  computing, per worker     {computing:7.1f} s")
     overhead = float(elapsed) / computing - 1
-    print(f"  scheduling and storage    {overhead:7.1%}     of computing (target: under 10%)")
+    print(f"  scheduling and storage    {overhead:7.1%}     of computing")
     print(f"  start-up and teardown     {total - float(elapsed):7.1f} s")
-    print(f"  coordinating process      {coordinator / 1e9:7.2f} GB  (target: under 1 GB)")
+    print(f"  coordinating process      {coordinator / 1e9:7.2f} GB")
     print(f"  store                     {stored / 1e9:7.2f} GB")
     print(f"  tables                    {tabulating:7.1f} s, {table_peaks['job'] / 1e9:.2f} GB")

@@ -2,16 +2,19 @@
 
 import argparse
 import io
+import json
+import os
 import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from ratebench.errors import InputError, RunError
-from ratebench.jobs.server import job_server
+from ratebench.jobs.run_folder import state_folder
 from ratebench.runtime.files import write_atomically
-from ratebench.runtime.keys import PACKAGE
-from ratebench.runtime.launch import importing
+from ratebench.runtime.keys import PACKAGE, digest
+from ratebench.runtime.launch import collect_garbage_seldom
+from ratebench.runtime.provenance import COMMAND_VARIABLE
 
 STARTER = Path(__file__).with_name("starter.yaml")
 DEFAULT_CONFIGS = (Path("config.yaml"), Path("config/config.yaml"))
@@ -94,14 +97,12 @@ def init(directory: Path) -> None:
 
 
 def run(file: Path | None, options: list[str]) -> None:
-    job_server()
-    with importing():
-        import snakemake.cli
+    collect_garbage_seldom()
+    import snakemake.cli
 
-        from ratebench.cli.plan import as_json_file
-        from ratebench.cli.requests import snakemake_arguments
-        from ratebench.config import parse_config
-        from ratebench.config_file import read_config
+    from ratebench.cli.run import command_line
+    from ratebench.config import parse_config
+    from ratebench.config_file import read_config
 
     def located(previous: str, option: str) -> str:
         name = option.removeprefix("--profile=")
@@ -124,11 +125,21 @@ def run(file: Path | None, options: list[str]) -> None:
         settings = read_config(file or _default_config(Path(parsed.directory or "")))
         if not parsed.config:
             parse_config(settings)
-        arguments = ["--configfile", str(as_json_file(settings)), *arguments]
+        arguments = ["--configfile", str(_as_json_file(settings)), *arguments]
     if parsed.cores is None and parsed.jobs is None:
         arguments += ["--cores", "all"]
-    snakemake_arguments.set(arguments + options)
-    snakemake.cli.main(arguments + options)
+    os.environ |= {COMMAND_VARIABLE: command_line(), "PWD": str(Path.cwd())}
+    sys.argv = ["snakemake", *arguments, *options]
+    snakemake.cli.main()
+
+
+def _as_json_file(settings: dict[str, Any]) -> Path:
+    """The settings in a form that Snakemake cannot misread."""
+    text = json.dumps(settings, default=str)
+    path = state_folder().absolute() / f"{digest(text)}.json"
+    with write_atomically(path) as file:
+        file.write(text.encode())
+    return path
 
 
 def workflow_directory() -> Path:
@@ -138,7 +149,7 @@ def workflow_directory() -> Path:
 
 
 def shipped_profiles() -> list[str]:
-    """Those for batch systems. Snakemake applies `default` to every run by itself."""
+    """The profiles for batch systems. Snakemake applies `default` to every run by itself."""
     return sorted({path.name for path in workflow_directory().glob("profiles/*")} - {"default"})
 
 

@@ -6,13 +6,15 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import resource_tracker
-from pathlib import Path
 from typing import NoReturn
 
 from ratebench.errors import InputError, RunError
+from ratebench.jobs.run_folder import wait_for_end_of_local_run
+from ratebench.runtime.launch import ONE_THREAD, collect_garbage_seldom
 from ratebench.runtime.progress import job_name
 
 _SECONDS_TO_STOP = 9
@@ -21,14 +23,21 @@ _INTERRUPTED = 130
 logger = logging.getLogger("ratebench")
 
 
-def run_as_job(work: Callable[[], None], name: str, log: Path, parent: int) -> NoReturn:
-    _stop_when_asked_or_orphaned(parent)
-    name_job(name)
+@contextmanager
+def as_job(name: str, log: str) -> Iterator[None]:
+    """Wraps the whole of a rule's script, and ends the process.
+
+    `name` heads each of its lines on the terminal. Import the numerical libraries only within it.
+    """
+    os.environ.update(ONE_THREAD)
+    collect_garbage_seldom()
+    job_name.set("".join(letter if letter.isprintable() else " " for letter in name))
     logger.setLevel(logging.DEBUG)
-    logger.addHandler(_terminal)
+    logger.addHandler(_Terminal(job_name.get()))
     try:
+        _stop_when_asked_or_orphaned()
         _log_to_file(log)
-        work()
+        yield
     except KeyboardInterrupt:
         logger.warning("stopped; finished cells are kept")
         _exit(_INTERRUPTED)
@@ -54,34 +63,34 @@ def _exit(status: int) -> NoReturn:
     os._exit(status)
 
 
-def _stop_when_asked_or_orphaned(parent: int) -> None:
+def _stop_when_asked_or_orphaned() -> None:
     # Ctrl-C reaches every process of the terminal's job, and each worker would print a traceback.
-    # They inherit this mask instead, and the watcher below acts on the signal for all.
+    # They inherit this mask instead, and a thread below acts on the signal for all.
     resource_tracker.ensure_running()  # which lifts the mask the first time
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    stopping = threading.Event()
 
     def stop(*_: object) -> None:
-        if not stopping.is_set():  # a second signal must not cut the teardown short
-            stopping.set()
-            raise KeyboardInterrupt
+        signal.signal(signal.SIGTERM, lambda *_: None)  # A second one would cut the teardown short.
+        raise KeyboardInterrupt
 
-    def watch() -> None:
-        while not stopping.wait(0.1):
-            if os.getppid() != parent or signal.SIGINT in signal.sigpending():
-                os.kill(os.getpid(), signal.SIGTERM)
-                break
-        time.sleep(_SECONDS_TO_STOP)
-        os._exit(_INTERRUPTED)
+    def stop_after(wait: Callable[[], object]) -> None:
+        with suppress(OSError):  # The run is not local, or its file system has no locks.
+            wait()
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(_SECONDS_TO_STOP)
+            os._exit(_INTERRUPTED)
 
     signal.signal(signal.SIGTERM, stop)
-    threading.Thread(target=watch, daemon=True).start()
+    for wait in (partial(signal.sigwait, {signal.SIGINT}), wait_for_end_of_local_run):
+        threading.Thread(target=stop_after, args=[wait], daemon=True).start()
 
 
 class _Terminal(logging.Handler):
     """Looks up standard error for each line, as the progress bar swaps it while it is drawn."""
 
-    job = ""
+    def __init__(self, job: str) -> None:
+        super().__init__(logging.INFO)
+        self.job = job
 
     def emit(self, record: logging.LogRecord) -> None:
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
@@ -89,16 +98,7 @@ class _Terminal(logging.Handler):
             print(f"[{self.job}] {level}{record.getMessage()}", file=sys.stderr)
 
 
-_terminal = _Terminal(logging.INFO)
-
-
-def name_job(name: str) -> None:
-    """The name heads each of its lines on the terminal."""
-    _terminal.job = "".join(letter if letter.isprintable() else " " for letter in name)
-    job_name.set(_terminal.job)
-
-
-def _log_to_file(log: Path) -> None:
+def _log_to_file(log: str) -> None:
     logging.raiseExceptions = False  # on a full disk, the error is not buried under the log's own
     handler = logging.FileHandler(log, "w", encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))

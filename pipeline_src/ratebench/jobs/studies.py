@@ -1,6 +1,7 @@
 """A config's studies, each with its label, its files and its fingerprint."""
 
 import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,13 +35,13 @@ class ConfiguredStudy:
 
     @cached_property
     def work(self) -> Study:
-        """Made once, on first use, which reads its files."""
+        """The study's work. It is made on first use, which reads its files."""
         with under_key(self.kind.name, self.label), self.inputs.active():
             return self.kind.study(self.spec, self.seed)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the study's tables would."""
+        """A digest that changes whenever the study's tables would."""
         code = code_key(type(self.work).__module__, tables.__name__)
         files = list(map(content_digest, self.inputs.contents.values()))
         # As text, because the order of an axis decides the order of the rows.
@@ -50,7 +51,10 @@ class ConfiguredStudy:
 def studies_of(
     config: Config, copies: Mapping[str, Mapping[str, str]] | None = None
 ) -> dict[str, ConfiguredStudy]:
-    """By name, in the order of the report. `copies` has the copies of each label's files."""
+    """Each study by the name of its folder, in the order of the report.
+
+    `copies` has the copies of each label's files.
+    """
     studies = (
         ConfiguredStudy(label, kind, spec, config.seed, Inputs(copies[label] if copies else {}))
         for name, kind in KINDS.items()
@@ -61,7 +65,8 @@ def studies_of(
 
 def checked_studies(config: Config) -> dict[str, ConfiguredStudy]:
     """The studies, after all the checks that need their files and graphs."""
-    _check_folder(config.output, "output")
+    for part in ("", "cells", "tables", "logs"):
+        _check_folder(config.output / part, "output")
     _check_folder(config.report.parent, "report")
     if config.report.is_dir():
         raise InputError(f"{config.report} is a folder; name a file", ("report",))
@@ -79,6 +84,9 @@ def store_directory(config: Config) -> Path:
 
 
 def _check_folder(folder: Path, key: str) -> None:
-    for path in (folder, *folder.parents):
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file, and a folder is needed there", (key,))
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, and a folder is needed there", (key,))
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        problem = f"you cannot write in {nearest.absolute()}"
+        raise InputError(f"{problem}; choose another folder, or change its permissions", (key,))

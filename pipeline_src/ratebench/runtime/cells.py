@@ -63,3 +63,5 @@ class Estimate:
     """Memory that the study needs in total, however many workers it has."""
     worker_bytes: int
     """Memory that each worker needs on top of that."""
+    too_large: int = 0
+    """Cells that would be skipped for lack of memory, and so count in neither time nor memory."""

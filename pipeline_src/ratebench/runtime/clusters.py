@@ -1,6 +1,6 @@
 """Open the cluster that the config describes, as the active Dask client."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from ratebench.errors import RunError
 from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import LEAST_WORKER_GB, Existing, Local, Queue
 from ratebench.runtime.launch import ONE_THREAD
+from ratebench.runtime.needs import fitting_workers
 from ratebench.runtime.queues import (
     LOOPBACK_ANY_PORT,
     job_minutes,
@@ -24,7 +25,7 @@ from ratebench.runtime.queues import (
     temporary_keys,
 )
 from ratebench.runtime.teardown import QuietWhileClosing, close_leniently
-from ratebench.runtime.workers import await_workers, failing_without_workers
+from ratebench.runtime.workers import await_workers, check_scheduler, failing_without_workers
 
 _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
@@ -37,9 +38,12 @@ _DASK_SETTINGS = {
     "distributed.scheduler.reuse-broadcast-comm": True,
     # Compiling a kernel holds the interpreter for longer than Dask expects.
     "distributed.admin.tick.limit": "10 minutes",
+    # By default Dask gives up on a worker 15 seconds after it died, and cancels its batch job.
+    "distributed.deploy.lost-worker-timeout": "24 hours",
+    # The status pages ask for no credential, even under TLS, and show logs and the names of tasks.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
-# By default Dask gives up for good on a worker that is away 15 seconds after it died.
-_AWAIT_RESTARTS = {"distributed.deploy.lost-worker-timeout": "24 hours"}
 _LOCAL_TIMEOUT = 120
 _SHARE_OF_TIME_LIMIT = 0.5
 """Workers that are all gone after this much of their time are taken to have used it up. Their
@@ -52,9 +56,8 @@ class Allocation:
 
     cluster: Local | Existing | Queue
     cores: int
-    """On this host."""
-    estimate: Callable[[], Estimate]
-    """Only a queue asks for it, and it may have to read the study's files."""
+    """The cores that it has on this host."""
+    estimate: Estimate
     logs: Path
     """A folder that every node sees."""
     threaded: bool = False
@@ -107,7 +110,8 @@ def open_cluster(allocation: Allocation) -> Iterator[Client]:
     with _configured_stack() as stack:
         match allocation.cluster:
             case Local():
-                yield _start_local(stack, allocation.workers, allocation.threaded)
+                workers = fitting_workers(allocation.estimate, allocation.workers, MEMORY_LIMIT)
+                yield _start_local(stack, max(workers, 1), allocation.threaded)
             case Existing() as spec:
                 yield _connect(stack, spec)
             case Queue() as spec:
@@ -115,12 +119,13 @@ def open_cluster(allocation: Allocation) -> Iterator[Client]:
 
 
 def _start_local(stack: ExitStack, workers: int, threaded: bool = False) -> Client:
-    stack.enter_context(dask.config.set(_AWAIT_RESTARTS))
+    # Any user of this host can reach a port, so each connection must show this cluster's own key.
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         processes=not threaded,
-        protocol="tcp://",
+        protocol="tls://",
+        security=Security.temporary(),
         memory_limit=MEMORY_LIMIT // workers,
         host="127.0.0.1",
         scheduler_port=0,
@@ -141,7 +146,7 @@ def _start_queue(
 ) -> Client:
     allocation.logs.mkdir(parents=True, exist_ok=True)
     keys = stack.enter_context(temporary_keys(allocation.logs)) if spec.tls else None
-    options = job_options(spec, allocation.estimate(), allocation.logs, timing)
+    options = job_options(spec, allocation.estimate, allocation.logs, timing)
     cluster = queue_cluster(spec, options, keys)
     stack.callback(close_leniently, cluster.close)
     client = _activate(stack, Client(cluster))
@@ -153,7 +158,7 @@ def _start_queue(
     )
     await_workers(client, workers if timing else 1, workers, spec.timeout, remedy)
     remedy = "If the jobs ran out of time or memory, raise `cluster.minutes` or `cluster.memory_gb`"
-    lifetime = _SHARE_OF_TIME_LIMIT * 60 * job_minutes(spec, allocation.estimate(), timing)
+    lifetime = _SHARE_OF_TIME_LIMIT * 60 * job_minutes(spec, allocation.estimate, timing)
     stack.enter_context(failing_without_workers(client, spec.timeout, remedy, lifetime))
     return client
 
@@ -181,6 +186,7 @@ def _connect(stack: ExitStack, spec: Existing) -> Client:
             "Check that it runs, and that `cluster.address` and `cluster.tls` match it"
         ) from error
     stack.enter_context(_activate(stack, client).as_current())
+    check_scheduler(client)
     remedy = "Start workers, check their `--interface`, or raise `cluster.timeout`"
     await_workers(client, 1, 1, spec.timeout, remedy)
     stack.enter_context(failing_without_workers(client, spec.timeout, remedy))

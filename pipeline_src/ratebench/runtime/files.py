@@ -14,13 +14,17 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def write_atomically(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
+def write_atomically(path: Path, umask: int = 0) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole.
+
+    It lacks the permissions in `umask`, as well as those in the process's own.
+    """
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
+            created = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 & ~umask)
+            with os.fdopen(created, "wb") as file:
                 yield file
             partial.replace(path)
         finally:

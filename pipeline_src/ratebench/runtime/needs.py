@@ -1,4 +1,4 @@
-"""From a study's estimate to what it asks of a batch system."""
+"""From a study's estimate to the workers that fit a host, and to what it asks of a batch system."""
 
 import math
 
@@ -16,6 +16,12 @@ _START_MINUTES = 10
 def memory_bytes(estimate: Estimate, workers: int) -> int:
     """What `workers` workers are predicted to hold together."""
     return estimate.shared_bytes + workers * (estimate.worker_bytes + PROCESS_BYTES)
+
+
+def fitting_workers(estimate: Estimate, cores: int, memory: float) -> int:
+    """The most workers, one for each core at best, that so many bytes hold. It may be none."""
+    room = (memory - estimate.shared_bytes) / (estimate.worker_bytes + PROCESS_BYTES)
+    return int(max(0, min(cores, room)))
 
 
 def requested_bytes(estimate: Estimate, workers: int) -> int:

@@ -55,7 +55,7 @@ def installation() -> dict[str, str]:
     return {"python": python, **_versions(_ON_WORKERS), "ratebench source": source[:12]}
 
 
-def require_same_installation(here: dict[str, str], there: dict[str, str], worker: str) -> None:
+def require_same_installation(here: dict[str, str], there: dict[str, str], where: str) -> None:
     differences = [
         f"{name} is {version} here and {there.get(name, 'missing')} there"
         for name, version in here.items()
@@ -63,8 +63,8 @@ def require_same_installation(here: dict[str, str], there: dict[str, str], worke
     ]
     if differences:
         raise RunError(
-            f"version mismatch with {worker}: {'; '.join(differences)}. "
-            "Install the same versions on the workers and restart them"
+            f"version mismatch with {where}: {'; '.join(differences)}. "
+            "Install the same versions there, and restart it"
         )
 
 

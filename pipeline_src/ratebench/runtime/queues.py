@@ -19,6 +19,7 @@ from distributed import Security
 from ratebench.errors import InputError, RunError, suggest
 from ratebench.runtime.cells import Estimate
 from ratebench.runtime.cluster_spec import Queue
+from ratebench.runtime.job_size import size_options
 from ratebench.runtime.limits import USUAL_MINUTES, slurm_limits
 from ratebench.runtime.needs import requested_bytes, requested_minutes
 
@@ -79,9 +80,11 @@ def submit_workers(cluster: JobQueueCluster, spec: Queue, workers: int) -> None:
     if keys := options["security"]:
         # dask-jobqueue joins a worker's arguments with spaces, these paths among them.
         options["security"] = _security(*map(shlex.quote, (keys.tls_ca_file, keys.tls_worker_key)))
+    site_resources = _of_site(spec, "resource-spec") or ""
     for first in range(0, workers, spec.cores):
         count = min(spec.cores, workers - first)
-        job = {"cls": cluster.job_cls, "options": options | {"cores": count, "processes": count}}
+        size = size_options(spec.kind, count, options["memory"], site_resources)
+        job = {"cls": cluster.job_cls, "options": options | size}
         cluster.worker_spec[f"ratebench-{first}"] = job
 
     async def submit() -> None:

@@ -13,7 +13,6 @@ from ratebench.runtime.cells import Record
 from ratebench.runtime.files import PARTIAL, write_atomically
 from ratebench.runtime.keys import digest
 from ratebench.runtime.packs import DamagedPack, Pack, write_pack
-from ratebench.runtime.packs_v1 import OldPack
 
 FORMAT = 2
 _OPEN_PACKS = 64
@@ -26,20 +25,16 @@ class MissingRecord(RunError):
     """A record that a table needs is not in the store."""
 
 
-def _open_pack(path: Path) -> Pack | OldPack:
-    return Pack(path) if path.suffix == ".npz" else OldPack(path)
-
-
 class DiskStore:
     """Packs are never changed in place, so nothing needs a lock, on a network file system either.
 
     They are not synced to disk: what a power cut damages fails its checksum and is recomputed.
     """
 
-    def __init__(self, directory: Path) -> None:
-        self._folder = directory / f"v{FORMAT}"
-        self._old_folder = directory / "v1"
-        self._open = lru_cache(_OPEN_PACKS)(_open_pack)
+    def __init__(self, directory: Path, umask: int = 0) -> None:
+        """New packs lack the permissions in `umask`."""
+        self._folder, self._umask = directory / f"v{FORMAT}", umask
+        self._open = lru_cache(_OPEN_PACKS)(Pack)
         self._copies: defaultdict[str, list[Path]] = defaultdict(list)
         self._intact: set[str] = set()
         self._packs: dict[Path, list[str]] = {}
@@ -51,7 +46,7 @@ class DiskStore:
 
     def put(self, records: Mapping[str, Record]) -> None:
         if records:
-            self._index(self._write(records))
+            self._index(self._write(records, self._umask))
             self._intact.update(records)
 
     def get(self, key: str) -> Record:
@@ -75,7 +70,8 @@ class DiskStore:
                         records[key] = self._open(path).read(key)
             kept.update(records)
             removed += len(index) - len(records)
-            if not records or (len(records) < len(index) and self._write(records) != path):
+            umask = ~path.stat().st_mode
+            if not records or (len(records) < len(index) and self._write(records, umask) != path):
                 path.unlink()
         for partial in self._folder.glob(f".*{PARTIAL}"):
             if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
@@ -87,27 +83,24 @@ class DiskStore:
         return removed, size_before - self._size()
 
     def _size(self) -> int:
-        return sum(path.stat().st_size for path in (*self._folder.glob("*"), *self._old_packs()))
+        return sum(path.stat().st_size for path in self._folder.glob("*"))
 
-    def _old_packs(self) -> list[Path]:
-        return list(self._old_folder.glob("*.pack"))
-
-    def _write(self, records: Mapping[str, Record]) -> Path:
+    def _write(self, records: Mapping[str, Record], umask: int) -> Path:
         # Named by its keys, so that recomputing a damaged pack replaces it.
         path = self._folder / f"{digest(sorted(records))}.npz"
-        with write_atomically(path) as file:
+        with write_atomically(path, umask) as file:
             write_pack(file, records)
         self._open.cache_clear()
         return path
 
     def _index_new_packs(self) -> None:
-        for path in sorted({*self._folder.glob("*.npz"), *self._old_packs()} - self._packs.keys()):
+        for path in sorted(set(self._folder.glob("*.npz")) - self._packs.keys()):
             self._index(path)
 
     def _index(self, path: Path) -> None:
         try:
             self._packs[path] = self._open(path).keys
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):  # It is gone, or closed by another user.
             return
         except DamagedPack:
             self._packs[path] = []

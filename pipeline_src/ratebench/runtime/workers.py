@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -30,18 +30,35 @@ def await_workers(client: Client, needed: int, wanted: int, timeout: float, reme
         )
     logger.info("starting with %d workers", _wait(client, wanted, _SECONDS_FOR_STRAGGLERS))
 
+    for address, theirs in client.run(_installation_probe()).items():
+        _require_ours(theirs, f"the worker at {address}")
+
+
+def check_scheduler(client: Client) -> None:
+    """Check the scheduler's host too, as a scheduler unpickles every graph that it is sent."""
+    theirs = client.run_on_scheduler(_installation_probe())
+    _require_ours(theirs, f"the scheduler at {client.scheduler.address}")
+
+
+def _installation_probe() -> Callable[[], dict[str, str]]:
     # A nested function travels by value, so it runs where ratebench is not installed.
     def installed() -> dict[str, str]:
         try:
             from ratebench.runtime.provenance import installation
+
+            return installation()
         except ImportError:
             return {}
-        return installation()
 
-    for address, theirs in client.run(installed).items():
-        if not theirs:
-            raise RunError(f"ratebench is not installed on the worker at {address}; install it")
-        require_same_installation(installation(), theirs, f"the worker at {address}")
+    return installed
+
+
+def _require_ours(theirs: dict[str, str], where: str) -> None:
+    if not theirs:
+        raise RunError(
+            f"ratebench is not installed for {where}; install it there, and restart that"
+        )
+    require_same_installation(installation(), theirs, where)
 
 
 class OutOfTime(RunError):

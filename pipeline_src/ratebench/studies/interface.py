@@ -31,7 +31,7 @@ class Study(ABC):
     @property
     @abstractmethod
     def keys(self) -> list[str]:
-        """Those of every record that it may store. Each covers all that decides its record."""
+        """The keys of every record that it may store. Each covers all that decides its record."""
 
     @property
     @abstractmethod
@@ -54,8 +54,8 @@ class Study(ABC):
         """Sentences on how the user's files were read."""
         return []
 
-    def outlook(self, cores: int) -> tuple[list[str], Estimate]:
-        """The keys, or a fair sample of them, and the estimate of a run on so many cores."""
+    def outlook(self, cores: int, memory: float) -> tuple[list[str], Estimate]:
+        """The keys, or a fair sample of them, and the estimate of a run with these resources."""
         return self.keys, self.estimate
 
     @property
@@ -74,6 +74,8 @@ class Kind(ABC, Generic[SpecT]):
     spec: type[SpecT]
     is_timing: ClassVar[bool] = False
     """Whether it measures time, and so runs alone and starts its own clusters."""
+    worker_modules: ClassVar[tuple[str, ...]] = ()
+    """The modules that compute its records. Local workers share one import of them."""
 
     @abstractmethod
     def study(self, spec: SpecT, seed: int) -> Study: ...

@@ -7,5 +7,8 @@ fi
 case $job in
     *"job_state = F"*"Exit_status = 0"* | *"Unknown Job Id"*) echo success ;;
     *"job_state = F"*) echo failed ;;
+    # A job that moved to another server stays in state M here. Substate 92 says that it has ended
+    # there, and Snakemake judges it by its output files.
+    *"job_state = M"*"substate = 92"*) echo success ;;
     *) echo running ;;
 esac

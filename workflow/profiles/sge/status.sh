@@ -1,9 +1,15 @@
 #!/bin/sh
 # Tell Snakemake whether job $1 is running, or how it ended.
-queue=$(qstat) || { echo running; exit; }
-case $(echo "$queue" | awk -v job="$1" '$1 == job { print $5 }') in
-    *E*) echo failed; exit ;;
-    ?*) echo running; exit ;;
+# A plain qstat obeys the filters in ~/.sge_qstat, which may hide the job. Asking by number does not.
+if job=$(qstat -j "$1" 2>&1); then
+    case $job in
+        *"error reason"*) echo failed; exit ;;
+        *job_number:*) echo running; exit ;;
+    esac
+fi
+case $job in
+    *"do not exist"*) ;;
+    *) echo running; exit ;;  # The master did not answer.
 esac
 ending=$(qacct -j "$1" 2>/dev/null | awk '
     $1 == "failed" { failed = $2 }

@@ -21,6 +21,7 @@ class DiffusionKind(Kind[DiffusionSpec]):
 
     name = "diffusion"
     spec = DiffusionSpec
+    worker_modules = ("ratebench.studies.diffusion.cells",)
 
     def study(self, spec: DiffusionSpec, seed: int) -> Study:
         from ratebench.studies.diffusion.study import DiffusionStudy

@@ -29,7 +29,7 @@ class DiffusionStudy(Study):
     def keys(self) -> list[str]:
         return _keys(self.grid.points)
 
-    def outlook(self, cores: int) -> tuple[list[str], Estimate]:
+    def outlook(self, cores: int, memory: float) -> tuple[list[str], Estimate]:
         return _keys(self.grid.sample), self.estimate
 
     @cached_property

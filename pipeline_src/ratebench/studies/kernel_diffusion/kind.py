@@ -19,6 +19,7 @@ class KernelDiffusionKind(Kind[KernelDiffusionSpec]):
 
     name = "kernel_diffusion"
     spec = KernelDiffusionSpec
+    worker_modules = ("ratebench.studies.diffusion.cells",)
 
     def study(self, spec: KernelDiffusionSpec, seed: int) -> Study:
         from ratebench.studies.kernel_diffusion.study import KernelDiffusionStudy

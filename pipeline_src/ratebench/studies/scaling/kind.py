@@ -20,6 +20,7 @@ class ScalingKind(Kind[ScalingSpec]):
 
     name = "scaling"
     spec = ScalingSpec
+    worker_modules = ("ratebench.studies.scaling.bench",)
     is_timing = True
 
     def study(self, spec: ScalingSpec, seed: int) -> Study:

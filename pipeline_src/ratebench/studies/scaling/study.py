@@ -1,11 +1,13 @@
 """The `scaling` study: time and memory against rows, and speedup against workers."""
 
+import math
 from itertools import groupby
 
 import dask
 import pandas as pd
 
 from ratebench.errors import InputError
+from ratebench.kernels.executor import USABLE_MEMORY
 from ratebench.runtime.cells import Estimate, Store
 from ratebench.runtime.clusters import measurable_workers, open_workers
 from ratebench.runtime.progress import progress_bar
@@ -33,7 +35,7 @@ class ScalingStudy(Study):
 
     @property
     def keys(self) -> list[str]:
-        """Those of a run on any number of cores, so most stay missing."""
+        """The keys of a run on any number of cores, so most stay missing."""
         keys = (key for cores in counts(self.spec) for key in self._keys_on(cores))
         return list(dict.fromkeys(keys))
 
@@ -45,8 +47,8 @@ class ScalingStudy(Study):
     def estimate(self) -> Estimate:
         return _estimate(self.spec, self.timed_workers)
 
-    def outlook(self, cores: int) -> tuple[list[str], Estimate]:
-        return self._keys_on(cores), _estimate(self.spec, cores)
+    def outlook(self, cores: int, memory: float) -> tuple[list[str], Estimate]:
+        return self._keys_on(cores), _estimate(self.spec, cores, memory)
 
     def compute(self, store: Store) -> None:
         cells = plan(self.spec, self.seed, measurable_workers())
@@ -67,7 +69,7 @@ class ScalingStudy(Study):
                     todo = [cell for cell in todo if cell not in here]
 
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame]:
-        """From the whole run that had the most cores."""
+        """The tables of the complete run that had the most cores."""
         whole = (cores for cores in counts(self.spec) if not store.missing(self._keys_on(cores)))
         cells = plan(self.spec, self.seed, max(whole, default=1))
         records = {cell: store.get(cell.key) for cell in cells}
@@ -88,14 +90,17 @@ def _check(study: ScalingSpec) -> None:
         raise InputError(f"{problem}; use {least:,} or more", ("chunk_size",))
 
 
-def _estimate(study: ScalingSpec, cores: int) -> Estimate:
-    """The seconds are elapsed time, as one cell runs at a time."""
+def _estimate(study: ScalingSpec, cores: int, room: float = math.inf) -> Estimate:
+    """The seconds are elapsed time, as one cell runs at a time. `room` is the memory at hand."""
     cells = plan(study, 0, cores)
     sizes = {cell.cores for cell in cells}
-    seconds, memory = float(_CLUSTER_START_SECONDS * len(sizes)), 0
+    seconds, memory, too_large = float(_CLUSTER_START_SECONDS * len(sizes)), 0, 0
     for cell in cells:
         problem = cell.case.solver, cell.case.n, cell.case.dimension, study.centers
         size = costs.of_fit(*problem)[1]
+        if size > USABLE_MEMORY * room:
+            too_large += 1
+            continue
         if cell.case.solver == costs.PEER and size > _LARGEST_PEER_BYTES:
             continue
         workers = max(sizes) if cell.experiment == "model" else cell.workers
@@ -103,7 +108,7 @@ def _estimate(study: ScalingSpec, cores: int) -> Estimate:
         seconds += fits * _MARGIN * costs.usual_seconds(*problem) / workers**0.8
         # Weak cells run only where there are more cores, and with them more memory.
         memory = memory if cell.experiment == "weak" else max(memory, size)
-    return Estimate(len(cells), seconds, memory, costs.WORKER_BYTES)
+    return Estimate(len(cells), seconds, memory, costs.WORKER_BYTES, too_large)
 
 
 def _runs_on(cell: ScalingCell, size: int, largest: int) -> bool:
