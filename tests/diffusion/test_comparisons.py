@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import ratebench
-from ratebench.diffusion import held_out
-from ratebench.diffusion.engine.simulator import simulate_block
+from ratebench.diffusion.engine import simulator
+from ratebench.diffusion.engine.draws import Sampler
 from ratebench.simd.arrays import LANES
 from ratebench.studies.diffusion.spec import MAX_SEEDS
 
@@ -87,14 +87,15 @@ def test_a_tuned_step_is_the_theorys_best_in_each_setting():
 def test_without_exact_theory_a_step_is_chosen_on_other_seeds(monkeypatch):
     blocks = []
 
-    def spy(batch, seed, block):
+    def spy(problem, seed, block, noisy):
         blocks.append(block)
-        return simulate_block(batch, seed, block)
+        return Sampler(problem, seed, block, noisy)
 
-    monkeypatch.setattr(held_out, "simulate_block", spy)
+    monkeypatch.setattr(simulator, "Sampler", spy)
     study = plain.small(ATC, step={"mu": [0.001, 0.1, 3], "decay": 0}, iterations=100)
     chosen = ratebench.run_study(study)
-    assert blocks and min(blocks) * LANES >= MAX_SEEDS
+    *held_out, reported = blocks
+    assert reported == 0 and min(held_out) * LANES >= MAX_SEEDS
     assert chosen["summary"].mu_chosen_by[0] == "held-out seeds"
     best = chosen["steps"].mu[chosen["steps"].risk.idxmin()]
     fixed = summary(study | {"step": {"mu": best, "decay": 0}})

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import ratebench
 from ratebench.diffusion.setting import checkpoints
-from ratebench.diffusion.theory import finite, regimes
+from ratebench.diffusion.theory import finite, modal, regimes
 from ratebench.diffusion.theory.asymptotic import slow_constant
 from ratebench.diffusion.theory.prediction import predict
 
@@ -90,7 +90,7 @@ def impulse_risk(strategy, setting, combination, A):
 @pytest.mark.parametrize("strategy", plain.STRATEGIES, ids=plain.name)
 def test_the_recursion_equals_the_sum_of_impulse_responses(strategy, shortcut, monkeypatch):
     if not shortcut:
-        monkeypatch.setattr(finite, "symmetric_form", lambda *_: None)
+        monkeypatch.setattr(modal, "symmetric_form", lambda *_: None)
     study = plain.small(
         strategy,
         problem={"dimension": 3, "regularization": 0.5},  # two of its eigenvalues are equal
