@@ -14,18 +14,18 @@ from ratebench.report.words import MISSING, listing, sentences, split_sentences
 @dataclass(frozen=True)
 class Table:
     name: str
-    """Ends its files' names."""
+    """The last part of the names of its files, after the study's label."""
     title: str
     text: Mapping[str, Sequence[str]]
     """The columns of labels, by heading. They come first."""
     numbers: Mapping[str, Sequence[str]]
     """The columns of formatted numbers, by heading."""
     data: pd.DataFrame
-    """The download: unrounded, and with every column."""
+    """The table to download: unrounded, and with every column."""
 
     @property
     def columns(self) -> dict[str, list[str]]:
-        """Without the columns of numbers that have no entry."""
+        """All columns by heading, but for the columns of numbers that have no entry."""
         filled = {name: cells for name, cells in self.numbers.items() if set(cells) - {MISSING}}
         return {name: list(cells) for name, cells in {**self.text, **filled}.items()}
 
@@ -55,7 +55,7 @@ class NoResult(NamedTuple):
     """A run with no result to use."""
 
     outcome: str
-    """It follows a count, as "diverged", "failed" and "skipped" can."""
+    """A word for what became of the run, which can follow a count: "diverged" or "skipped"."""
     sentence: str
 
 
@@ -71,7 +71,7 @@ class Section:
     """What was found, in a sentence or two. The overview repeats it."""
     charts: list[Chart]
     methods: str
-    """The HTML that explains it: a Jinja template, with the filter `math` for LaTeX."""
+    """The HTML of the study's methods: a Jinja template, with the filter `math` for LaTeX."""
     folded_charts: list[Chart] = field(default_factory=list)
     """Figures of less interest in this study."""
     findings: list[str] = field(default_factory=list)
@@ -83,12 +83,12 @@ class Section:
 
     @property
     def outcomes(self) -> str:
-        """Of its problems, as in "2 diverged and 1 failed"."""
+        """The count of its runs with no result, as in "2 diverged and 1 failed"."""
         found = Counter(problem.outcome for problem in self.problems)
         return listing([f"{amount:,} {outcome}" for outcome, amount in found.items()])
 
     @property
     def lead(self) -> str:
-        """What of the headline the two figures that follow it do not say themselves."""
+        """The sentences of the headline that the first two figures' captions do not repeat."""
         said = " ".join(chart.answer for chart in self.charts[:2])
         return sentences(*(each for each in split_sentences(self.headline) if each not in said))

@@ -10,7 +10,7 @@ from ratebench.report.figures.axes import LARGEST, SMALLEST, thinned
 from ratebench.report.words import part_shown, printable
 
 MOST_CURVES = 1500
-"""In one report, which keeps the page small."""
+"""The most curves that one report embeds, which keeps the page small."""
 MOST_POINTS = 60
 
 
@@ -33,7 +33,7 @@ def payload(explorer: Explorer, most_curves: int) -> dict[str, Any]:
 
 
 def _values(rows: pd.DataFrame, explorer: Explorer) -> dict[str, list[float | None]]:
-    """What a logarithmic axis cannot show is null."""
+    """A curve's rounded values by column, with null for what a logarithmic axis cannot show."""
     return {
         name: [
             (round(value) if name in explorer.x and value > 1e4 else float(f"{value:.4g}"))

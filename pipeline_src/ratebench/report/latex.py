@@ -12,13 +12,13 @@ from ratebench.report.content import Table
 from ratebench.report.words import printable
 
 _LINE = 340.0
-"""Points. A plain article's text is 345 wide."""
+"""The width that a table may take, in points. A plain article's text is 345 wide."""
 _GAP = 7.5
 _NUMBERS_SHARE, _LABELS_SHARE = 0.55, 0.7
-"""The most of a line that each may claim."""
+"""The largest share of a line that the numbers, and the labels, may claim."""
 _LINES_ON_A_PAGE = 40
 _SIZES = [(r"\normalsize", 1.0), (r"\small", 0.93), (r"\footnotesize", 0.86)]
-"""With the width of their letters."""
+"""LaTeX's font sizes, each with the relative width of its letters."""
 _WIDTHS = [
     ("il.,:;'!|j", 3.0),
     (" ftr()-[]", 4.0),

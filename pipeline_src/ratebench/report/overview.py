@@ -28,18 +28,18 @@ _TALLIED = {
 class ClaimSummary:
     verdict: str
     counts: dict[str, int]
-    """Cases by verdict."""
+    """The number of the claim's cases that have each verdict."""
     cases: list[Any]
     """Rows of claims.csv, refuted ones first. The first supplies the line's numbers."""
 
     @property
     def is_partial(self) -> bool:
-        """Whether it is confirmed, with some of its cases undecided."""
+        """Whether the claim is confirmed, with some of its cases undecided."""
         return self.verdict == CONFIRMED and self.counts[CONFIRMED] < len(self.cases)
 
 
 def summarise(claims: pd.DataFrame) -> list[ClaimSummary]:
-    """One refuted case is enough to keep a claim from being called confirmed."""
+    """Each claim with its cases. One refuted case keeps it from being called confirmed."""
     summaries = []
     for _, rows in claims.groupby("claim", sort=False):
         found = rows.verdict.value_counts()
@@ -55,7 +55,7 @@ def tally(summaries: list[ClaimSummary]) -> str:
 
 
 def case_tally(claims: pd.DataFrame) -> str:
-    """A claim's verdict rests on its decided cases, so the undecided ones are counted too."""
+    """The sentence that counts all cases, as a claim's verdict rests only on the decided ones."""
     return f"They were tested in {_counted('case', list(claims.verdict))}"
 
 

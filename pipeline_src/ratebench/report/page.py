@@ -113,7 +113,7 @@ class _Files:
         self._drawn = dict(self._draw(cores))
 
     def _draw(self, cores: int) -> Iterator[tuple[int, _Drawn]]:
-        """By each chart's id. One that is shown twice belongs where it first stands."""
+        """Each drawn chart, by its id. One that is shown twice belongs where it first stands."""
         firsts: dict[int, tuple[Chart, str, int]] = {}
         for number, section, chart in self._charts:
             stem = f"{self._stems[section.study]}-{chart.name}"
@@ -195,7 +195,7 @@ def _prose(sentence: str) -> Markup:
 
 
 def _math(latex: str) -> Markup:
-    """Equations that stand side by side can wrap onto lines of their own."""
+    """An equation as MathML. Parts that stand side by side can wrap onto lines of their own."""
     parts = (
         latex2mathml.converter.convert(part.strip(), display="block")
         for part in latex.split(r"\qquad")

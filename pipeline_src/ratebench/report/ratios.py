@@ -11,7 +11,7 @@ Ratio = Sequence[float]
 
 
 def with_interval(ratio: Ratio, unit: str = "", *, name: bool = True) -> str:
-    """As in "2.48 times (95% interval 2.10 to 2.93)". Without `name`, just "(2.10 to 2.93)"."""
+    """A ratio as in "2.48 times (95% interval 2.10 to 2.93)". `name` writes "95% interval"."""
     value, low, high = ratio
     if pd.isna(low) or pd.isna(high):
         return f"{number(value)}{unit} (no interval)"
@@ -21,7 +21,7 @@ def with_interval(ratio: Ratio, unit: str = "", *, name: bool = True) -> str:
 
 
 def with_intervals(ratios: Iterable[Ratio]) -> list[str]:
-    """For one sentence, which says only once what its brackets hold."""
+    """The ratios of one sentence, which says only once what its brackets hold."""
     ratios = list(ratios)
     first = next((i for i, (_, low, high) in enumerate(ratios) if low < high), None)
     return [with_interval(ratio, name=i == first) for i, ratio in enumerate(ratios)]
@@ -36,7 +36,7 @@ def extremes(ratios: Iterable[Ratio]) -> str:
 
 
 def with_range(ratio: Ratio, unit: str = "", over: str = "runs") -> str:
-    """For timings, whose few repeats give the least and the most, and no confidence interval."""
+    """A ratio of timings with its range, as their few repeats give no confidence interval."""
     value, low, high = ratio
     if not low < high:
         return f"{number(value)}{unit} (timed once)"

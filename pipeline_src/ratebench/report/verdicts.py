@@ -37,8 +37,11 @@ class Finding:
 
 
 def claims_frame(findings: Sequence[Finding]) -> pd.DataFrame:
-    """Settings that share their results, as a strategy without links does on every graph, are one
-    case. The first stands for them."""
+    """The findings as the rows of claims.csv.
+
+    Settings that share their results, as a strategy without links does on every graph, are one
+    case. The first stands for them.
+    """
     frame = pd.DataFrame(map(vars, findings), columns=[field.name for field in fields(Finding)])
     is_measured = (frame.low < frame.high) & (frame.spread == "interval")
     repeats = frame.duplicated(
@@ -48,7 +51,7 @@ def claims_frame(findings: Sequence[Finding]) -> pd.DataFrame:
 
 
 def judge(interval: tuple[float, float], accepted: tuple[float, float]) -> str:
-    """Confirmed if the interval lies within the accepted range, refuted if wholly outside it."""
+    """The verdict: confirmed if the interval lies in the accepted range, refuted if outside it."""
     (low, high), (least, most) = interval, accepted
     if math.isnan(low) or math.isnan(high):
         return INCONCLUSIVE

@@ -10,7 +10,7 @@ import pandas as pd
 
 MISSING = "–"
 LABEL_START, LABEL_END = "\x02", "\x03"
-"""They mark a label in a sentence. No label can hold them, as `printable` removes them."""
+"""The marks around a label in a sentence. No label can hold them, as `printable` removes them."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LABEL_OR_KEY = re.compile(
@@ -25,7 +25,7 @@ def printable(text: object) -> str:
 
 
 def shortened(text: object, length: int) -> str:
-    """Keeps both ends, since the labels of a sweep often differ only in their last characters."""
+    """A label without its middle, since those of a sweep often differ only in their ends."""
     line = printable(text)
     if len(line) <= length:
         return line
@@ -45,7 +45,7 @@ def power_of_ten(exponent: int) -> str:
 
 
 def number(value: Any, digits: int = 3) -> str:
-    """`digits` significant digits, or all those before the decimal point up to a million."""
+    """A number to `digits` significant digits, or with all before the point up to a million."""
     if pd.isna(value):
         return MISSING
     sign, size = when(value < 0, "−"), abs(float(value))
@@ -81,7 +81,7 @@ def percent(share: Any) -> str:
 
 
 def _digits_apart(low: Any, high: Any) -> int:
-    """Enough to tell the ends apart, and to show it if a ratio's interval leaves out one."""
+    """The digits that tell an interval's ends apart, and from 1 if it does not hold 1."""
 
     def is_clear(digits: int) -> bool:
         ends = number(low, digits), number(high, digits)
@@ -97,7 +97,7 @@ def inside(value: Any, low: Any, high: Any) -> str:
 
 
 def interval(low: Any, high: Any) -> str:
-    """With more digits if the ends would otherwise read the same. Near ends share a power."""
+    """An interval as text, with enough digits to tell its ends apart. Near ends share a power."""
     if pd.isna(low) or pd.isna(high):
         return MISSING
     digits = _digits_apart(low, high)
@@ -121,7 +121,7 @@ def count(amount: int, noun: str, plural: str = "") -> str:
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
-    """ "a, b and c", ending in "and 7 more" past `most` items."""
+    """The items as "a, b and c", ending in "and 7 more" past `most` of them."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
@@ -132,7 +132,7 @@ def sentences(*parts: str) -> str:
 
 
 def split_sentences(text: str) -> list[str]:
-    """A full stop within a label ends no sentence."""
+    """The sentences of a text. A full stop within a label ends none."""
     return re.split(rf"(?<=\.) (?=[A-Z])(?![^{LABEL_START}]*{LABEL_END})", text)
 
 

@@ -20,14 +20,14 @@ SMALLEST, LARGEST = 1e-100, 1e100
 
 
 def positive(values: pd.Series) -> pd.Series:
-    """What a log axis can show; the rest becomes NaN."""
+    """The values that a log axis can show, with NaN for the rest."""
     array = values.to_numpy(dtype=float, na_value=np.nan)
     shown = np.where((array > 0) & np.isfinite(array), array.clip(SMALLEST, LARGEST), np.nan)
     return pd.Series(shown, values.index, name=values.name)
 
 
 def log_limits(*values: Iterable[float], margin: float = 0.06) -> AxisLimits:
-    """Around the positive values, with a share of their span to spare."""
+    """Limits of a log axis around the positive values, with a share of their span to spare."""
     shown = positive(pd.Series([value for each in values for value in each], dtype=float)).dropna()
     low, high = (shown.min(), shown.max()) if len(shown) else (1.0, 1.0)
     spare = max((high / low) ** margin, 1.1) if margin or low == high else 1
@@ -41,7 +41,7 @@ def log_axis(
     limits: AxisLimits,
     ticks: Sequence[float] = (),
 ) -> None:
-    """Call it after drawing. Ticks are plain text: mathematical text is slow and not selectable."""
+    """Make an axis logarithmic, after drawing. Ticks are plain text, as mathtext is slow."""
     getattr(axes, f"set_{which}scale")("log", nonpositive="mask")
     axis = axes.xaxis if which == "x" else axes.yaxis
     if len(ticks):

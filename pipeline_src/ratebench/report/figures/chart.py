@@ -31,7 +31,7 @@ class LegendKey:
 
     @property
     def style(self) -> dict[str, Any]:
-        """Keyword arguments of `Axes.plot`."""
+        """The keyword arguments with which `Axes.plot` draws this look."""
         line = "-" if self.dashes == SOLID else (0, self.dashes) if self.dashes else ""
         return {
             "color": self.colour,
@@ -47,7 +47,7 @@ class LegendKey:
         return self.style | changes
 
     def line(self, dashes: tuple[float, ...]) -> "LegendKey":
-        """A darker shade, so that theory shows on top of the simulation."""
+        """This look as a line of a darker shade, so that theory shows on top of the simulation."""
         red, green, blue = (0.65 * channel for channel in to_rgb(self.colour))
         shade = to_hex((red, green, blue))
         return replace(self, colour=shade, dashes=dashes, marker="")
@@ -69,7 +69,7 @@ class LegendKey:
 class Panel:
     title: str
     draw: Callable[..., None]
-    """Takes one Axes for each of the chart's `heights`."""
+    """The function that draws the panel. It takes one Axes for each of the chart's `heights`."""
 
 
 class PanelGrid(NamedTuple):
@@ -82,10 +82,10 @@ class PanelGrid(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """The page shows each panel as an image of its own, so that they stack on a narrow screen."""
+    """A figure. The page shows each panel as its own image, so they stack on a narrow screen."""
 
     name: str
-    """Ends its files' names."""
+    """The last part of the names of its files, after the study's label."""
     question: str
     answer: str
     reading: str
@@ -94,16 +94,16 @@ class Chart:
     keys: list[LegendKey]
     data: pd.DataFrame
     heights: tuple[float, ...] = (3.1,)
-    """In inches, of the axes that are stacked in each panel."""
+    """The heights in inches of the axes that are stacked in each panel."""
     width: float = 4.4
     narrowest: float = 0.0
     """The width below which a panel's text would collide."""
     showcase: str = ""
-    """A heading. The report opens with the first chart that has each."""
+    """The chart's heading on the first screen, which shows the first chart with each heading."""
 
     @property
     def titles(self) -> list[str]:
-        """Panels that share a title, as the parts of one setting do, are numbered."""
+        """The panels' titles, numbered where several share one, as the parts of a setting do."""
         titles = [panel.title for panel in self.panels]
         return [
             f"{title} ({titles[: position + 1].count(title)} of {titles.count(title)})"
@@ -130,7 +130,7 @@ class Chart:
 
     @property
     def on_paper(self) -> PanelGrid:
-        """Fits a journal's page at full size, so that its text stays legible there."""
+        """The grid that fits a journal's page at full size, so that its text stays legible."""
         panels = len(self.panels)
         if panels == 1:
             return self.on_screen

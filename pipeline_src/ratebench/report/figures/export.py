@@ -32,18 +32,18 @@ from ratebench.report.words import printable, shortened, unmarked
 _PAD = 0.08  # inches around a panel
 _RASTER_DPI = 150
 _CJK_FONTS = ("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
-"""TrueType ones. Matplotlib cannot embed OpenType fonts, such as Noto Sans CJK, in that form."""
+"""TrueType fonts for Chinese, Japanese and Korean. A PDF cannot embed OpenType ones as TrueType."""
 _NO_SVG_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 
 
 _waiting: list[tuple[Chart, str]] = []
-"""Charts hold functions that cannot be pickled, so forks inherit them from here."""
+"""The charts to draw. They hold functions that cannot be pickled, so forks inherit this list."""
 
 
 def draw_all(
     charts: Sequence[tuple[Chart, str]], cores: int
 ) -> list[tuple[list[str], bytes, bool]]:
-    """`draw` for each chart and its salt."""
+    """The result of `draw` for each chart and its salt, made on up to `cores` processes."""
     if min(cores, len(charts)) < 2:
         return list(starmap(draw, charts))
     _waiting[:] = charts
@@ -52,7 +52,7 @@ def draw_all(
 
 
 def _follow_parent() -> None:
-    """A pool's processes would otherwise wait for ever after their parent was killed."""
+    """End this process with its parent. A pool's would wait for ever after that was killed."""
 
     def follow() -> None:
         cast(BaseProcess, parent_process()).join()
@@ -66,7 +66,7 @@ def _draw_waiting(index: int) -> tuple[list[str], bytes, bool]:
 
 
 def draw(chart: Chart, salt: str) -> tuple[list[str], bytes, bool]:
-    """The SVGs, the PDF, and whether that lacks a font for some letter.
+    """A chart's SVGs, its PDF, and whether the PDF lacks a font for some letter.
 
     `salt` keeps the ids within these SVGs apart from those of other charts.
     """
@@ -87,7 +87,7 @@ def draw(chart: Chart, salt: str) -> tuple[list[str], bytes, bool]:
 
 @contextmanager
 def _style() -> Iterator[list[warnings.WarningMessage]]:
-    """The same figures, whatever the user's matplotlibrc says."""
+    """Apply the report's style, whatever the user's matplotlibrc says, and record warnings."""
     with mpl.rc_context(), warnings.catch_warnings(record=True) as warned:
         mpl.rcdefaults()
         installed = set(fontManager.get_font_names())
@@ -98,7 +98,7 @@ def _style() -> Iterator[list[warnings.WarningMessage]]:
 
 
 def _add_caption(figure: Figure, chart: Chart, whole: Bbox) -> Bbox:
-    """So that a downloaded figure says what it shows. Returns the whole again, in inches."""
+    """Write the question and answer under a figure, and return its new extent in inches."""
     caption = textwrap.fill(unmarked(f"{chart.question} {chart.answer}"), int(17 * whole.width))
     if not caption:
         return whole
@@ -135,7 +135,7 @@ def lay_out(chart: Chart, grid: PanelGrid | None = None) -> tuple[Figure, list[S
 
 
 def _add_title(part: SubFigure, title: str, width: float) -> None:
-    """In the panel's corner, on two lines at most."""
+    """Write a panel's title in its corner, on two lines at most."""
     if not title:
         return
     text = part.suptitle(printable(title), x=_PAD / width, ha="left", size=9.5)
@@ -166,7 +166,7 @@ def _separate_tick_labels(axes: list[Axes]) -> bool:
 
 
 def add_legend(figure: Figure, chart: Chart) -> Bbox:
-    """Put the legend under the panels, where it can cover nothing; returns the whole, in inches."""
+    """Put the legend under the panels, and return the figure's new extent in inches."""
     if not chart.keys:
         return figure.bbox_inches
     labels = [shortened(key.label, 48) for key in chart.keys]
@@ -200,5 +200,5 @@ def _svg(figure: Figure, panel: SubFigure, salt: str) -> str:
 
 
 def _compact(tag: str) -> str:
-    """Coordinates to a hundredth of a point. Only tags are touched, never the text between."""
+    """An SVG tag with its coordinates cut to hundredths. Text between tags is never touched."""
     return re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split())) if "<image" not in tag else tag

@@ -17,7 +17,7 @@ def score(metric: str, value: float) -> str:
 
 
 def with_error(metric: str, value: float, error: float) -> str:
-    """Such as "4.82 ± 0.13": the error has two digits, and the value ends at the same place."""
+    """A score as in "4.82 ± 0.13": the error has two digits, and the value ends with it."""
     scale, unit = (100, "%") if metric in ("accuracy", "error_rate") else (1, "")
     value, error = scale * value, scale * error
     if not (1e-5 < error < 1e6 and abs(value) < 1e9):
@@ -34,7 +34,7 @@ def score_axis(axes: Axes, metric: str, limits: AxisLimits) -> None:
 
 
 def error_limits(errors: pd.Series, finals: pd.Series, references: list[float]) -> AxisLimits:
-    """For a test error on a linear axis: from the least up to twice the ordinary final values."""
+    """Linear limits for a test error: from the least up to twice the ordinary final values."""
     known = pd.concat([positive(errors), pd.Series(references, dtype=float)]).dropna()
     ends = pd.concat([finals.astype(float), pd.Series(references, dtype=float)]).dropna()
     if known.empty or ends.empty:

@@ -5,11 +5,12 @@ defaults of those releases and without today's checks, which refuse some studies
 """
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
 
+from ratebench.errors import InputError, under_key
 from ratebench.spec import Spec, parse
 from ratebench.studies.format_1.columns import Tables
 
@@ -28,6 +29,12 @@ class _Lenient(Spec):
 class _Data(_Lenient):
     dataset: str | None = None
     path: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.dataset or self.path):
+            raise InputError("give either `dataset` or `path`")
+        return self
 
 
 class _Problem(_Lenient):
@@ -51,7 +58,7 @@ class _Topology(_Lenient):
 
 class _Diffusion(_Lenient):
     problem: _Problem
-    problems: dict[str, _Problem] = Field(default_factory=dict)
+    problems: dict[str, dict[str, Any]] = Field(default_factory=dict)
     topologies: dict[str, _Topology]
     links: dict[str, _Links] = Field({"reliable": _Links()})
     target_risk: float | None = None
@@ -81,10 +88,11 @@ def diffusion(written: Any, tables: Tables) -> dict[str, Any]:
     settings = study.model_dump()
     # A variant's keys are laid over those of `problem`, and its `data` may name no source.
     for label, variant in study.problems.items():
-        own = variant.model_dump(include=variant.model_fields_set)
-        if variant.data and not (variant.data.dataset or variant.data.path):
-            del own["data"]
-        settings["problems"][label] = settings["problem"] | own
+        merged = settings["problem"] | variant
+        if isinstance(data := variant.get("data"), dict) and not data.keys() & {"dataset", "path"}:
+            merged["data"] = settings["problem"]["data"]
+        with under_key("problems", label):
+            settings["problems"][label] = parse(_Problem, merged).model_dump()
     strategies = {
         row.strategy: _strategy(row) for row in summary.drop_duplicates("strategy").itertuples()
     }

@@ -59,8 +59,8 @@ def _diffusion_caveats(stored: Tables) -> list[str]:
             "the problem's loss, data and penalty, or the "
             + ("kinds of graph" if is_narrow else "`transient_factor`")
         ),
-        "They have no starting risk, so a run counts as unrecovered only if it ends at 100 times "
-        "its first risk. They may give a finite-time prediction where it does not hold.",
+        "They have no starting risk, so a run counts as unrecovered only if it ends above 100 "
+        "times its first risk. They may give a finite-time prediction where it does not hold.",
         when(
             is_narrow,
             "They have no bits, transients or steady deviations, and compare strategies at the "

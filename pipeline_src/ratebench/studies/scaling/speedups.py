@@ -8,7 +8,7 @@ _ENDS = {"": "", "_low": "_high", "_high": "_low"}
 
 
 def baselines(timings: pd.DataFrame) -> pd.DataFrame:
-    """By solver and n: the faster of a plain process and a lone worker, from scaling.csv's rows."""
+    """The baseline of each solver and n: the faster of a plain process and a lone worker."""
     alone = timings[timings.experiment.isin(BASELINES) & (timings.workers == 1)]
     alone = alone[alone.source == "measured"].dropna(subset="seconds").sort_values("seconds")
     fastest = alone.drop_duplicates(["solver", "n"]).set_index(["solver", "n"])
@@ -26,7 +26,7 @@ def against(rows: pd.DataFrame, fastest: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_absolute_speedup(timings: pd.DataFrame) -> pd.DataFrame:
-    """scaling.csv with these columns for strong scaling."""
+    """scaling.csv with the baseline and the absolute speedup of each row of strong scaling."""
     strong = timings[timings.experiment == "strong"]
     added = against(strong, baselines(timings))
     added.loc[(strong.workers == 1) & (added.baseline == BASELINES["strong"]), COLUMNS] = 1.0

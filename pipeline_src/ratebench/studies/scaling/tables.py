@@ -100,7 +100,7 @@ def _difference(cell: ScalingCell, records: Records) -> float:
 
 
 def _with_speedups(table: pd.DataFrame) -> pd.DataFrame:
-    """Against one worker. The range pairs the slowest run of one with the fastest of the other."""
+    """The table with speedups over one worker. A range pairs slowest and fastest runs."""
     times = ["seconds", "seconds_low", "seconds_high", "model_seconds"]
     alone = table[(table.experiment == "strong") & (table.workers == 1)].set_index("solver")[times]
     alone = alone.reindex(table.solver).set_axis(table.index)

@@ -53,7 +53,7 @@ def overall(sweep: Sweep) -> str:
 
 
 def _tied(sweep: Sweep, ranked: list[Any]) -> list[Any]:
-    """Those that tie with the first. summary.csv has ties only with the best of all strategies."""
+    """The cells that tie with the first. summary.csv has ties only with the best of all."""
     first, *others = ranked
     if sweep.seeds == 1:
         return []
@@ -120,7 +120,7 @@ def _multiple(sweep: Sweep, cell: Any, best: Any) -> str:
 
 
 def _method(cell: Any) -> str:
-    """The label, and what it stands for."""
+    """A strategy's label, and in brackets the method that it stands for."""
     method = METHODS[cell.kind]
     kind = method.title
     if method.is_centralized:

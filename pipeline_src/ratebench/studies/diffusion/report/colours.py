@@ -8,7 +8,7 @@ from ratebench.report.figures.theme import Series
 
 
 def strategy_series(strategies: dict[str, dict[str, Any]]) -> dict[str, Series]:
-    """A method looks the same in every study, whatever its label and its step there."""
+    """Each strategy's series. A method looks alike in all studies, whatever its label or step."""
     seen: Counter[str] = Counter()
     series = {}
     for label, strategy in strategies.items():

@@ -58,7 +58,7 @@ def _is_papers_problem(config: dict) -> bool:
 
 
 def _experiments(sweep: Sweep) -> Iterator[pd.DataFrame]:
-    """Nodes alone, a fusion centre and ATC with Hastings weights, under uneven noise."""
+    """The paper's cells in each unevenly noisy setting: alone, fusion centre and Hastings ATC."""
     noise = sweep.tables["noise"].groupby(["topology", "noise"]).variance.nunique()
     strategies = sweep.config["strategies"]
     plain = [

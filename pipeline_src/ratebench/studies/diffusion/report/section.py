@@ -166,7 +166,7 @@ def _skip(row: Any) -> NoResult:
 
 
 def _subjects(sweep: Sweep, cells: pd.DataFrame) -> str:
-    """Names only the axes on which these cells are a part of the study."""
+    """The words for these cells' curves. They name only the axes that the cells do not fill."""
     parts = [
         f"{axis} {listing([named(label) for label in cells[axis].unique()])}"
         for axis in KEY

@@ -85,7 +85,7 @@ class Sweep:
 
     @property
     def with_rounded_slopes(self) -> pd.DataFrame:
-        """The fitted slope of a level line is a rounding error, which would read as 2.66×10⁻¹⁵."""
+        """The cells with rounded slopes in theory, as a level line's would read as 2.66×10⁻¹⁵."""
         return self.cells.round({"slope_theory": 5, "slope_finite": 5})
 
     def _place(self, cell: CellRow) -> str:
@@ -125,7 +125,7 @@ class Sweep:
         return self.tables[table][name].to_numpy()[self._rows_of(table, cell)]
 
     def per_seed(self, cell: CellRow, name: str = "risk") -> np.ndarray:
-        """seeds × the checkpoints of the last decade"""
+        """A cell's column of `replicates`, as seeds × the checkpoints of the last decade."""
         return self.column("replicates", cell, name).reshape(cell.seeds, -1)
 
     def ratio(self, above: CellRow, below: CellRow) -> tuple[float, float, float]:
@@ -139,7 +139,7 @@ class Sweep:
         return self.per_seed(cell, name)[:, -1]
 
     def noise_powers(self, cell: CellRow) -> np.ndarray:
-        """Tr Rₖ of each node."""
+        """The noise power Tr Rₖ of each node in a cell's setting."""
         return self._noise_powers.get_group((cell.topology, cell.noise, cell.problem)).to_numpy()
 
     @cached_property

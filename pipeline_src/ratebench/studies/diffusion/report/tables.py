@@ -24,7 +24,7 @@ _MIXING = ["spectral_gap", "theorem_holds_from", "theorem_extrapolated"]
 
 
 def diffusion_tables(sweep: Sweep) -> list[Table]:
-    """Each lists a setting's strategies from the lowest final risk up."""
+    """The study's tables. Each lists a setting's strategies from the lowest final risk up."""
     cells = sweep.with_rounded_slopes.sort_values(["setting", "rank"], kind="stable")
     varying = sweep.axes if cells.setting.nunique() > 1 else []
     labels = {column.capitalize(): list(cells[column]) for column in [*varying, "strategy"]}

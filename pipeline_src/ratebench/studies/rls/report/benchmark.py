@@ -43,7 +43,7 @@ def _rows(study: StudyTables) -> pd.DataFrame:
 
 
 def _winners(metric: str, rows: pd.DataFrame) -> str:
-    """Only a model that is ahead of every other one wins, and a lone model has no rival."""
+    """The sentences on who wins how often. A win needs a rival, and a lead over every rival."""
     measure = MEASURES[metric]
     leaders = [measure.leaders(own) for _, own in rows.groupby("study") if len(own) > 1]
     wins = pd.Series([own.model.item() for own in leaders if len(own) == 1]).value_counts()

@@ -65,7 +65,7 @@ def _lead(best: str, differences: pd.DataFrame) -> str:
 
 
 def findings(tables: dict[str, pd.DataFrame]) -> list[str]:
-    """Each model against the first."""
+    """The sentences that set each model against the first."""
     summary = tables["summary"].set_index("model")
     seconds = tables["scores"].pivot(index="split", columns="model", values="seconds")
     return [_against(row, summary, seconds) for row in against_first(tables).itertuples()]

@@ -12,9 +12,9 @@ from ratebench.studies.rls.ties import are_tied
 class Measure:
     name: str
     rises: bool
-    """Whether higher is better."""
+    """Whether a higher score is the better one."""
     is_share: bool
-    """A share is written in per cent, and a difference of shares in points."""
+    """Whether the score is a share: written in per cent, and its differences in points."""
 
     @property
     def points(self) -> float:

@@ -32,7 +32,7 @@ def findings(studies: Sequence[StudyTables]) -> list[Finding]:
 
 
 def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
-    """Each solver that builds the kernel matrix, on the most workers that were measured."""
+    """The speedup of each solver that builds the kernel matrix, on the most workers measured."""
     strong = strong[strong.solver.isin(EXACT_SOLVERS)]
     parallel = strong[(strong.workers > 1) & strong.absolute_speedup.notna()].sort_values("workers")
     for row in parallel.groupby("solver").tail(1).itertuples():
@@ -67,7 +67,7 @@ def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _passes_limit(label: str, sizes: pd.DataFrame) -> Iterator[Finding]:
-    """Each exact solver against the peer, at the largest size at which both ran."""
+    """Each exact solver's agreement with the peer, at the largest size at which both ran."""
     shared = sizes[sizes.n.isin(sizes.n[sizes.solver == PEER]) & sizes.difference.notna()]
     exact = shared[shared.solver.isin(EXACT_SOLVERS)].sort_values("n")
     finding = partial(

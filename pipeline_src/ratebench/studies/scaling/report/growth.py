@@ -28,7 +28,7 @@ QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
 
 
 def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
-    """`sizes` are the finished rows of the experiment `size`."""
+    """The chart of time and memory, from the finished rows of the experiment `size`."""
     if sizes.empty:
         return []
     sizes = sizes.assign(megabytes=sizes.peak_bytes.astype(float) / _MEGABYTE)
@@ -59,7 +59,7 @@ def _powers(exponents: pd.DataFrame) -> str:
         + listing([f"{number(row.exponent)} for {named(row.solver)}" for row in rows.itertuples()])
         for quantity, rows in fitted
     ]
-    return when(parts, f"At large sizes, {'; '.join(parts)}.")
+    return when(parts, f"Among the largest sizes timed, {'; '.join(parts)}.")
 
 
 def against_peer(sizes: pd.DataFrame) -> str:
@@ -82,7 +82,7 @@ def against_peer(sizes: pd.DataFrame) -> str:
 
 
 def time_ratio(above: Any, below: Any) -> Ratio:
-    """Of two rows' median times. The range pairs one's slowest run with the other's fastest."""
+    """The ratio of two median times. Its range pairs one's slowest run with the other's best."""
     return (
         above.seconds / below.seconds,
         above.seconds_low / below.seconds_high,

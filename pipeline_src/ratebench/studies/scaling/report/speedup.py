@@ -101,7 +101,7 @@ def _on_most_workers(strong: pd.DataFrame, source: str) -> str:
 
 
 def second_worker(pairs: pd.DataFrame) -> list[Chart]:
-    """`pairs` is second_worker.csv."""
+    """The chart of the size from which a second worker pays, from second_worker.csv."""
     if pairs.empty:
         return []
     return [
@@ -177,7 +177,7 @@ def _model(rows: pd.DataFrame) -> str:
     errors = rows.model_error.dropna().abs()
     checked = whole(rows.workers[errors.index].max())
     return sentences(
-        "Counts above this machine's cores are not timed: hollow points are predictions from the "
+        "Counts above the machine's cores are not timed: hollow points are predictions from the "
         "Dask graphs.",
         when(
             len(errors),
@@ -193,7 +193,7 @@ def _keys(rows: pd.DataFrame) -> list[LegendKey]:
 
 
 def _draw_workers(rows: pd.DataFrame, column: str, axes: Axes) -> None:
-    """Measured points are filled and joined; predicted ones are hollow, on dashes."""
+    """Draw a column against workers: measured points filled, predicted ones hollow on dashes."""
     for solver, own in rows.sort_values("workers").groupby("solver", sort=False):
         key, measured = SOLVERS[solver], own[own.source == "measured"]
         beyond = pd.concat([measured.tail(1), own[own.source == "predicted"]])

@@ -11,7 +11,7 @@ from ratebench.studies.solver_names import PEER, SVM
 
 
 def findings(sizes: pd.DataFrame, strong: pd.DataFrame) -> list[str]:
-    """From the finished rows of the experiments `size` and `strong`."""
+    """The sentences on RLS and the SVM, from the finished rows of `size` and `strong`."""
     return list(filter(None, [_time(sizes), _speedup(strong)]))
 
 
@@ -54,7 +54,7 @@ def _speedup(strong: pd.DataFrame) -> str:
 
 
 def _compared(svm: Any, rls: Any) -> str:
-    """The figure of speedups has the numbers."""
+    """Words for how the SVM's speedup compares with RLS's. The figure has the numbers."""
     if svm.absolute_speedup_low > rls.absolute_speedup_high:
         return "above that of"
     if svm.absolute_speedup_high < rls.absolute_speedup_low:

@@ -93,7 +93,7 @@ def _has_limit(cell: CellRow) -> bool:
 
 
 def _even(*traits: str) -> Callable[[CellRow], bool]:
-    """Cells of methods with any of these traits, in which every node has the same influence."""
+    """A test for cells whose method has any of these traits, and whose nodes weigh equally."""
     return lambda cell: (
         any(getattr(cell, trait) for trait in traits)
         and _has_limit(cell)
@@ -109,7 +109,7 @@ def compare(
     tolerance: Tolerance | None = None,
     regime: Regime | None = None,
 ) -> Finding:
-    """The first risk over the second: by default, a claim on the limit within the usual factor."""
+    """A finding on one risk over another: by default in the limit, within the usual factor."""
     above, below = cells
     subject = f"risk of {above.strategy} ÷ {below.strategy}{sweep.where(above)}"
     if above.topology != below.topology:

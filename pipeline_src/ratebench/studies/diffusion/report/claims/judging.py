@@ -12,7 +12,7 @@ from ratebench.report.words import setting
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 MIN_SEEDS = 16
-"""With fewer, an interval for so skewed a quantity cannot be trusted."""
+"""The fewest seeds for a verdict. With fewer, an interval for so skewed a risk is unreliable."""
 PAPER = "Towfic, Chen and Sayed"
 
 Measurement = tuple[float, float, float]
@@ -60,7 +60,7 @@ def in_the_limit(*cells: CellRow) -> Regime:
 
 
 def larger_step(cell: CellRow) -> str:
-    """The μ at which 2λμ is 2. Below 2λμ = 1, the slope in theory is −2λμ."""
+    """Words for the μ at which 2λμ is 2. Below 2λμ = 1, the slope in theory is −2λμ."""
     product = 1 if cell.regime == "critical" else -cell.slope_theory
     return f"to about {setting(2 * cell.mu / product, 2)}" if product > 0 else "until 2λμ > 1"
 
@@ -84,7 +84,7 @@ def run_longer(*cells: CellRow, decades: int = 0) -> str:
 
 
 def stop_sooner(sweep: Sweep, cells: Sequence[CellRow]) -> str:
-    """The last checkpoint before any of these cells' risks is rounding error."""
+    """The remedy that names the last checkpoint before these cells' risks are rounding error."""
     risks = np.array([sweep.column("curves", cell, "risk") for cell in cells])
     above = (risks > [[cell.risk_floor] for cell in cells]).all(axis=0)
     before = sweep.column("curves", cells[0], "iteration")[np.logical_and.accumulate(above)]

@@ -46,12 +46,12 @@ CLIENT_DRIFT = Claim(
 _SAME_EXTRAS = (*SETTING, "average_from", "momentum")
 _EXPONENTIAL = ("exponential", "one_peer_exponential")
 _SPARSER_RING_FROM = 8
-"""On fewer nodes, a ring is nearly an exponential graph."""
+"""The fewest nodes of a ring to compare with. On fewer, it is nearly an exponential graph."""
 _DISAGREEING = 1.1
 
 
 def _is_plain(cell: CellRow) -> bool:
-    """D-SGD: adapt, then combine, at every iteration."""
+    """Whether a cell is D-SGD, which adapts and then combines at every iteration."""
     is_atc = cell.diffuses and cell.adapts_first
     return is_atc and cell.local_steps == 1 and bool(cell.doubly_stochastic)
 
@@ -59,7 +59,7 @@ def _is_plain(cell: CellRow) -> bool:
 def _ratio_of_crossings(
     cells: tuple[CellRow, CellRow], column: str, runs: tuple[float, float]
 ) -> Measurement:
-    """From the far ends of the two intervals. A crossing that a run lacks lies past that run."""
+    """A ratio of costs, from their intervals' far ends. A cost that a run lacks lies past it."""
     above, below = (
         (
             getattr(cell, column),
@@ -74,7 +74,7 @@ def _ratio_of_crossings(
 
 
 def _paired_bits(above: CellRow, below: CellRow) -> Measurement | None:
-    """summary.csv pairs each strategy only with the one that needs the fewest bits."""
+    """The paired ratio of bits. summary.csv has it only against the strategy with the fewest."""
     if above.bits_against == below.strategy and above.bits_ratio_low >= 0:
         return above.bits_ratio, above.bits_ratio_low, above.bits_ratio_high
     if below.bits_against == above.strategy and below.bits_ratio_low >= 0:

@@ -155,12 +155,12 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
 
 
 def _over(cells: pd.DataFrame, theory: str) -> list[Ratio]:
-    """A prediction has no sampling error, so the risk's interval is divided by it too."""
+    """Each risk over its prediction. That has no sampling error, so it divides the interval too."""
     return cells[["risk", "risk_low", "risk_high"]].div(cells[theory], axis=0).to_numpy().tolist()
 
 
 def ratio_limits(data: pd.DataFrame, shown: Window) -> AxisLimits:
-    """From ½ to 2 at least, and within reason wide enough for all but the first iterations."""
+    """Limits for ratios: at least ½ to 2, and within reason wide enough for all but the start."""
     late = data[data.iteration >= min(100, shown.iterations[1] / 10)]
     late = late[(late.risk <= shown.values[1]) & ~(late.theory_finite > shown.values[1])]
     ratios = pd.concat([late.risk / positive(late[column]) for column in THEORIES])

@@ -80,7 +80,7 @@ def _over_theory(sweep: Sweep, cells: pd.DataFrame) -> list[Ratio]:
 
 
 def _disagreement(rows: pd.DataFrame) -> pd.Series:
-    """Empty for nodes that share one estimate, which differ by rounding errors alone."""
+    """The nodes' disagreement; empty if they share one estimate and differ only by rounding."""
     return rows.disagreement.where(rows.disagreement > 1e-20 * rows.msd + 1e-29)
 
 

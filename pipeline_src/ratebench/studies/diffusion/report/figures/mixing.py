@@ -22,7 +22,7 @@ _RATIO = ["ratio", "ratio_low", "ratio_high"]
 
 
 def against_gap(sweep: Sweep) -> list[Chart]:
-    """Drawn where there are enough networks to show a trend."""
+    """The chart of the spectral gap, if there are enough networks to show a trend."""
     cells = sweep.cells[sweep.cells.stable & sweep.cells.uses_links]
     limit = positive(cells.theory_asymptotic)
     cells = cells.assign(

@@ -42,7 +42,7 @@ class NetworkDrawing:
     nodes: pd.DataFrame
     """Rows of noise.csv, with each node's `influence`."""
     links: pd.DataFrame
-    """source, target and weight."""
+    """The links to draw, with the columns source, target and weight."""
 
 
 def networks(sweep: Sweep) -> list[Chart]:
@@ -190,14 +190,14 @@ def noise_scale(shown: list[NetworkDrawing]) -> LogNorm:
 
 
 def noise_colours(scale: LogNorm, power: pd.Series) -> list[str]:
-    """Differences under a factor of two stay near the quiet end of the scale."""
+    """Each node's colour by its noise. Gaps under a factor of two stay near the quiet end."""
     low, high = scale.vmin or 1.0, scale.vmax or 1.0
     position = np.log(positive(power).fillna(low) / low) / np.log(max(high / low, 4))
     return [to_hex(colour) for colour in _COLOURS(position.to_numpy())]
 
 
 def noise_keys(shown: list[NetworkDrawing], scale: LogNorm) -> list[LegendKey]:
-    """The quietest node, the noisiest, and the one nearest to halfway between them."""
+    """Legend keys for the quietest node, the noisiest, and the one nearest to halfway."""
     nodes = pd.concat([each.nodes for each in shown], ignore_index=True)
     logs = np.log(positive(nodes.noise_power)).dropna()
     if logs.empty or np.ptp(logs) <= np.log(_EVEN):
@@ -214,12 +214,12 @@ def noise_keys(shown: list[NetworkDrawing], scale: LogNorm) -> list[LegendKey]:
 
 
 def is_noisy(nodes: pd.DataFrame) -> pd.Series:
-    """Nearer to the noisiest node than to the quietest, on a log scale."""
+    """Whether each node is nearer to the noisiest than to the quietest, on a log scale."""
     return nodes.noise_power**2 > nodes.noise_power.min() * nodes.noise_power.max()
 
 
 def _to_name(nodes: pd.DataFrame) -> pd.DataFrame:
-    """All nodes or, where their names would cover each other, only the noisy ones."""
+    """The nodes to name: all or, where their names would cover each other, the noisy ones."""
     if len(nodes) <= _MOST_NAMED:
         return nodes
     noisy = nodes[is_noisy(nodes)]

@@ -64,7 +64,7 @@ def _loss_of_the_common_best(cells: pd.DataFrame) -> float:
 
 
 def _answer(cells: pd.DataFrame) -> str:
-    """`cells` are those of one setting, the nearest first."""
+    """The sentence on one setting's cells, of which the first is nearest to its own optima."""
     nearest, winner = cells.iloc[0], cells.loc[cells["rank"].idxmin()]
     start = f"Measured from each node's own optimum on {nearest.place}, {named(winner.strategy)}"
     level = f"ends at {number(decibels(winner.msd_own))} dB"

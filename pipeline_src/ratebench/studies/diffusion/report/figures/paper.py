@@ -39,7 +39,7 @@ from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 
 def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
-    """`cells` are, in order: nodes alone, the fusion centre, and diffusion."""
+    """The chart of the nodes' noise. `cells` are, in order: alone, fusion centre and diffusion."""
     diffusion = cells.iloc[2]
     shown = networks.network(sweep, diffusion.topology, diffusion.noise, diffusion.strategy)
     nodes, scale = shown.nodes, networks.noise_scale([shown])
@@ -118,7 +118,7 @@ def outcome(sweep: Sweep, cells: pd.DataFrame) -> str:
 
 
 def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
-    """Drawn where the table of nodes has whole curves."""
+    """The chart of each node's risk, if the table of nodes has whole curves."""
     alone, _, diffusion = cells.itertuples()
     noise = networks.network(sweep, diffusion.topology, diffusion.noise, None).nodes
     data = cells.iloc[[0, 2]][KEY].merge(sweep.tables["nodes"])
@@ -158,7 +158,7 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
 
 
 def _noisiest_node(sweep: Sweep, alone: CellRow, diffusion: CellRow) -> str:
-    """Against the quietest. These are the two nodes whose risks are kept for each seed."""
+    """The sentence on the noisiest and quietest nodes, whose risks are kept for each seed."""
 
     def over_quietest(noisy: CellRow, quiet: CellRow) -> str:
         above = sweep.per_seed(noisy, "risk_noisiest")[:, -1]

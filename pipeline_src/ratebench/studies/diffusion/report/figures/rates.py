@@ -34,7 +34,7 @@ _SLOPES = ["slope", "slope_low", "slope_high"]
 
 
 def gain(sweep: Sweep) -> list[Chart]:
-    """Drawn where one kind of graph comes in several sizes, with nodes that also work alone."""
+    """The chart of the gain, if a kind of graph has several sizes and nodes also work alone."""
     gains = _gains(sweep)
     if gains.empty:
         return []
@@ -129,7 +129,7 @@ def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axe
 
 
 def slopes(sweep: Sweep) -> list[Chart]:
-    """Drawn where the study's steps should give different rates."""
+    """The chart of fitted and predicted slopes, if the steps should give different rates."""
     fitted = sweep.with_rounded_slopes[sweep.cells.stable & sweep.cells.slope.notna()]
     cells = fitted[fitted.setting == fitted.setting.min()]
     steps = {str(sweep.step(strategy)) for strategy in cells.strategy}
@@ -181,7 +181,7 @@ def _asymptote_mark(sweep: Sweep) -> LegendKey:
 
 
 def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: pd.Series) -> None:
-    """Both predictions, on the rows of a dot plot."""
+    """Mark both predictions on the rows of a dot plot."""
     ring = _asymptote_mark(sweep).styled(markersize=8)
     axes.plot(asymptotic, range(len(asymptotic)), **ring)
     axes.plot(finite, range(len(finite)), **FINITE_MARK.styled(markersize=11), zorder=4)

@@ -75,7 +75,7 @@ def _draw_scores(held: PanelCurves, metric: str, limits: AxisLimits, axes: Axes)
 
 
 def bias(sweep: Sweep) -> list[Chart]:
-    """Drawn where some strategy converges to a point other than the pooled optimum."""
+    """The chart of the bias, if a strategy converges to a point other than the pooled optimum."""
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > 0)].dropna(subset="bias_risk")
     cells = cells.assign(bias=cells.bias_risk.where(cells.bias_risk > _NEGLIGIBLE))
     biased = cells.dropna(subset="bias")

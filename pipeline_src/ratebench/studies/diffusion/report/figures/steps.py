@@ -73,7 +73,7 @@ def _draw_search(sweep: Sweep, tried: pd.DataFrame, axes: Axes) -> None:
 
 
 def steady_levels(sweep: Sweep) -> list[Chart]:
-    """Drawn where one method settles under three constant steps or more."""
+    """The chart of steady levels, if one method settles under three constant steps or more."""
     settled = sweep.cells[sweep.cells.stable & sweep.cells.steady_msd_db.notna()]
     steps = settled.groupby(["setting", *_ONE_METHOD], dropna=False).mu.transform("nunique")
     if (cells := settled[steps >= 3]).empty:

@@ -24,7 +24,7 @@ _PANELS, _TOPOLOGIES, _HIGHEST = 6, 6, 1e3
 
 
 def transients(sweep: Sweep) -> list[Chart]:
-    """Drawn where a fusion centre runs beside several networks."""
+    """The chart of transients, if a fusion centre runs beside several networks."""
     cells = sweep.cells
     linked = cells[cells.stable & cells.uses_links & (cells.transient_against != "")]
     if linked.topology.nunique() < 2:
@@ -75,7 +75,7 @@ def transients(sweep: Sweep) -> list[Chart]:
 
 
 def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
-    """At the last end of a round by each checkpoint."""
+    """Each cell's risk over its fusion centre's, at the last end of a round by each checkpoint."""
     columns, shared = ["risk_round_end", "theory_round_end"], [*SETTING, "iteration"]
     centres = sweep.curves(cells.assign(strategy=cells.transient_against), columns)
     both = sweep.curves(cells, columns).merge(centres, on=shared, suffixes=("", "_centre"))

@@ -64,7 +64,7 @@ def window(curves: list[pd.DataFrame], column: str, theory: str = "", floor: str
 
 
 def _past_overshoot(values: pd.Series, top: float) -> pd.Series:
-    """Without all up to the last value above `top`, unless the curve ends there."""
+    """A curve's values after its last one above `top`, unless the curve ends there."""
     above = np.flatnonzero(values > top)
     if len(above) and values.iloc[-1] <= top:
         return values.where(np.arange(len(values)) > above[-1])
