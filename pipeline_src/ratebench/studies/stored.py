@@ -21,7 +21,7 @@ def read_study(directory: Path, label: str, kind: str, written: Any, seed: int) 
         if upgrade.kind_of(tables) != kind:
             problem = f"{directory} does not hold the tables of a `{kind}` study"
             raise RunError(f"{problem}; `ratebench run` makes them")
-        if upgrade.is_cut_short(kind, tables):
+        if upgrade.is_cut_short(tables):
             raise damaged(directory, "some of their rows are lost")
         with under_key(kind, label):
             return upgrade.upgraded(label, kind, written, tables)

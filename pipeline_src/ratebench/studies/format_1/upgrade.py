@@ -8,6 +8,7 @@ from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.format_1 import columns, settings
 from ratebench.studies.format_1.columns import Tables
 
+_NEVER_EMPTY = {"summary", "noise", "scores", "predictions", "scaling", "baselines"}
 _REDEFINED = ("admm", "fedavg", "fedprox", "scaffold")
 _FROM_THE_CONFIG = (
     "The tables do not record {}, so those here are read from the config as it is now."
@@ -33,20 +34,18 @@ def upgraded(label: str, kind: str, written: Any, stored: Tables) -> StudyTables
     return StudyTables(label, kind, settings_of(written, tables), tables, caveats=caveats)
 
 
-def is_cut_short(kind: str, tables: Tables) -> bool:
+def is_cut_short(tables: Tables) -> bool:
     """Whether rows are plainly lost. Format 1 does not say how many a table should have."""
-    if kind not in ("diffusion", "kernel_diffusion"):
-        return any(tables[name].empty for name in {"scores", "predictions", "scaling"} & {*tables})
+    if any(tables[name].empty for name in _NEVER_EMPTY & tables.keys()):
+        return True
+    if "curves" not in tables:
+        return False
     key = [column for column in KEY if column in tables["summary"]]
     summary = tables["summary"].query("status != 'skipped'")
     ends = summary.groupby(key).iteration.max().to_dict()
-    return (
-        not ends
-        or len(tables.get("rates", tables["summary"])) != len(tables["summary"])
-        or any(
-            tables[name].groupby(key).iteration.max().to_dict() != ends
-            for name in {"curves", "nodes"} & {*tables}
-        )
+    return len(tables.get("rates", tables["summary"])) != len(tables["summary"]) or any(
+        tables[name].groupby(key).iteration.max().to_dict() != ends
+        for name in {"curves", "nodes"} & {*tables}
     )
 
 
