@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from ratebench.kernels.functions import WIDE, Kernel, median_gamma
+from ratebench.kernels.formulas import WIDE
+from ratebench.kernels.functions import Kernel
+from ratebench.kernels.median import median_gamma
 from scipy.spatial.distance import cdist, pdist
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import laplacian_kernel, linear_kernel, polynomial_kernel, rbf_kernel

@@ -10,7 +10,7 @@ from ratebench.runtime.imports import import_closure, source_in
 CELLS = {
     "ratebench.studies.diffusion.grid": "ratebench.diffusion.network",
     "ratebench.studies.diffusion.cells": "ratebench.simd.functions",
-    "ratebench.studies.rls.cells": "ratebench.kernels.radial",
+    "ratebench.studies.rls.fits": "ratebench.kernels.radial",
     "ratebench.studies.scaling.bench": "ratebench.rls.solvers.cg",
     "ratebench.studies.kernel_diffusion.baselines": "ratebench.rls.estimators",
 }

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from ratebench.config_file import read_config
 from ratebench.jobs.studies import studies_of
 from ratebench.runtime.keys import PACKAGE
 from ratebench.runtime.tables import read_tables
+from ratebench.studies.registry import KINDS
 
 pytestmark = pytest.mark.xdist_group("smoke")
 
@@ -59,6 +61,21 @@ def test_the_cluster_gives_what_one_process_gives(smoke):
 def test_progress_is_shown_and_nothing_warns(smoke):
     assert re.search(r"\[paper\] .* (\d+)/\1 cells", smoke.first_output)
     assert not re.search("warning|error", smoke.first_output, re.IGNORECASE), smoke.first_output
+
+
+def test_the_tables_of_every_kind_are_made_without_the_compiler(smoke):
+    script = (
+        "import sys; from pathlib import Path; from ratebench.config import load_config\n"
+        "from ratebench.jobs import reporting, snapshot, studies\n"
+        "from ratebench.runtime.store import DiskStore\n"
+        "for study in studies.studies_of(load_config('config.yaml')).values():\n"
+        "    assert study.fingerprint and study.work.tabulate(DiskStore(Path('results/cells')))\n"
+        "    print(study.kind.name)\n"
+        "print(*sys.modules)"
+    )
+    printed = set(smoke.run([sys.executable, "-c", script]).split())
+    assert printed >= set(KINDS)
+    assert not printed & {"numba", "llvmlite", "distributed", "seaborn", "matplotlib"}
 
 
 def test_the_report_says_what_made_it(smoke):

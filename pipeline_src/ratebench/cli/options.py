@@ -13,7 +13,7 @@ from snakemake.cli import parse_args
 from snakemake.utils import available_cpu_count
 
 
-class Options(NamedTuple):
+class SnakemakeOptions(NamedTuple):
     configfiles: list[str]
     executor: str
     cores: int
@@ -30,12 +30,12 @@ class Options(NamedTuple):
         return self.executor not in ("local", "dryrun", "touch")
 
 
-def read_options() -> Options:
+def read_options() -> SnakemakeOptions:
     """This process's options, which are the defaults if a program runs Snakemake's API."""
     parsed, assigned = _parse(sys.argv[1:] if "snakemake" in sys.argv[0] else [])
     executor, here = parsed.executor or "local", available_cpu_count()
     threads = {rule: assigned.get(rule, "") for rule in parsed.set_threads}
-    return Options(
+    return SnakemakeOptions(
         configfiles=list(map(str, parsed.configfile)),
         executor=executor,
         cores=min(parsed.cores or (executor == "local" and parsed.jobs) or here, here),

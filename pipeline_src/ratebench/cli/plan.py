@@ -6,7 +6,7 @@ from typing import Any
 
 from ratebench.cli.requests import Requests
 from ratebench.cli.rereading import reread
-from ratebench.cli.run import Run
+from ratebench.cli.run import WorkflowRun
 from ratebench.errors import InputError, RunError
 from ratebench.jobs.run_folder import STATE
 from ratebench.jobs.snapshot import Snapshot
@@ -18,7 +18,7 @@ DEFAULT_CONFIG = "config/config.yaml"
 
 
 class Plan:
-    def __init__(self, run: Run, given: dict[str, Any]) -> None:
+    def __init__(self, run: WorkflowRun, given: dict[str, Any]) -> None:
         """Validate the whole config. `given` is Snakemake's reading of it."""
         self.snapshot = next(run.snapshot_numbers)
         self.stamp = (STATE / "began").absolute()

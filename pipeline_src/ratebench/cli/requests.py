@@ -7,7 +7,7 @@ import math
 from functools import cached_property
 from typing import Any
 
-from ratebench.cli.run import Run
+from ratebench.cli.run import WorkflowRun
 from ratebench.config import Config
 from ratebench.jobs.snapshot import PlannedStudy
 from ratebench.runtime.needs import PROCESS_BYTES, requested_bytes, requested_minutes
@@ -26,7 +26,7 @@ _EVERY_CORE = 1_000_000
 
 
 class Requests:
-    def __init__(self, run: Run, config: Config, studies: dict[str, PlannedStudy]) -> None:
+    def __init__(self, run: WorkflowRun, config: Config, studies: dict[str, PlannedStudy]) -> None:
         self._options, self._node, self._is_job = run.options, run.node, run.is_joined
         self._cluster, self._studies = config.cluster, studies
         self._in_a_queue = run.options.in_a_queue

@@ -11,14 +11,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ratebench.cli.options import Options, read_options
+from ratebench.cli.options import SnakemakeOptions, read_options
 from ratebench.errors import RunError
 from ratebench.jobs.run_folder import RUN_VARIABLE, RunFolder, current_run
 from ratebench.runtime.limits import Limits, slurm_limits
 from ratebench.runtime.provenance import COMMAND_VARIABLE
 
 
-class Run:
+class WorkflowRun:
     """A job in a queue reads the workflow again, and then joins the run that submitted it."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Run:
         self.is_joined = RUN_VARIABLE in os.environ
         if self.is_joined:
             options, node = json.loads((current_run() / "run.json").read_bytes())
-            self.options, self.node = Options(*options), Limits(*node)
+            self.options, self.node = SnakemakeOptions(*options), Limits(*node)
             return
         self.options = read_options()
         on_slurm = self.options.executor == "slurm"
@@ -65,9 +65,9 @@ class Run:
 
 
 @cache
-def this_run() -> Run:
+def this_run() -> WorkflowRun:
     try:
-        return Run()
+        return WorkflowRun()
     except OSError as error:
         sys.exit(f"error: {error}")
 

@@ -23,9 +23,7 @@ from ratebench.kernels.functions import loaded
 from ratebench.kernels.sparse import join_rows
 from ratebench.kernels.tasks import Lazy, OneThread, add_up
 from ratebench.runtime.clients import active_client, inside_a_task
-
-USABLE_MEMORY = 0.8
-"""Dask pauses a worker at this fraction of its limit."""
+from ratebench.runtime.needs import USABLE_MEMORY
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

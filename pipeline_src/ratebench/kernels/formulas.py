@@ -11,6 +11,8 @@ Formula = Callable[..., np.ndarray]
 
 RADIAL = {"rbf": ("gamma",), "laplacian": ("gamma",), "matern": ("gamma", "nu")}
 """The kernels of distance, each with the names of its parameters."""
+WIDE = 64
+"""From so many features, Euclidean distances are quicker by a matrix product."""
 FORMULAS: dict[str, Formula] = {}
 
 
@@ -22,6 +24,17 @@ def formula(function: Formula) -> Formula:
 @cache
 def parameters_of(kind: str) -> tuple[str, ...]:
     return RADIAL.get(kind) or tuple(signature(FORMULAS[kind]).parameters)[2:]
+
+
+def is_wide(kind: object, features: int) -> bool:
+    """Whether the kernel's distances come from a matrix product."""
+    return features >= WIDE and kind in ("rbf", "matern")
+
+
+def radial_entry_cost(kind: object, features: int) -> int:
+    """The time to compute one entry of a kernel of distance, in flops of a matrix product."""
+    distance = 80 + 2 * features if is_wide(kind, features) else 3 * features
+    return distance + (95 if kind == "matern" else 55)
 
 
 @formula

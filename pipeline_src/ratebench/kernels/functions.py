@@ -8,20 +8,16 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import issparse
-from scipy.spatial.distance import pdist
 
 from ratebench.errors import InputError
 from ratebench.kernels import precomputed, radial, sparse, wide
-from ratebench.kernels.formulas import FORMULAS, parameters_of
+from ratebench.kernels.formulas import FORMULAS, is_wide, parameters_of, radial_entry_cost
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows
 
 MATERN = {0.5: radial.MATERN_12, 1.5: radial.MATERN_32, 2.5: radial.MATERN_52}
-MEDIAN_ROWS = 1000
 NEGLIGIBLE = 1e-15
 """In single precision, entries below this become zero: their products are subnormal, and slow."""
-WIDE = 64
-"""From so many features, Euclidean distances are quicker by a matrix product."""
 FUSED_COLUMNS = 24
 """Beyond so many vectors, it is quicker to store a tile and let BLAS multiply it."""
 
@@ -73,7 +69,7 @@ class Kernel:
             tile = sparse.tile(left, right, self._radial, float(self.gamma))
             return flush(tile.astype(precision, copy=False))
         left, right = _contiguous(left, right)
-        if self._is_wide(left.shape[1]):
+        if is_wide(self.kind, left.shape[1]):
             tile = wide.tile(left, right, self._radial, float(self.gamma))
             return flush(tile.astype(precision, copy=False))
         tile = np.empty((len(left), len(right)), precision)
@@ -99,7 +95,7 @@ class Kernel:
         """Tv and Tᵀu for the tile T = self(left, right), v (b, s) and u (a, t)."""
         if not callable(self.kind):
             left, right = sparse.alike(left, right)
-        by_product = isinstance(left, SparseRows) or self._is_wide(left.shape[1])
+        by_product = isinstance(left, SparseRows) or is_wide(self.kind, left.shape[1])
         if self._radial is None or by_product or v.shape[1] > FUSED_COLUMNS:
             tile = self(left, right)
             return tile @ v, tile.T @ u
@@ -125,8 +121,7 @@ class Kernel:
             return self.sparse_cost
         if self._radial is None:
             return 200 + 2 * features
-        distance = 80 + 2 * features if self._is_wide(features) else 3 * features
-        return distance + (95 if self.kind == "matern" else 55)
+        return radial_entry_cost(self.kind, features)
 
     @property
     def is_radial(self) -> bool:
@@ -136,9 +131,6 @@ class Kernel:
     @property
     def is_precomputed(self) -> bool:
         return self.kind == PRECOMPUTED
-
-    def _is_wide(self, features: int) -> bool:
-        return features >= WIDE and self.kind in ("rbf", "matern")
 
     @property
     def _radial(self) -> int | None:
@@ -161,18 +153,6 @@ class Kernel:
                 ("kernel",),
             )
         return tile
-
-
-def median_gamma(X: Any, kind: str | KernelFunction = "rbf") -> float:
-    """The γ whose length scale is the median distance between unequal rows of X (n, d)."""
-    chosen = np.sort(np.random.default_rng(0).permutation(len(X))[:MEDIAN_ROWS])
-    (sample,), manhattan = sparse.alike(loaded(X[chosen])), kind == "laplacian"
-    if isinstance(sample, SparseRows):
-        distances = sparse.distances(sample, sample, manhattan) ** (1 if manhattan else 0.5)
-    else:
-        distances = pdist(sample, "cityblock" if manhattan else "euclidean")
-    median = float(np.median(distances[distances > 0])) if distances.any() else 1.0
-    return 1 / median if manhattan else 1 / (2 * median**2)
 
 
 def loaded(rows: Any) -> Any:

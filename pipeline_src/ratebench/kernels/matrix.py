@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_array
 from ratebench.errors import InputError
 from ratebench.kernels.arrays import Chunked, from_rows, map_rows, new_name
 from ratebench.kernels.chunks import chunk_lengths, chunk_slices, default_chunk_size
-from ratebench.kernels.functions import Kernel, KernelFunction, median_gamma
+from ratebench.kernels.functions import Kernel, KernelFunction
 from ratebench.kernels.inputs import check_kernel, check_positive, checked_rows, lazy_rows
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.sparse import SparseRows
 from ratebench.kernels.tasks import OneThread
 

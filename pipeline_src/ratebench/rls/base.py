@@ -14,8 +14,9 @@ from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.estimator import KernelEstimator, read_weights
 from ratebench.kernels.executor import Executor, active_executor
 from ratebench.kernels.expansion import Expansion
-from ratebench.kernels.functions import KernelFunction, median_gamma
+from ratebench.kernels.functions import KernelFunction
 from ratebench.kernels.inputs import read_numbers
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows, dense, wrap_sparse
 from ratebench.magnitudes import magnitude

@@ -18,7 +18,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import pdist, squareform
 
 from ratebench.errors import InputError
-from ratebench.kernels.functions import Kernel, loaded, median_gamma
+from ratebench.kernels.functions import Kernel, loaded
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.sparse import dense
 from ratebench.magnitudes import root_mean_square
 from ratebench.rls import standard

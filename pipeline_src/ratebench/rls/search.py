@@ -12,9 +12,9 @@ from ratebench.data.units import fingerprints, first_rows
 from ratebench.errors import InputError
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.formulas import RADIAL, parameters_of
-from ratebench.kernels.functions import median_gamma
 from ratebench.kernels.grids import search_gamma
 from ratebench.kernels.inputs import check_choice, check_positive, read_numbers
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import as_matrix
 from ratebench.rls import inputs, length_scales, selection, splitting, standard

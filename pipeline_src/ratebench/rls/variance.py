@@ -27,13 +27,12 @@ from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import (
     auto,
     cg,
-    cholesky,
     least_squares,
     nystrom,
-    preconditioner,
     tiled_factor,
 )
 from ratebench.rls.solvers.low_rank import not_positive_error
+from ratebench.rls.solvers.sizes import VECTORS, cholesky_bytes
 from ratebench.rls.solvers.system import Options, System, append_ones
 
 TILE_ROWS = 512
@@ -46,7 +45,7 @@ def exact(
     n, entry = system.n, system.kernel.entry_cost(rows.shape[1])
     by_factor = n**3 / 3 + n**2 * len(rows)
     by_cg = iterations * n**2 * (entry / 2 * -(-len(rows) // TILE_ROWS) + 4 * len(rows))
-    fits = cholesky.bytes_needed(n, system.chunk_size) <= options.memory
+    fits = cholesky_bytes(n, system.chunk_size) <= options.memory
     if not fits or 0 < by_cg < by_factor:
         explained = np.concatenate(list(_by_cg(system, rows, options, executor)))
     else:
@@ -80,7 +79,7 @@ def _by_factor(system: System, rows: Any, options: Options, executor: Executor) 
 
 
 def _by_cg(system: System, rows: Any, options: Options, executor: Executor) -> Iterator[np.ndarray]:
-    spare = options.memory / 4 / (8 * preconditioner.VECTORS * system.n)
+    spare = options.memory / 4 / (8 * VECTORS * system.n)
     for some in chunk_slices(len(rows), int(np.clip(spare, 1, TILE_ROWS))):
         columns = kernel_columns(system.kernel, system.has_intercept, rows[some], system.rows)
         solution = cg.solve(

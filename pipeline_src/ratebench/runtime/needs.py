@@ -7,6 +7,9 @@ from ratebench.runtime.cells import Estimate
 PROCESS_BYTES = 500 * 10**6
 """A Python process that has loaded the numerical libraries and compiled a kernel."""
 
+USABLE_MEMORY = 0.8
+"""Dask pauses a worker at this fraction of its limit."""
+
 # Dask spills at 60% of a worker's memory and stops at 80%, and a job out of time is killed.
 _MEMORY_MARGIN = 2
 _TIME_MARGIN = 4

@@ -15,19 +15,15 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ratebench.kernels.arrays import (
-    Chunked,
-    map_rows,
-)
+from ratebench.kernels.arrays import Chunked, map_rows
 from ratebench.kernels.chunks import even_lengths
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.matrix import multiply_rows
 from ratebench.svm import newton, smo
 from ratebench.svm.dual import Dual
+from ratebench.svm.sizes import PARALLEL_COST, WORKING_SET
 
-WORKING_SET = 1024
-"""The rows in a working set. Their kernel matrix takes 8 MB, which stays in the cache."""
 MANY_ROWS = 30_000
 """Above so many rows the working set is doubled, which halves the rounds through the scheduler."""
 DRAWN = 0.9
@@ -49,8 +45,6 @@ SUM_ROUNDING = 2e-16
 """A gradient is uncertain by this fraction of the sum of its terms' sizes, at least."""
 SMO_FLOPS = 30
 """The time of a step of SMO for each variable, in flops of a matrix product."""
-PARALLEL_COST = 1e9
-"""Flops below which a round through the scheduler takes longer than it saves."""
 TILE = 1024
 
 

@@ -21,8 +21,9 @@ from ratebench.kernels.estimator import (
 )
 from ratebench.kernels.executor import active_executor
 from ratebench.kernels.expansion import Expansion
-from ratebench.kernels.functions import KernelFunction, median_gamma
+from ratebench.kernels.functions import KernelFunction
 from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, check_positive
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows, wrap_sparse
 from ratebench.svm import decomposition, voting

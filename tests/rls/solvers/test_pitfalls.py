@@ -9,7 +9,8 @@ from dask.sizeof import sizeof
 from numpy.testing import assert_allclose
 from ratebench import InputError, KernelRLS, KernelRLSCV
 from ratebench.kernels import blas
-from ratebench.rls.solvers import auto, cholesky, least_squares
+from ratebench.rls.solvers import auto, least_squares
+from ratebench.rls.solvers.sizes import cholesky_bytes
 from scipy.linalg import LinAlgWarning, lstsq
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
@@ -104,7 +105,7 @@ def test_no_task_gathers_the_matrix_or_its_factor(as_if, sample, solver):
 
 def test_a_size_that_cannot_fit_is_refused_before_any_work(as_if):
     X = np.zeros((5_000_000, 1))
-    needed = f"{cholesky.bytes_needed(len(X), 2048):,} bytes"
+    needed = f"{cholesky_bytes(len(X), 2048):,} bytes"
     with as_if(1) as ran, pytest.raises(InputError, match=f"{needed}.*solver='auto'"):
         KernelRLS(solver="cholesky").fit(X, X[:, 0])
     assert not ran
@@ -122,7 +123,7 @@ def test_every_solver_keeps_to_the_memory_limit(sample, model):
 
 def test_auto_gives_the_same_predictions_either_side_of_its_memory_switch(sample, dense):
     X, y, at = sample(601)
-    limit = cholesky.bytes_needed(600, 100)
+    limit = cholesky_bytes(600, 100)
     for n, solver in ((600, "cholesky"), (601, "cg")):
         model = KernelRLS(0.01, chunk_size=100, memory_limit=limit).fit(X[:n], y[:n])
         assert model.solver_ == solver

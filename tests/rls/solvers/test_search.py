@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelRLS, KernelRLSClassifier, KernelRLSClassifierCV, KernelRLSCV
-from ratebench.kernels.functions import Kernel, median_gamma
+from ratebench.kernels.functions import Kernel
+from ratebench.kernels.median import median_gamma
 from ratebench.rls import length_scales
 from ratebench.rls.solvers.system import System
 from scipy.optimize import approx_fprime

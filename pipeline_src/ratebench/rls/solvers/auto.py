@@ -8,15 +8,13 @@ from dataclasses import replace
 from scipy.linalg import LinAlgError, LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
-from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.symmetric import READ_COST
-from ratebench.rls.solvers import cg, cholesky, least_squares, nystrom, preconditioner
+from ratebench.rls.solvers import cg, cholesky, least_squares, nystrom
+from ratebench.rls.solvers.sizes import DIRECT_LIMIT, cholesky_bytes
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
 
 SOLVERS = ("auto", "cholesky", "cg", "nystrom")
-DIRECT_LIMIT = 3000
-"""Up to this many rows, `auto` factorises."""
 FEW_ITERATIONS = 5
 
 
@@ -29,18 +27,8 @@ def solve_each(
     return [_solve_exactly(replace(system, alpha=alpha), options, executor) for alpha in alphas]
 
 
-def bytes_needed(solver: str, n: int, rank: int | None = None, workers: int = 1) -> int:
-    """What a solver needs for one target, beside the data. cg can use more, and manage on less."""
-    if solver == "nystrom":
-        centres = rank or nystrom.DEFAULT_CENTRES
-        return nystrom.bytes_needed(n, centres, default_chunk_size(n), workers)
-    if solver == "cholesky" or (solver == "auto" and n <= DIRECT_LIMIT):
-        return cholesky.bytes_needed(n, default_chunk_size(n))
-    return preconditioner.bytes_needed(n, min(rank or preconditioner.usual_rank(n), n), 1)
-
-
 def _solve_exactly(system: System, options: Options, executor: Executor) -> Solution:
-    needed = cholesky.bytes_needed(system.n, system.chunk_size)
+    needed = cholesky_bytes(system.n, system.chunk_size)
     if options.solver == "cholesky":
         remedy = "use solver='auto' or 'nystrom', or add workers or memory"
         options.require(needed, f"cholesky on {system.n:,} rows", remedy)

@@ -14,7 +14,8 @@ from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.rls.solvers import recurrence
 from ratebench.rls.solvers.forecast import Forecast
 from ratebench.rls.solvers.low_rank import LowRank, block_lengths
-from ratebench.rls.solvers.preconditioner import Preconditioner, bytes_needed, rank_range
+from ratebench.rls.solvers.preconditioner import Preconditioner, rank_range
+from ratebench.rls.solvers.sizes import cg_bytes
 from ratebench.rls.solvers.system import Iterate, Options, Solution, System
 
 TILE_MEMORY = 0.5
@@ -33,7 +34,7 @@ def solve(
     executor = system.executor_from(executor)
     single = _tries_single_precision(system)
     rank, most = rank_range(system, options, single)
-    needed = bytes_needed(n, rank, targets)
+    needed = cg_bytes(n, rank, targets)
     lengths = block_lengths(system, executor, needed / options.memory)
     rows, equations = executor.spread(system.rows, lengths), system.share_equations(executor)
     budget = max(TILE_MEMORY * options.memory - needed, 0)
@@ -43,7 +44,7 @@ def solve(
     else:
         product = SymmetricProduct.of(system.kernel, rows, executor, system.chunk_size)
         product = product.keeping(budget)
-        while bytes_needed(n, most, targets) + 8 * product.kept_entries > options.memory:
+        while cg_bytes(n, most, targets) + 8 * product.kept_entries > options.memory:
             most -= 1
     factor = LowRank(system, rows, executor, options.seed, np.float32 if single else np.float64)
     forecast = Forecast(

@@ -18,21 +18,15 @@ from ratebench.kernels.matrix import KernelMatrix
 from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import tiled_factor
+from ratebench.rls.solvers.sizes import DOUBLE_LIMIT, cholesky_bytes
 from ratebench.rls.solvers.system import Iterate, Options, Solution, System, assess
 
 SINGULAR_RESIDUAL = 1e-3
 """A residual above this gives away a singular matrix that rounding has let factorise."""
-DOUBLE_LIMIT = 8192
-"""Up to this many rows, refinement would cost about what single precision saves."""
 REFINED_RESIDUAL = 1e-11
 """The residual that refinement aims at: about what double precision would leave."""
 KEEP_COST = 250
 """K is kept for the residual where computing it twice would cost more than this for each entry."""
-
-
-def bytes_needed(n: int, chunk_size: int) -> int:
-    """The memory for the lower tiles in double precision, and a row of them in transit."""
-    return 4 * n * (n + 3 * min(chunk_size, n))
 
 
 def cost(system: System) -> float:
@@ -68,7 +62,7 @@ class Factored:
         kernel, rows = system.kernel, executor.spread(system.rows, lengths)
         self.equations, self._has_intercept = system.share_equations(executor), system.has_intercept
         costly = kernel.entry_cost(rows.shape[1]) > KEEP_COST
-        roomy = 3 * bytes_needed(system.n, system.chunk_size) <= options.memory
+        roomy = 3 * cholesky_bytes(system.n, system.chunk_size) <= options.memory
         if kernel.is_precomputed or (costly and roomy):
             matrix = KernelMatrix(kernel, rows, rows).array()
             product = SymmetricProduct.of_array(kernel, rows, executor, matrix)

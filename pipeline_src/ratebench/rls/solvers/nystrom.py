@@ -23,11 +23,10 @@ from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.tasks import Lazy, add_up
 from ratebench.kernels.triangular import divide_by_transpose
 from ratebench.rls.solvers import low_rank
+from ratebench.rls.solvers.sizes import POOL, nystrom_bytes
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
 
 DEFAULT_CENTRES = 2000
-POOL = 4
-"""Centres are the pivots of a uniform sample of so many rows per centre."""
 CANDIDATES = 512
 """The most rows that a round draws. The centres that a seed gives depend on it."""
 POOL_BLOCK = 1024
@@ -37,19 +36,13 @@ FAN_IN = 3
 """The most m × m sums that one task adds."""
 
 
-def bytes_needed(n: int, centres: int, chunk_size: int, workers: int) -> int:
-    """The pool's factor and the final matrices; for each worker, a tile and its sums."""
-    centres = min(centres, n)
-    return 8 * centres * ((POOL + 4) * centres + workers * (3 * centres + min(chunk_size, n)))
-
-
 def solve_each(
     system: System, alphas: Sequence[float], options: Options, executor: Executor
 ) -> list[Solution]:
     """A solution for each α. The residual is that of the m × m system."""
     rank = min(options.rank or DEFAULT_CENTRES, system.n)
     options.require(
-        bytes_needed(system.n, rank, system.chunk_size, executor.threads),
+        nystrom_bytes(system.n, rank, system.chunk_size, executor.threads),
         f"nystrom with {rank:,} centres",
         "lower rank, or add memory",
     )

@@ -1,8 +1,7 @@
 """The preconditioner of conjugate gradients, and the choice of its rank."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -12,26 +11,13 @@ from ratebench.kernels.symmetric import FAN_IN
 from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers.core import add_grams, factor_core, gram_of, solve_core
 from ratebench.rls.solvers.low_rank import FactorBlock, LowRank
+from ratebench.rls.solvers.sizes import MOST_RANK, cg_bytes, usual_rank
 from ratebench.rls.solvers.system import Equations, Options, System, append_ones, constrain
 
 LEAST_RANK = 32
-MOST_RANK = 10_000
-"""The highest rank, since one task factorises a matrix of this order."""
 LEAST_SHIFT = 1e-13
 """The least shift s, as a fraction of the trace. With less, the inverse could be indefinite."""
-VECTORS = 12
-"""The number of arrays of the targets' shape that are alive during an iteration."""
 GRAM_FAN_IN = 4
-
-
-def bytes_needed(n: int, rank: Any, targets: int) -> Any:
-    """The memory that cg needs at one rank, or at each of an array of ranks."""
-    return 8 * (n * (rank + VECTORS * targets) + 2 * rank**2)
-
-
-def usual_rank(n: int, single: bool = False) -> int:
-    """The rank at which the preconditioner's 2n·rank² flops cost as much as about 8 iterations."""
-    return min(math.ceil((17 if single else 12) * math.sqrt(n)), n, MOST_RANK)
 
 
 def rank_range(system: System, options: Options, single: bool) -> tuple[int, int]:
@@ -39,14 +25,14 @@ def rank_range(system: System, options: Options, single: bool) -> tuple[int, int
     n, targets = system.targets.shape
     least = min(options.rank or LEAST_RANK, n)
     options.require(
-        bytes_needed(n, least, targets),
+        cg_bytes(n, least, targets),
         f"cg on {n:,} rows with a preconditioner of rank {least:,}",
         "lower rank, add workers or memory, or use solver='nystrom'",
     )
     if options.rank:
         return least, least
     ranks = np.arange(least, min(n, MOST_RANK) + 1)
-    most = int(ranks[bytes_needed(n, ranks, targets) <= options.memory].max())
+    most = int(ranks[cg_bytes(n, ranks, targets) <= options.memory].max())
     return min(usual_rank(n, single), most), most
 
 

@@ -12,7 +12,7 @@ from ratebench.diffusion.problems.partition import deal_rows
 from ratebench.diffusion.problems.tabular import TabularProblem, prepare_table
 from ratebench.diffusion.spec import Step
 from ratebench.errors import InputError, under_key
-from ratebench.kernels.functions import median_gamma
+from ratebench.kernels.median import median_gamma
 from ratebench.runtime.keys import code_key, content_digest, digest
 from ratebench.spec import parse
 from ratebench.studies.diffusion.spec import DiffusionSpec

@@ -26,7 +26,7 @@ class KernelDiffusionStudy(Study):
         first, splits = self.plans[0], len(self.plans)
         inner, (rows, features) = first.diffusion.estimate, first.table.X_train.shape
         seconds = costs.usual_seconds("auto", rows, features, 0)
-        memory = costs.of_fit("auto", rows, features, centers=0)[1]
+        memory = costs.fit_bytes("auto", rows, features, centers=0)
         fits = 1 + len(self.spec.topologies)
         return Estimate(
             splits * (inner.cells + fits),

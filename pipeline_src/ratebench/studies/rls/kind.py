@@ -20,7 +20,7 @@ class RlsKind(Kind[RlsSpec]):
 
     name = "rls"
     spec = RlsSpec
-    worker_modules = ("ratebench.studies.rls.cells",)
+    worker_modules = ("ratebench.studies.rls.fits",)
 
     def study(self, spec: RlsSpec, seed: int) -> Study:
         from ratebench.studies.rls.study import RlsStudy

@@ -5,6 +5,7 @@ import json
 import os
 import warnings
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from ratebench.data.new_rows import NewRows, Schema, encode_new_rows
 from ratebench.data.sparse import SparseEncoder
 from ratebench.errors import InputError
 from ratebench.kernels.formats import check_format
-from ratebench.saved import from_arrays, to_arrays
 
 SCHEMA_FORMAT = 2
 """The format of the table's encoding, of which format 1 is a subset. The estimator has its own."""
@@ -58,20 +58,19 @@ class Model:
                 return pd.DataFrame(rows, columns=names)
         return rows
 
-    def to_bytes(self) -> bytes:
-        """An .npz file: the estimator's arrays, and the schema as JSON text."""
-        schema = vars(self.schema) | {
-            "encoder": self.schema.encoder.to_json(),
-            "format": SCHEMA_FORMAT,
-        }
-        arrays = to_arrays(self.estimator) | {"schema": np.array(json.dumps(schema))}
-        file = io.BytesIO()
-        np.savez(file, allow_pickle=False, **arrays)
-        return file.getvalue()
+
+def model_file(estimator: Mapping[str, np.ndarray], schema: Schema) -> bytes:
+    """The content of an .npz file: an estimator's arrays, and the schema as JSON text."""
+    fields = vars(schema) | {"encoder": schema.encoder.to_json(), "format": SCHEMA_FORMAT}
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **estimator, schema=np.array(json.dumps(fields)))
+    return file.getvalue()
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Load the `model.npz` of an `rls` study. No pickle is read, so no code in it can run."""
+    from ratebench.saved import from_arrays  # Writing a model needs no estimator.
+
     file = Path(path).expanduser()
     with naming(file):
         try:

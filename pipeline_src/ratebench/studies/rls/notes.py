@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ratebench.data.prepare import Prepared
-from ratebench.studies.rls.cells import EXACT_STD_ROWS, STD_RANK
+from ratebench.studies.rls.cells import EXACT_STD_ROWS, STD_RANK, searches_gamma
 from ratebench.studies.rls.metrics import DOMINANT
-from ratebench.studies.rls.selection import searches_gamma
 from ratebench.studies.rls.spec import Rls, RlsSpec, Svm
 
 MOST_WARNINGS = 5

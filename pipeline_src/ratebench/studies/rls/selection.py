@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from ratebench.data.prepare import Prepared
-from ratebench.kernels.formulas import RADIAL
 from ratebench.magnitudes import root_mean_square
 from ratebench.rls.calibration import by_class
 from ratebench.rls.candidates import Rating
@@ -19,16 +18,11 @@ from ratebench.rls.selection import Validation
 from ratebench.rls.splitting import Sample
 from ratebench.runtime.cells import Record
 from ratebench.studies.rls import metrics, svm_search
+from ratebench.studies.rls.cells import CANDIDATE_COLUMNS, candidates_of, searches_gamma
 from ratebench.studies.rls.spec import Rls, Svm
 
 LEARNED_GAMMA = 0.5
 """The γ under which learned length scales are those of a Gaussian process."""
-_CANDIDATE = ["gamma", "alpha", "error", "method", "C", "score"]
-
-
-def searches_gamma(model: Rls | Svm) -> bool:
-    learns = isinstance(model, Rls) and model.length_scale
-    return model.kernel.gamma is None and model.kernel.kind in RADIAL and not learns
 
 
 def select(model: Rls | Svm, data: Prepared, metric: str, seed: int) -> Record:
@@ -52,17 +46,8 @@ def select(model: Rls | Svm, data: Prepared, metric: str, seed: int) -> Record:
         )
         candidates = _search_rls(search, model, data, metric)
         record |= {} if search.length_scale_ is None else {"length_scale": search.length_scale_}
-    candidates = candidates.reindex(columns=_CANDIDATE)
+    candidates = candidates.reindex(columns=CANDIDATE_COLUMNS)
     return record | {name: np.array(column.tolist()) for name, column in candidates.items()}
-
-
-def candidates_of(record: Record) -> pd.DataFrame:
-    """The candidates, with the best score selected. Ties go to the least error, then γ and C."""
-    candidates = pd.DataFrame({name: record[name] for name in _CANDIDATE})
-    losses = candidates.score if record["metric"] == "rmse" else -candidates.score.round(12)
-    best = candidates.assign(loss=losses).sort_values(["loss", "error"], kind="stable").index[0]
-    candidates.insert(candidates.columns.get_loc("C"), "selected", candidates.index == best)
-    return candidates
 
 
 def estimator(model: Rls | Svm, data: Prepared, seed: int, record: Record) -> Any:

@@ -32,7 +32,7 @@ else:
     KernelName = Literal[KINDS]
 
 
-class Kernel(Spec):
+class KernelSpec(Spec):
     """A kernel on the encoded features. The parameters mean what they mean in `KernelRLS`."""
 
     kind: KernelName = "rbf"
@@ -62,7 +62,7 @@ class Kernel(Spec):
 
 
 class Settings(Spec):
-    kernel: Kernel = Kernel()
+    kernel: KernelSpec = KernelSpec()
     alpha: Literal["auto"] | Alphas = "auto"
     """The regularization in (K + αI)c = y: one value, or candidates. `auto` tries powers of ten
     from 0.001 to 10, and goes on while an end is best."""
@@ -94,7 +94,7 @@ class Svm(Spec):
     """The kernel support vector classifier."""
 
     kind: Literal["svm"]
-    kernel: Kernel = Kernel()
+    kernel: KernelSpec = KernelSpec()
     C: Literal["auto"] | Positives = "auto"
     """The cost of a margin violation: one value, or candidates. `auto` tries powers of ten from
     0.1 to 100, and goes on while an end is best."""

@@ -8,25 +8,16 @@ from ratebench.data.prepare import Masks, Source
 from ratebench.errors import InputError, under_key
 from ratebench.inputs import read_input
 from ratebench.kernels.formulas import RADIAL
-from ratebench.rls.estimators import KernelRLSCV
 from ratebench.runtime.cells import Estimate, Record, Store, Task
-from ratebench.runtime.clients import parallel_tasks
 from ratebench.runtime.keys import content_digest, digest
-from ratebench.runtime.tasks import run_tasks
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
-from ratebench.studies.rls import cells, metrics, selection, svm_search, tables
+from ratebench.studies.rls import cells, metrics, tables
 from ratebench.studies.rls.cells import Cell
-from ratebench.studies.rls.spec import Rls, RlsSpec, Svm
+from ratebench.studies.rls.spec import RlsSpec, Svm
 
 SPREAD_ROWS = 10_000
 """Above so many training rows, cells take turns on the whole cluster. Smaller ones are tasks."""
-_USUAL_CANDIDATES = 6
-"""Of a search for one parameter."""
-_LEARNING_SPECTRA = 8
-"""Learning length scales takes about as long as so many eigendecompositions."""
-_SVM_HARDNESS = 3
-"""A real table and a large C cost what so many times the rows of an easy problem do."""
 
 
 class RlsStudy(Study):
@@ -102,18 +93,23 @@ class RlsStudy(Study):
 
     @property
     def estimate(self) -> Estimate:
+        from ratebench.studies.rls.cell_cost import cell_cost
+
         rows, features = self.data.X_train.shape
-        features = min(
-            features, self.data.X_train.size // rows + 1
-        )  # Of sparse rows, those stored.
+        # Of sparse rows, only the stored entries count.
+        features = min(features, self.data.X_train.size // rows + 1)
         seconds, sizes = zip(
-            *(_cost(cell.model, rows, features) for cell in self.cells), strict=True
+            *(cell_cost(cell.model, rows, features) for cell in self.cells), strict=True
         )
         if len(self.cells) == 1 or rows > SPREAD_ROWS:
             return Estimate(len(self.keys), sum(seconds), max(sizes), costs.WORKER_BYTES)
         return Estimate(len(self.keys), sum(seconds), 0, costs.WORKER_BYTES + max(sizes))
 
     def compute(self, store: Store) -> None:
+        from ratebench.runtime.clients import parallel_tasks
+        from ratebench.runtime.tasks import run_tasks
+        from ratebench.studies.rls import fits
+
         missing = set(store.missing(self.keys))
         todo = {cell.keys[1]: cell for cell in self.cells if missing.intersection(cell.keys)}
 
@@ -123,11 +119,11 @@ class RlsStudy(Study):
         # All of a study's cells run the same way, so that their times can be compared.
         if len(self.cells) < max(parallel_tasks(), 2) or len(self.data.y_train) > SPREAD_ROWS:
             for cell in todo.values():
-                for key, record in cells.records(cell, self.source, known(cell)):
+                for key, record in fits.records(cell, self.source, known(cell)):
                     store.put({key: record})
             return
         tasks = [
-            Task(f"'{c.label}' on split {c.split}", cells.all_records, (c, self.source, known(c)))
+            Task(f"'{c.label}' on split {c.split}", fits.all_records, (c, self.source, known(c)))
             for c in todo.values()
         ]
         run_tasks(tasks, store, "fits", shared=[self.source])
@@ -135,28 +131,3 @@ class RlsStudy(Study):
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame | bytes]:
         results = [tables.Result(cell, *map(store.get, cell.keys)) for cell in self.cells]
         return tables.tabulate(self.spec, self.data, results)
-
-
-def _cost(model: Rls | Svm, rows: int, features: int) -> tuple[float, int]:
-    """The usual CPU seconds of one cell, and generous bytes."""
-    given = model.kernel.gamma or [None]
-    gammas = _USUAL_CANDIDATES if selection.searches_gamma(model) else len(given)
-    grid = model.C if isinstance(model, Svm) else model.alpha
-    candidates = gammas * (_USUAL_CANDIDATES if grid == "auto" else len(grid))
-    candidates *= candidates > 1
-    if isinstance(model, Svm):
-        folds = svm_search.FOLDS if rows <= svm_search.ALL_FOLDS_ROWS else 1
-        fit = costs.usual_seconds("svm", _SVM_HARDNESS * rows, features, 0)
-        return (1 + folds * candidates) * fit / 2, costs.of_fit("svm", rows, features, 0)[1]
-    defaults, fit = KernelRLSCV(), costs.usual_seconds(model.solver, rows, features, model.centers)
-    if model.solver == "nystrom":
-        search = gammas * fit
-    elif rows <= defaults.loo_limit:
-        search = gammas * costs.spectrum_seconds(rows)
-    else:
-        search = candidates * fit
-    learning = _LEARNING_SPECTRA * costs.spectrum_seconds(min(rows, defaults.learn_limit))
-    seconds = 3 * fit + bool(candidates) * search + bool(model.length_scale) * learning
-    # Leave-one-out decomposes the whole kernel matrix, in three arrays of its size.
-    memory = costs.of_fit(model.solver, rows, features, model.centers)[1]
-    return seconds, max(memory, 3 * 8 * min(rows, defaults.loo_limit) ** 2)

@@ -11,8 +11,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from ratebench.data.prepare import Prepared
 from ratebench.data.units import strata_of, units_of
 from ratebench.errors import InputError
-from ratebench.kernels.functions import median_gamma
 from ratebench.kernels.grids import search_gamma, widen
+from ratebench.kernels.median import median_gamma
 from ratebench.kernels.sparse import wrap_sparse
 from ratebench.rls.calibration import by_class
 from ratebench.studies.rls import metrics

@@ -8,18 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ratebench.data.datasets import sine
-from ratebench.data.encoder import Encoder, NumericColumn
 from ratebench.data.new_rows import Schema
 from ratebench.data.prepare import Prepared
 from ratebench.runtime.cells import Record
-from ratebench.saved import from_arrays
 from ratebench.studies.rls import comparison, notes, scores
-from ratebench.studies.rls.cells import MODEL_PREFIX, Cell, with_std
-from ratebench.studies.rls.model import Model
-from ratebench.studies.rls.selection import candidates_of
+from ratebench.studies.rls.cells import MODEL_PREFIX, Cell, candidates_of
+from ratebench.studies.rls.model import model_file
 from ratebench.studies.rls.spec import RlsSpec
 
-CURVE_POINTS = 1001
 MAX_POINTS = 2048
 
 
@@ -68,7 +64,7 @@ def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str,
     }
     for number, result in enumerate(firsts, 1):
         name = "model.npz" if number == 1 else f"model_{number}.npz"
-        tables[name] = _model(study, data, result.refit or result.fit).to_bytes()
+        tables[name] = _model(study, data, result.refit or result.fit)
     if len(firsts) > 1:
         fits = {result.cell.label: result.fit for result in firsts}
         tables["differences.csv"] = comparison.differences(table, fits)
@@ -79,14 +75,14 @@ def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str,
     return tables | _curve(study, data, firsts[0].fit)
 
 
-def _model(study: RlsSpec, data: Prepared, fit: Record) -> Model:
+def _model(study: RlsSpec, data: Prepared, fit: Record) -> bytes:
     arrays = {
         k.removeprefix(MODEL_PREFIX): array
         for k, array in fit.items()
         if k.startswith(MODEL_PREFIX)
     }
     schema = Schema(data.encoder, data.columns, data.target_name, list(study.data.missing))
-    return Model(from_arrays(arrays), schema)
+    return model_file(arrays, schema)
 
 
 def _scores(data: Prepared, result: Result) -> dict[str, Any]:
@@ -123,7 +119,7 @@ def _predictions(result: Result) -> pd.DataFrame:
 
 
 def _class_scores(fit: Record) -> dict[str, np.ndarray]:
-    """Those of `decision_function`: one for each class, or with two classes the second's lead."""
+    """The scores of `decision_function`: one for each class, or the lead of the second of two."""
     if "scores" not in fit:
         return {}
     if len(fit["classes"]) == 2:
@@ -140,24 +136,15 @@ def _length_scales(data: Prepared, result: Result) -> pd.DataFrame:
 
 def _curve(study: RlsSpec, data: Prepared, fit: Record) -> dict[str, pd.DataFrame]:
     """The fitted function and its training points, where there is one numeric feature."""
-    if data.classes is not None or not isinstance(data.encoder, Encoder):
+    if "curve" not in fit:
         return {}
-    column, *others = data.encoder.columns
-    if others or not isinstance(column, NumericColumn):
-        return {}
-    encoded = data.X_train[:, 0]
-    grid = np.linspace(encoded.min(), encoded.max(), CURVE_POINTS)
-    x, stride = column.decode(grid), -(-len(encoded) // MAX_POINTS)
-    truth = sine(x) if study.data.dataset == "sine" else np.nan
-    fitted, std = with_std(_model(study, data, fit).estimator, grid[:, None])
     curve = {
-        "x": x,
-        "fitted": fitted,
-        "truth": truth,
-        "std": std,
+        "x": fit["curve_x"],
+        "fitted": fit["curve"],
+        "truth": sine(fit["curve_x"]) if study.data.dataset == "sine" else np.nan,
+        "std": fit["curve_std"],
         "noise_std": fit["noise_std"][()],
     }
-    return {
-        "fit.csv": pd.DataFrame(curve),
-        "points.csv": pd.DataFrame({"x": column.decode(encoded), "y": data.y_train})[::stride],
-    }
+    points = pd.DataFrame({"x": fit["points_x"], "y": data.y_train})
+    stride = -(-len(points) // MAX_POINTS)
+    return {"fit.csv": pd.DataFrame(curve), "points.csv": points[::stride]}

@@ -40,7 +40,7 @@ class Bench:
     def has_room_for(self, cell: ScalingCell) -> bool:
         """Whether it is the fit of a plain process, and one of these workers can be that."""
         case = cell.case
-        needed = costs.of_fit(case.solver, case.n, case.dimension, case.centers or 0)[1]
+        needed = costs.fit_bytes(case.solver, case.n, case.dimension, case.centers or 0)
         return cell.experiment == "size" and 2 * needed + costs.WORKER_BYTES < self._worker_bytes
 
     def outcomes(self, cells: list[ScalingCell]) -> dict[str, Record]:

@@ -3,10 +3,11 @@
 import math
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
 from ratebench.runtime.keys import code_key, digest
 from ratebench.studies import costs
 from ratebench.studies.scaling.spec import ScalingSpec
-from ratebench.studies.scaling.timing import Case
 from ratebench.studies.solver_names import PEER, SVM
 
 BENCH = "ratebench.studies.scaling.bench"
@@ -15,11 +16,38 @@ BENCH = "ratebench.studies.scaling.bench"
 WORK_EXPONENT = {"cholesky": 3, "cg": 2, "nystrom": 1, PEER: 3, SVM: 2}
 """For large n, a solver's work grows as n to this power."""
 
+PROBE_ROWS = 256
 _MOST_CORES = 16
 _MOST_BYTES = 8e9
 _MOST_TILES_A_SIDE = 24
 _TIME_SHARE = {"nystrom": 1 / 5, SVM: 1 / 2}
 """These wait on the scheduler less than the exact RLS solvers, so less will do."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """All that decides what is computed."""
+
+    solver: str
+    n: int
+    dimension: int
+    alpha: float
+    centers: int | None
+    chunk_size: int | None
+    seed: int
+
+    def data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """X (n, d) standard normal, y = sin(Σx/√d) + noise, and further rows to predict at.
+
+        The SVM gets the two halves of y as its classes.
+        """
+        rng = np.random.default_rng(self.seed)
+        probe, X = np.split(
+            rng.standard_normal((PROBE_ROWS + self.n, self.dimension)), [PROBE_ROWS]
+        )
+        signal = np.sin(X.sum(axis=1) / np.sqrt(self.dimension))
+        y = signal + 0.1 * rng.standard_normal(self.n)
+        return X, y > np.median(y) if self.solver == SVM else y, probe
 
 
 @dataclass(frozen=True)
@@ -59,7 +87,7 @@ def speedup_size(study: ScalingSpec, solver: str, cores: int) -> int:
         for n in (digits * 10**power for power in range(2, 7) for digits in range(10, 100))
         if n <= most_rows
         and costs.usual_seconds(solver, n, *problem) <= budget
-        and costs.of_fit(solver, n, *problem)[1] <= _MOST_BYTES
+        and costs.fit_bytes(solver, n, *problem) <= _MOST_BYTES
     ]
     return max(*study.sizes, *affordable, 0)
 

@@ -8,25 +8,25 @@ from ratebench.data.spec import as_list
 from ratebench.spec import Positive, Spec
 
 T = TypeVar("T")
-Axis = Annotated[
+Values = Annotated[
     tuple[T, ...],
     BeforeValidator(as_list),
     Field(min_length=1, max_length=100),
     AfterValidator(lambda values: tuple(sorted(set(values)))),
 ]
-Rows = Annotated[int, Field(ge=8, le=100_000_000)]
+RowCount = Annotated[int, Field(ge=8, le=100_000_000)]
 
 
 class ScalingSpec(Spec):
     """Timings of RLS and the SVM, on standard normal features with a Gaussian kernel."""
 
-    sizes: Axis[Rows] = (32, 64, 128, 256, 512, 1024, 2048)
+    sizes: Values[RowCount] = (32, 64, 128, 256, 512, 1024, 2048)
     """Training rows at which each solver and scikit-learn are timed on one core."""
-    workers: Axis[Annotated[int, Field(ge=1, le=4096)]] = (1, 2, 4, 6, 8, 12)
+    workers: Values[Annotated[int, Field(ge=1, le=4096)]] = (1, 2, 4, 6, 8, 12)
     """Worker counts for strong and weak scaling. Those above the cores are predicted."""
-    solvers: Axis[Literal["cholesky", "cg", "nystrom", "svm"]] = ("cg", "cholesky", "nystrom")
+    solvers: Values[Literal["cholesky", "cg", "nystrom", "svm"]] = ("cg", "cholesky", "nystrom")
     """`svm` is the support vector classifier with C = 1, on the two halves of the targets."""
-    speedup_size: Rows | None = None
+    speedup_size: RowCount | None = None
     """Rows in strong scaling, and at one worker in weak scaling. By default each solver gets a
     size from the cores and `speedup_seconds`."""
     speedup_seconds: float = Field(4.5, gt=0, le=3600)

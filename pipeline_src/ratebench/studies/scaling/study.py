@@ -3,18 +3,15 @@
 import math
 from itertools import groupby
 
-import dask
 import pandas as pd
 
 from ratebench.errors import InputError
-from ratebench.kernels.executor import USABLE_MEMORY
 from ratebench.runtime.cells import Estimate, Store
-from ratebench.runtime.clusters import measurable_workers, open_workers
+from ratebench.runtime.needs import USABLE_MEMORY
 from ratebench.runtime.progress import progress_bar
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
 from ratebench.studies.scaling import tables
-from ratebench.studies.scaling.bench import Bench
 from ratebench.studies.scaling.cells import ScalingCell, counts, overheads_key, plan
 from ratebench.studies.scaling.spec import ScalingSpec
 
@@ -51,6 +48,11 @@ class ScalingStudy(Study):
         return self._keys_on(cores), _estimate(self.spec, cores, memory)
 
     def compute(self, store: Store) -> None:
+        import dask
+
+        from ratebench.runtime.clusters import measurable_workers, open_workers
+        from ratebench.studies.scaling.bench import Bench
+
         cells = plan(self.spec, self.seed, measurable_workers())
         missing = set(store.missing(cell.key for cell in cells))
         todo = [cell for cell in cells if cell.key in missing]
@@ -97,7 +99,7 @@ def _estimate(study: ScalingSpec, cores: int, room: float = math.inf) -> Estimat
     seconds, memory, too_large = float(_CLUSTER_START_SECONDS * len(sizes)), 0, 0
     for cell in cells:
         problem = cell.case.solver, cell.case.n, cell.case.dimension, study.centers
-        size = costs.of_fit(*problem)[1]
+        size = costs.fit_bytes(*problem)
         if size > USABLE_MEMORY * room:
             too_large += 1
             continue

@@ -1,7 +1,6 @@
 """One timed setting of the scaling study: its data, its fit, its seconds and its memory."""
 
 import warnings
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -17,65 +16,40 @@ from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
 from ratebench.studies import costs
+from ratebench.studies.scaling.cells import Case
 from ratebench.studies.scaling.memory import peak_bytes
 from ratebench.studies.scaling.recording import ClientStep, recording
 from ratebench.studies.solver_names import PEER, SVM
-from ratebench.svm.decomposition import WORKING_SET
 from ratebench.svm.estimator import KernelSVC
+from ratebench.svm.sizes import WORKING_SET
 
-PROBE_ROWS = 256
 _LOADING_ROWS = {False: 200, True: cg.DOUBLE_LIMIT + 1}
 """Enough for every loop of a fit, by whether the fit uses single precision."""
 
 
-@dataclass(frozen=True)
-class Case:
-    """All that decides what is computed."""
-
-    solver: str
-    n: int
-    dimension: int
-    alpha: float
-    centers: int | None
-    chunk_size: int | None
-    seed: int
-
-    def data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """X (n, d) standard normal, y = sin(Σx/√d) + noise, and further rows to predict at.
-
-        The SVM gets the two halves of y as its classes.
-        """
-        rng = np.random.default_rng(self.seed)
-        probe, X = np.split(
-            rng.standard_normal((PROBE_ROWS + self.n, self.dimension)), [PROBE_ROWS]
-        )
-        signal = np.sin(X.sum(axis=1) / np.sqrt(self.dimension))
-        y = signal + 0.1 * rng.standard_normal(self.n)
-        return X, y > np.median(y) if self.solver == SVM else y, probe
-
-    def estimator(self) -> Any:
-        shared = {"alpha": self.alpha, "kernel": "rbf", "gamma": 1 / (2 * self.dimension)}
-        if self.solver == PEER:
-            return KernelRidge(**shared)
-        if self.solver == SVM:
-            return KernelSVC(gamma=1 / (2 * self.dimension))
-        return KernelRLS(
-            fit_intercept=False,  # KernelRidge has none.
-            solver=self.solver,
-            chunk_size=self.chunk_size,
-            rank=self.centers,
-            **shared,  # type: ignore[arg-type]
-        )
+def estimator(case: Case) -> Any:
+    shared = {"alpha": case.alpha, "kernel": "rbf", "gamma": 1 / (2 * case.dimension)}
+    if case.solver == PEER:
+        return KernelRidge(**shared)
+    if case.solver == SVM:
+        return KernelSVC(gamma=1 / (2 * case.dimension))
+    return KernelRLS(
+        fit_intercept=False,  # KernelRidge has none.
+        solver=case.solver,
+        chunk_size=case.chunk_size,
+        rank=case.centers,
+        **shared,  # type: ignore[arg-type]
+    )
 
 
 def weigh_alone(case: Case) -> Record:
     """The memory of a fit in this process. Tracing slows the fit, so it is not timed."""
-    needed = costs.of_fit(case.solver, case.n, case.dimension, case.centers or 0)[1]
+    needed = costs.fit_bytes(case.solver, case.n, case.dimension, case.centers or 0)
     if case.solver == PEER and needed > Executor().memory:
         raise InputError(f"it needs {needed / 1e9:.1f} GB, more than is free")
     X, y, _ = case.data()
     load_code(case)
-    return {"peak_bytes": np.array(peak_bytes(partial(case.estimator().fit, X, y)))}
+    return {"peak_bytes": np.array(peak_bytes(partial(estimator(case).fit, X, y)))}
 
 
 def time_alone(case: Case) -> Record:
@@ -91,7 +65,7 @@ def _load(solver: str, dimension: int, single: bool) -> None:
     n = WORKING_SET + 1 if solver == SVM else _LOADING_ROWS[single]
     case = Case(solver, n, dimension, 1.0, 32, None if solver == PEER else n // 2, 0)
     with using(Executor()):
-        case.estimator().fit(*case.data()[:2])
+        estimator(case).fit(*case.data()[:2])
 
 
 def load_code(case: Case) -> None:
@@ -119,7 +93,7 @@ def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, l
 def _time(case: Case, X: np.ndarray, y: np.ndarray) -> tuple[Record, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The record says so.
-        seconds, model = time_runs(lambda: case.estimator().fit(X, y))
+        seconds, model = time_runs(lambda: estimator(case).fit(X, y))
     problem = ""
     if case.solver == SVM:
         problem = "" if model.converged_ else f"it ended with a gap of {model.gap_:.1e}"

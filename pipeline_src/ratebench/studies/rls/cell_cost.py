@@ -1,0 +1,39 @@
+"""What one cell of an `rls` study costs."""
+
+from ratebench.rls.estimators import KernelRLSCV
+from ratebench.studies import costs
+from ratebench.studies.rls import svm_search
+from ratebench.studies.rls.cells import searches_gamma
+from ratebench.studies.rls.spec import Rls, Svm
+
+_USUAL_CANDIDATES = 6
+"""The usual number of candidates in a search for one parameter."""
+_LEARNING_SPECTRA = 8
+"""Learning length scales takes about as long as so many eigendecompositions."""
+_SVM_HARDNESS = 3
+"""A real table and a large C cost what so many times the rows of an easy problem do."""
+
+
+def cell_cost(model: Rls | Svm, rows: int, features: int) -> tuple[float, int]:
+    """The usual CPU seconds of one cell, and generous bytes."""
+    given = model.kernel.gamma or [None]
+    gammas = _USUAL_CANDIDATES if searches_gamma(model) else len(given)
+    grid = model.C if isinstance(model, Svm) else model.alpha
+    candidates = gammas * (_USUAL_CANDIDATES if grid == "auto" else len(grid))
+    candidates *= candidates > 1
+    if isinstance(model, Svm):
+        folds = svm_search.FOLDS if rows <= svm_search.ALL_FOLDS_ROWS else 1
+        fit = costs.usual_seconds("svm", _SVM_HARDNESS * rows, features, 0)
+        return (1 + folds * candidates) * fit / 2, costs.fit_bytes("svm", rows, features, 0)
+    defaults, fit = KernelRLSCV(), costs.usual_seconds(model.solver, rows, features, model.centers)
+    if model.solver == "nystrom":
+        search = gammas * fit
+    elif rows <= defaults.loo_limit:
+        search = gammas * costs.spectrum_seconds(rows)
+    else:
+        search = candidates * fit
+    learning = _LEARNING_SPECTRA * costs.spectrum_seconds(min(rows, defaults.learn_limit))
+    seconds = 3 * fit + bool(candidates) * search + bool(model.length_scale) * learning
+    # Leave-one-out decomposes the whole kernel matrix, in three arrays of its size.
+    memory = costs.fit_bytes(model.solver, rows, features, model.centers)
+    return seconds, max(memory, 3 * 8 * min(rows, defaults.loo_limit) ** 2)

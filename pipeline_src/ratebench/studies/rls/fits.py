@@ -1,0 +1,116 @@
+"""Compute the records of a cell of an `rls` study."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from ratebench.data.encoder import Encoder, NumericColumn
+from ratebench.data.prepare import Prepared, Source
+from ratebench.runtime.cells import Record
+from ratebench.saved import to_arrays
+from ratebench.studies.rls import selection
+from ratebench.studies.rls.cells import EXACT_STD_ROWS, MODEL_PREFIX, STD_RANK, Cell
+from ratebench.studies.rls.svm_search import class_scores
+
+CURVE_POINTS = 1001
+
+
+def records(cell: Cell, source: Source, known: dict[str, Record]) -> Iterator[tuple[str, Record]]:
+    """Each of the cell's records that is not among the `known` ones, as soon as it is ready."""
+    data, (selection_key, *fit_keys) = source.encode(*cell.masks), cell.keys
+    if (chosen := known.get(selection_key)) is None:
+        with _recorded() as record:
+            chosen = selection.select(cell.model, data, cell.metric, cell.seed)
+        yield selection_key, record | chosen
+    for refit, key in enumerate(fit_keys):
+        if key not in known:
+            estimator = selection.estimator(cell.model, data, cell.seed, chosen)
+            record = _fit(estimator, _with_held_out_rows(data) if refit else data)
+            record |= {} if refit else _predictions(estimator, data)
+            record |= _curve(estimator, data) if cell.split == 1 and not refit else {}
+            arrays = to_arrays(estimator) if cell.split == 1 else {}
+            yield key, record | {MODEL_PREFIX + name: array for name, array in arrays.items()}
+
+
+def all_records(cell: Cell, source: Source, known: dict[str, Record]) -> dict[str, Record]:
+    return dict(records(cell, source, known))
+
+
+def _with_held_out_rows(data: Prepared) -> Prepared:
+    """The encoding stays that of the training rows, for which the parameters were selected."""
+    stack: Any = sparse.vstack if sparse.issparse(data.X_train) else np.vstack
+    rows = stack([data.X_train, data.X_test])
+    return replace(data, X_train=rows, y_train=np.append(data.y_train, data.y_test))
+
+
+@contextmanager
+def _recorded() -> Iterator[dict[str, np.ndarray]]:
+    """A record that gets the block's time and the solvers' warnings when the block ends."""
+    record: dict[str, np.ndarray] = {}
+    start = time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield record
+    record["seconds"] = np.array(time.perf_counter() - start)
+    relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+    said = dict.fromkeys(str(warning.message).rstrip(".") for warning in relevant)
+    record["warnings"] = np.array(list(said), str)
+
+
+def _fit(estimator: Any, data: Prepared) -> Record:
+    with warnings.catch_warnings(action="ignore"):  # Loading the compiled code is not timed.
+        clone(estimator).fit(data.X_train[:2], [0, 1])
+    with _recorded() as record:
+        estimator.fit(data.X_train, data.in_labels(data.y_train))
+    is_svm = hasattr(estimator, "support_")
+    facts = {
+        "solver": "svm" if is_svm else estimator.solver_,
+        "residual": estimator.gap_ if is_svm else estimator.residual_,
+        "iterations": np.sum(estimator.n_iter_),
+        "centres": len(estimator.support_ if is_svm else estimator.dual_coef_),
+    }
+    return record | {name: np.array(value) for name, value in facts.items()}
+
+
+def _predictions(estimator: Any, data: Prepared) -> Record:
+    """The predictions for the held-out rows, with all that the tables need to know of the split."""
+    record = {
+        "row": data.test_rows,
+        "actual": data.in_labels(data.y_test),
+        "units": data.units_test,
+        "features": np.array(data.X_train.shape[1]),
+    }
+    if data.classes is not None:
+        guess = np.array(data.classes[np.bincount(data.y_train).argmax()])
+        scores = class_scores(estimator, data.X_test, data.classes)
+        record |= {"classes": data.classes, "scores": scores}
+        return record | {"predicted": estimator.predict(data.X_test), "guess": guess}
+    predicted, std = _with_std(estimator, data.X_test)
+    noise, guess = np.array(estimator.noise_std_), np.array(data.y_train.mean())
+    return record | {"predicted": predicted, "std": std, "noise_std": noise, "guess": guess}
+
+
+def _curve(estimator: Any, data: Prepared) -> Record:
+    """The fitted function on a grid, where there is one numeric feature."""
+    if data.classes is not None or not isinstance(data.encoder, Encoder):
+        return {}
+    column, *others = data.encoder.columns
+    if others or not isinstance(column, NumericColumn):
+        return {}
+    encoded = data.X_train[:, 0]
+    grid = np.linspace(encoded.min(), encoded.max(), CURVE_POINTS)
+    fitted, std = _with_std(estimator, grid[:, None])
+    x, points = column.decode(grid), column.decode(encoded)
+    return {"curve_x": x, "curve": fitted, "curve_std": std, "points_x": points}
+
+
+def _with_std(estimator: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    rank = STD_RANK if len(estimator.dual_coef_) > EXACT_STD_ROWS else None
+    return estimator.predict(rows, return_std=True, std_rank=rank)

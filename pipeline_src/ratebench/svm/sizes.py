@@ -1,0 +1,6 @@
+"""The sizes that decide what a fit costs, which a study can ask for without loading the solver."""
+
+WORKING_SET = 1024
+"""The rows in a working set. Their kernel matrix takes 8 MB, which stays in the cache."""
+PARALLEL_COST = 1e9
+"""Flops below which a round through the scheduler takes longer than it saves."""
