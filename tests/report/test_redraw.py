@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -97,6 +99,53 @@ def test_a_removed_study_is_retired_and_still_gets_its_report(caplog):
     alphas = {name: manifest["study"]["settings"]["alpha"] for name, manifest in kept.items()}
     assert alphas == {"fit": [2], "fit~2": [3], "fit~3": [4]}
     assert configs(redrawn(fit=study(4)))[0]["rls"]["fit"]["alpha"] == [4]
+
+
+@pytest.fixture
+def _open_umask():
+    before = os.umask(0o002)
+    yield
+    os.umask(before)
+
+
+def modes(*paths):
+    return {path.stat().st_mode & 0o777 for path in paths}
+
+
+@pytest.mark.usefixtures("_open_umask")
+@pytest.mark.parametrize("in_a_run", [True, False])
+@pytest.mark.parametrize(
+    ("closed", "mode", "expected"),
+    [("fit/predictions.csv", 0o640, 0o660), ("fit", 0o700, 0o600), ("fit/model.npz", 0o600, 0o664)],
+)
+def test_the_report_is_no_more_open_than_its_tables(in_a_run, closed, mode, expected):
+    config = tabulated(public=study(), fit=study())
+    reporting.judge(config, TABLES)
+    redrawn(public=study(), fit=study())
+    assert modes(PAGE) == {0o664}
+    (TABLES / closed).chmod(mode)
+    reporting.render(config, TABLES, PAGE) if in_a_run else main(["report"])
+    beside = list(Path("reports/index_files").iterdir())
+    assert beside and modes(PAGE, *beside) == {expected}
+
+
+@pytest.mark.usefixtures("_open_umask")
+@pytest.mark.parametrize(
+    ("of_page", "of_tables", "expected"),
+    [(0o644, 0o755, 0o644), (0o600, 0o755, 0o600), (0o644, 0o750, 0o640)],
+)
+def test_an_earlier_page_is_copied_no_more_open(of_page, of_tables, expected):
+    shutil.copytree(Path(__file__).parents[1] / "samples/2e43672/tables/sine", TABLES / "sine")
+    for path in (TABLES / "sine").iterdir():
+        path.chmod(0o644)
+    (TABLES / "sine").chmod(of_tables)
+    PAGE.parent.mkdir()
+    PAGE.write_text("the release's own page")
+    PAGE.chmod(of_page)
+    os.utime(PAGE, (1e9, 1e9))
+    redrawn(sine=study())
+    kept = PAGE.with_stem("index.earlier")
+    assert modes(kept) == {expected} and kept.stat().st_mtime == 1e9
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,10 @@ from ratebench.errors import RunError
 from ratebench.jobs.studies import ConfiguredStudy
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import Store
+from ratebench.runtime.permissions import withheld_by, withholding
 from ratebench.runtime.provenance import provenance
 from ratebench.runtime.retired import latest_tables, retire_others
-from ratebench.runtime.tables import CLAIMS, read_tables, study_directory, write_tables
+from ratebench.runtime.tables import CLAIMS, read_tables, study_directory, table_files, write_tables
 from ratebench.spec import parse
 from ratebench.studies.findings import compute_claims, sections
 from ratebench.studies.registry import KINDS
@@ -45,8 +46,8 @@ def tabulate(
 def judge(config: Config, tables_root: Path, fingerprint: str = "") -> None:
     """Write claims.csv, and set aside the tables of studies that the config does not have."""
     studies = _read_studies(config, tables_root)
-    retire_others(tables_root, [study_directory(tables_root, study.label) for study in studies])
-    write_tables(tables_root, {CLAIMS: compute_claims(studies)}, fingerprint)
+    retire_others(tables_root, list(studies))
+    write_tables(tables_root, {CLAIMS: compute_claims(list(studies.values()))}, fingerprint)
 
 
 def render(
@@ -63,7 +64,7 @@ def redraw(file: Path) -> None:
     config = _outline(read_config(file))
     studies = _read_studies(config, config.output / "tables")
     cores = min(os.cpu_count() or 1, _MOST_DRAWING_CORES)
-    lines = _draw(studies, compute_claims(studies), config.report, cores)
+    lines = _draw(studies, compute_claims(list(studies.values())), config.report, cores)
     print(*lines, f"The report is {config.report}.", sep="\n")
 
 
@@ -73,24 +74,34 @@ def _outline(raw: dict[str, Any]) -> Config:
     return parse(create_model("Outline", __base__=Config, cluster=(Any, None), **unchecked), raw)
 
 
-def _read_studies(config: Config, tables_root: Path) -> list[StudyTables]:
-    studies, entries = [], config.model_dump(mode="json", include=set(KINDS))
+def _read_studies(config: Config, tables_root: Path) -> dict[Path, StudyTables]:
+    """The config's studies, by the folders that hold their tables."""
+    studies, entries = {}, config.model_dump(mode="json", include=set(KINDS))
     for kind in KINDS:
         for label, written in entries[kind].items():
             directory = study_directory(tables_root, label)
             if not (found := latest_tables(directory)):
                 problem = f"{kind}.{label} has no tables in {directory}"
                 raise RunError(f"{problem}; `ratebench run` makes them")
-            studies.append(read_study(found, label, kind, written, config.seed))
+            studies[found] = read_study(found, label, kind, written, config.seed)
     return studies
 
 
 def _draw(
-    studies: list[StudyTables], claims: pd.DataFrame, path: Path, cores: int, fingerprint: str = ""
+    stored: dict[Path, StudyTables],
+    claims: pd.DataFrame,
+    path: Path,
+    cores: int,
+    fingerprint: str = "",
 ) -> list[str]:
     """Write the page, and return its main findings for the terminal."""
     from ratebench.report import overview, page
 
+    studies = list(stored.values())
     shown = sections(studies)
-    page.render(studies, shown, claims, path, cores, fingerprint)
+    # The page embeds predictions for single rows, so it is as closed as the tables are.
+    sources = [file for folder in stored for file in table_files(folder)]
+    umask = withheld_by(sources, path.parent) | withheld_by(sources, page.files_directory(path))
+    with withholding(umask):
+        page.render(studies, shown, claims, path, cores, fingerprint)
     return overview.main_findings(studies, shown, claims)

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
+import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +23,7 @@ from ratebench.report.figures.chart import Chart
 from ratebench.report.inputs import StudyTables
 from ratebench.report.latex import tabular
 from ratebench.runtime.files import write_atomically
+from ratebench.runtime.permissions import withheld_by
 from ratebench.runtime.provenance import provenance
 
 _GENERATOR = '<meta name="generator" content="ratebench">'
@@ -80,7 +81,11 @@ def _keep_earlier_page(path: Path) -> str:
     """Copy an earlier release's page, the only record of its run, and return the copy's name."""
     kept = path.with_stem(f"{path.stem}.earlier")
     if not kept.exists() and path.is_file() and _GENERATOR.encode() not in path.read_bytes():
-        shutil.copy2(path, kept)
+        # The copy has no permission that the original lacks, even if its group is another.
+        original = path.stat()
+        with write_atomically(kept, ~original.st_mode | withheld_by([path], path.parent)) as file:
+            file.write(path.read_bytes())
+        os.utime(kept, (original.st_atime, original.st_mtime))
     return kept.name if kept.exists() else ""
 
 

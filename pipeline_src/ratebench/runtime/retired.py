@@ -15,9 +15,7 @@ def retire_others(tables_root: Path, current: Sequence[Path]) -> None:
     """Move every folder of our tables but those in `current` to `retired`, beside `tables_root`."""
     for folder in sorted(tables_root.iterdir()):
         # By identity, as a file system that ignores case may spell a folder unlike its label.
-        if not holds_tables(folder) or any(
-            own.exists() and own.samefile(folder) for own in current
-        ):
+        if not holds_tables(folder) or any(map(folder.samefile, current)):
             continue
         # A label's own ~ is escaped in its folder's name, so these names are free.
         number = max(_retirements(folder), default=0) + 1

@@ -87,6 +87,11 @@ def read_manifest(directory: Path) -> dict[str, Any]:
     return manifest
 
 
+def table_files(directory: Path) -> list[Path]:
+    """The files that `read_tables` reads."""
+    return [directory / name for name in (MANIFEST, *read_manifest(directory)["tables"])]
+
+
 def read_tables(directory: Path) -> dict[str, pd.DataFrame]:
     """The frames that `write_tables` was given, keyed by file name without its suffix.
 
