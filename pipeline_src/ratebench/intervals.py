@@ -71,7 +71,7 @@ def resampled_means(values: np.ndarray) -> np.ndarray:
 
 
 def percentile_interval(lows: np.ndarray, highs: np.ndarray, seeds: int) -> tuple[float, float]:
-    """For a statistic with no standard error, from bounds on its value in each resample.
+    """The interval of a statistic with no standard error, from its bounds in each resample.
 
     Plain percentiles are too narrow with few seeds, so they are widened to match Student's t.
     """

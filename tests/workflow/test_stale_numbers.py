@@ -123,6 +123,7 @@ def test_results_know_their_inputs_without_snakemakes_records(project):
         return bool(path.stat().st_mode & 0o077)
 
     assert not is_open(project.results / "tables/fit/model.npz")
+    assert not is_open(project.path / "reports/index.html")
     assert is_open(project.results / "tables/mine/curves.csv")
     holding_rows = [pack for pack in project.packs() if b"model_X_fit_" in pack.read_bytes()]
     assert holding_rows and not any(map(is_open, holding_rows))

@@ -1,6 +1,5 @@
 """The diffusion engine through `ratebench.simulate`, beside a NumPy loop and tvopt."""
 
-import argparse
 import tracemalloc
 from collections.abc import Sequence
 from functools import partial
@@ -12,6 +11,7 @@ from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from ratebench.benchmark import engine_peers as peers
+from ratebench.benchmark.command import median_and_range, suite_parser
 from ratebench.runtime.clusters import open_workers
 from ratebench.runtime.stopwatch import cpu_seconds_of, seconds_of
 from ratebench.spec import parse
@@ -53,15 +53,11 @@ def study(nodes: int, dimension: int, iterations: int, grid: bool) -> dict[str, 
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m ratebench.benchmark engine", description=__doc__
-    )
-    parser.add_argument("--cases", nargs="+", choices=[*CASES, "workers", "growth"])
-    parser.add_argument("--repeats", type=int, default=3, help="the median is printed")
+    parser = suite_parser("engine", __doc__, [*CASES, "workers", "growth"])
     parser.add_argument("--shorten", type=int, default=1, help="divide the iterations by this")
     options = parser.parse_args(argv)
     simulate(study(8, 2, 10, grid=False))  # compiles
-    for case in options.cases or [*CASES, "workers", "growth"]:
+    for case in options.cases:
         if case == "workers":
             _two_workers(study(8, 2, 100_000 // options.shorten, grid=True), options.repeats)
         elif case == "growth":
@@ -91,8 +87,8 @@ def _against_peers(nodes: int, dimension: int, iterations: int, grid: bool, repe
     ratios = [a / b for a, b in zip(ours, numpy, strict=True)]
     line = (
         f"{computed} cells, N={nodes}, M={dimension}, {iterations:,} iterations: "
-        f"{median(ours) / 1e6:.1f} M node updates per CPU second, {median(ratios):.1f} times NumPy "
-        f"({min(ratios):.1f} to {max(ratios):.1f}; NumPy {median(numpy) / 1e6:.1f} M)"
+        f"{median(ours) / 1e6:.1f} M node updates per CPU second to NumPy's "
+        f"{median(numpy) / 1e6:.1f} M, {median_and_range(ratios, 'times NumPy', 1)}"
     )
     if find_spec("tvopt"):
         peers.tvopt_loop(nodes, dimension, 1)  # imports
@@ -123,8 +119,8 @@ def _two_workers(config: dict[str, Any], repeats: int) -> None:
     speedup = [one / two for one, two in zip(whole[1], whole[2], strict=True)]
     ceiling = [2 * one / two for one, two in zip(copies[1], copies[2], strict=True)]
     print(
-        f"two workers against one: {median(speedup):.2f} times the speed ({min(speedup):.2f} to "
-        f"{max(speedup):.2f}); independent copies gain {median(ceiling):.2f}"
+        f"two workers against one: {median_and_range(speedup, 'times the speed')}; "
+        f"independent copies gain {median(ceiling):.2f}"
     )
 
 

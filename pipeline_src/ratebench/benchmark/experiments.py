@@ -1,14 +1,13 @@
 """Compression, server rounds and softmax beside NumPy loops, and theory beside simulation."""
 
-import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
-from statistics import median
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from ratebench.benchmark import experiment_peers as peers
+from ratebench.benchmark.command import median_and_range, suite_parser
 from ratebench.diffusion.engine.simulator import simulate_block
 from ratebench.diffusion.problems.tabular import TabularProblem
 from ratebench.diffusion.theory.prediction import predict
@@ -95,18 +94,13 @@ THEORY_CASES: dict[str, dict[str, Any]] = {
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m ratebench.benchmark experiments", description=__doc__
-    )
-    parser.add_argument("--cases", nargs="+", choices=[*CASES, "theory"])
-    parser.add_argument("--repeats", type=int, default=3, help="the median is printed")
+    parser = suite_parser("experiments", __doc__, [*CASES, "theory"])
     parser.add_argument("--shorten", type=int, default=1, help="divide the iterations by this")
     options = parser.parse_args(argv)
-    simulate(
-        choco()[0] | {"iterations": 2, "seeds": 1, "strategies": {"s": {"kind": "atc"}}}
-    )  # compiles
+    # This first run compiles the engine.
+    simulate(choco()[0] | {"iterations": 2, "seeds": 1, "strategies": {"s": {"kind": "atc"}}})
     with threadpool_limits(1):
-        for name in options.cases or [*CASES, "theory"]:
+        for name in options.cases:
             if name == "theory":
                 _theory(300 // options.shorten)
             else:
@@ -123,11 +117,8 @@ def _against_numpy(name: str, repeats: int, shorten: int) -> None:
         # NumPy gets the batch of seeds that suits it.
         numpy = max(n * steps / cpu_seconds_of(partial(peer, n, steps)) for n in (8, 32, 128))
         ratios.append(ours / numpy)
-    print(
-        f"{name}, {CASES[name].__doc__}: {median(ratios):.1f} times NumPy "
-        f"({min(ratios):.1f} to {max(ratios):.1f})",
-        flush=True,
-    )
+    speed = median_and_range(ratios, "times NumPy", 1)
+    print(f"{name}, {CASES[name].__doc__}: {speed}", flush=True)
 
 
 def _theory(iterations: int) -> None:

@@ -1,6 +1,5 @@
 """The wait for a first report, beside that of another release."""
 
-import argparse
 import json
 import os
 import subprocess
@@ -11,6 +10,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from ratebench.benchmark.command import median_and_range, suite_parser
 from ratebench.runtime.keys import PACKAGE
 from ratebench.runtime.stopwatch import time_runs
 
@@ -33,7 +33,7 @@ class Release(NamedTuple):
 class Wait(NamedTuple):
     seconds: float
     lines: int
-    """On the terminal."""
+    """The number of lines that the run printed."""
 
 
 def run(release: Release, config: Path, compiled: Path) -> Wait:
@@ -67,19 +67,16 @@ CASES = {"tiny": tiny, "default": default}
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m ratebench.benchmark first_run", description=__doc__
-    )
+    checkout = PACKAGE.parent.parent
+    cases = list(CASES) if (checkout / "config/config.yaml").exists() else ["tiny"]
+    parser = suite_parser("first_run", __doc__, cases, repeats=1)
     parser.add_argument("--peer", type=Path, help="another checkout, after `uv sync` in it")
-    parser.add_argument("--cases", nargs="+", choices=CASES)
-    parser.add_argument("--repeats", type=int, default=1, help="the median is printed")
     options = parser.parse_args(argv)
-    releases = [Release(PACKAGE.parent.parent, Path(sys.executable))]
+    releases = [Release(checkout, Path(sys.executable))]
     if options.peer:
         peer = options.peer.absolute()
         releases.append(Release(peer, peer / ".venv/bin/python"))
-    in_checkout = (releases[0].checkout / "config/config.yaml").exists()
-    for case in options.cases or (CASES if in_checkout else ["tiny"]):
+    for case in options.cases:
         rounds = [list(map(CASES[case], releases)) for _ in range(options.repeats)]
         for name in rounds[0][0]:
             print(f"{name}: {describe([[each[name] for each in turn] for turn in rounds])}")
@@ -94,5 +91,4 @@ def describe(rounds: Sequence[Sequence[Wait]]) -> str:
     if len(sides) == 1:
         return sides[0]
     ratios = [ours.seconds / peer.seconds for ours, peer in rounds]
-    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
-    return f"{sides[0]}; the peer {sides[1]}; {median(ratios):.2f} of its time{spread}"
+    return f"{sides[0]}; the peer {sides[1]}; {median_and_range(ratios, 'of its time')}"

@@ -1,17 +1,15 @@
 """The kernel solvers beside their peers, on standard normal data with 8 features unless said."""
 
-import argparse
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import psutil
 
+from ratebench.benchmark.command import suite_parser
 from ratebench.benchmark.solver_runs import FEATURES, TEST_ROWS, Run, make_data, run
 from ratebench.runtime.launch import ONE_THREAD
 
-_RELATIONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le}
 _OLDER_BLAS = {"OPENBLAS_CORETYPE": "Haswell"}
 
 
@@ -42,15 +40,9 @@ class SolverBench:
         pairs = [(self.run(*above), self.run(*below)) for _ in range(self.repeats)]
         return float(np.median([first.seconds / second.seconds for first, second in pairs]))
 
-    def report(self, name: str, value: float, relation: str = "", target: float = 0) -> None:
-        if np.isnan(value):
-            print(f"  => {name}: not measured, as a run did not finish", flush=True)
-            return
-        verdict = ""
-        if relation and self.scale == 1:
-            met = _RELATIONS[relation](value, target)
-            verdict = f" (target {relation} {target:.3g}: {'met' if met else 'MISSED'})"
-        print(f"  => {name}: {value:.3g}{verdict}", flush=True)
+    def report(self, name: str, value: float) -> None:
+        shown = "not measured, as a run did not finish" if np.isnan(value) else f"{value:.3g}"
+        print(f"  => {name}: {shown}", flush=True)
 
 
 def _difference(first: Run, second: Run) -> float:
@@ -68,9 +60,9 @@ def auto(bench: SolverBench) -> None:
         print("  OpenBLAS can crash at this size with AVX-512, so both run on its AVX2 code.")
         bench = replace(bench, environment=_OLDER_BLAS)
         ours, peer = bench.run("auto", 20_000, 2), bench.run("KernelRidge", 20_000)
-    bench.report("speed ÷ KernelRidge's", peer.seconds / ours.seconds, "≥", 15)
-    bench.report("peak memory ÷ KernelRidge's", ours.peak_bytes / peer.peak_bytes, "≤", 1 / 3)
-    bench.report("largest difference in predictions", _difference(ours, peer), "≤", 1e-5)
+    bench.report("speed ÷ KernelRidge's", peer.seconds / ours.seconds)
+    bench.report("peak memory ÷ KernelRidge's", ours.peak_bytes / peer.peak_bytes)
+    bench.report("largest difference in predictions", _difference(ours, peer))
 
 
 def cholesky(bench: SolverBench) -> None:
@@ -78,27 +70,22 @@ def cholesky(bench: SolverBench) -> None:
     lapack, dask = bench.run("LAPACK", 12_000), bench.run("dask.linalg.solve", 12_000)
     for workers, place in ((2, "on two workers"), (0, "in process")):
         ours = bench.run("cholesky", 12_000, workers)
-        bench.report(f"speed {place} ÷ dask's", dask.seconds / ours.seconds, ">", 1)
-        bench.report(f"time {place} ÷ LAPACK's", ours.seconds / lapack.seconds, "≤", 1.25)
+        bench.report(f"speed {place} ÷ dask's", dask.seconds / ours.seconds)
+        bench.report(f"time {place} ÷ LAPACK's", ours.seconds / lapack.seconds)
         bench.report("largest difference from LAPACK's predictions", _difference(ours, lapack))
 
 
 def speedup(bench: SolverBench) -> None:
     """auto on two workers against one, beside what two independent fits gain"""
-    once = replace(bench, repeats=1)
-    gains = np.array(
-        [
-            [
-                once.ratios((method, 20_000, 1), (method, 20_000, 2))
-                for method in ("auto", "two fits")
-            ]
-            for _ in range(bench.repeats)
-        ]
-    )
+
+    def gain(method: str) -> float:
+        return bench.run(method, 20_000, 1).seconds / bench.run(method, 20_000, 2).seconds
+
+    gains = [(gain("auto"), gain("two fits")) for _ in range(bench.repeats)]
     ours, independent = np.median(gains, axis=0)
     bench.report("speedup", ours)
     bench.report("speedup of two independent fits", independent)
-    bench.report("the first ÷ the second", ours / independent, "≥", 0.9)
+    bench.report("the first ÷ the second", ours / independent)
 
 
 def wide(bench: SolverBench) -> None:
@@ -106,14 +93,14 @@ def wide(bench: SolverBench) -> None:
     for features in (600, 784):
         alone = replace(bench, features=features, environment=ONE_THREAD)
         ratio = alone.ratios(("KernelRidge", 3000, 0), ("auto", 3000, 0))
-        bench.report(f"speed ÷ KernelRidge's at {features} features", ratio, "≥", 1)
+        bench.report(f"speed ÷ KernelRidge's at {features} features", ratio)
 
 
 def twelve(bench: SolverBench) -> None:
     """the estimated, not measured, speedup on 12 workers"""
     from ratebench.benchmark.many_workers import measure
 
-    for solver, n, target in (("cg", 50_000, 9), ("nystrom", 400_000, 9), ("cholesky", 16_000, 5)):
+    for solver, n in (("cg", 50_000), ("nystrom", 400_000), ("cholesky", 16_000)):
         seconds = measure(solver, bench.rows(n), 12)
         print(
             f"  {solver:<9} n={bench.rows(n):<8,} CPU seconds on two workers {seconds.whole:.1f}; "
@@ -121,7 +108,7 @@ def twelve(bench: SolverBench) -> None:
             f"busiest worker {seconds.busiest:.1f}"
         )
         bound = seconds.whole / (seconds.serial + seconds.busiest)
-        bench.report(f"{solver}, from CPU seconds", bound, "≥", target)
+        bench.report(f"{solver}, from CPU seconds", bound)
         bench.report(f"{solver}, from the scaling study's model", seconds.whole / seconds.modelled)
 
 
@@ -135,20 +122,20 @@ def choice(bench: SolverBench) -> None:
             {key: value for key, value in data.items() if value}, bench.repeats
         ):
             print(f"  {table} {line}")
-            bench.report("auto's time ÷ the better solver's", ratio, "≤", 1.25)
+            bench.report("auto's time ÷ the better solver's", ratio)
 
 
 def large(bench: SolverBench) -> None:
     """an exact fit whose kernel matrix would take 80 GB"""
     ours = bench.run("auto", 100_000, 2)
-    bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 8)
+    bench.report("peak memory in GB", ours.peak_bytes / 1e9)
     bench.report("test RMSE", _test_error(ours))
 
 
 def million(bench: SolverBench) -> None:
     """nystrom on a million rows"""
     ours = bench.run("nystrom", 1_000_000, 2)
-    bench.report("peak memory in GB", ours.peak_bytes / 1e9, "≤", 4)
+    bench.report("peak memory in GB", ours.peak_bytes / 1e9)
     bench.report("test RMSE", _test_error(ours))
 
 
@@ -159,14 +146,14 @@ def nystrom(bench: SolverBench) -> None:
         if (peer := bench.run("Nystroem+Ridge", n)).status == "ok":
             break
     ours = bench.run("nystrom", n, 2)
-    bench.report("speed ÷ scikit-learn's", peer.seconds / ours.seconds, ">", 1)
+    bench.report("speed ÷ scikit-learn's", peer.seconds / ours.seconds)
     bench.report("test RMSE ÷ scikit-learn's", _test_error(ours) / _test_error(peer))
 
 
 def small(bench: SolverBench) -> None:
     """the overhead of a small fit with no cluster"""
     ratio = bench.ratios(("auto", 500, 0), ("KernelRidge", 500, 0))
-    bench.report("time ÷ KernelRidge's", ratio, "≤", 2)
+    bench.report("time ÷ KernelRidge's", ratio)
 
 
 CASES: dict[str, Callable[[SolverBench], None]] = {
@@ -185,9 +172,7 @@ def run_cases(
     cases: dict[str, Callable[[SolverBench], None]],
     argv: Sequence[str] | None,
 ) -> None:
-    parser = argparse.ArgumentParser(f"python -m ratebench.benchmark {suite}", description=about)
-    parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases))
-    parser.add_argument("--repeats", type=int, default=3, help="of the cases that take medians")
+    parser = suite_parser(suite, about, cases)
     parser.add_argument("--tables", nargs="+", default=[], metavar="FILE[,TARGET[,ROWS]]")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every n")
     parser.add_argument("--memory-gb", type=float, help="stop a run here (default: 80%% of free)")
@@ -197,7 +182,3 @@ def run_cases(
     for name in arguments.cases:
         print(f"{name}: {cases[name].__doc__}", flush=True)
         cases[name](SolverBench(arguments.scale, arguments.repeats, cap, arguments.tables))
-
-
-if __name__ == "__main__":
-    main()

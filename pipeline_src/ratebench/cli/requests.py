@@ -10,7 +10,12 @@ from typing import Any
 from ratebench.cli.run import WorkflowRun
 from ratebench.config import Config
 from ratebench.jobs.snapshot import PlannedStudy
-from ratebench.runtime.needs import PROCESS_BYTES, requested_bytes, requested_minutes
+from ratebench.runtime.needs import (
+    MOST_DRAWING_CORES,
+    PROCESS_BYTES,
+    requested_bytes,
+    requested_minutes,
+)
 
 # A worker is worth its start on this host for a second of work, and a longer wait in a queue for
 # two minutes of it.
@@ -18,9 +23,8 @@ _SECONDS_PER_LOCAL_WORKER = 1
 _SECONDS_PER_QUEUED_WORKER = 120
 _TABLE_BYTES_PER_CELL = 30_000
 _CELLS_PER_MINUTE = 5_000
-_USABLE_MEMORY = 0.9
+_SHARE_OF_NODE_MEMORY = 0.9
 _MOST_CONTINUATIONS = 100
-_MOST_DRAWING_CORES = 4
 _EVERY_CORE = 1_000_000
 """Snakemake cuts a job's threads down to --cores."""
 
@@ -30,7 +34,7 @@ class Requests:
         self._options, self._node, self._is_job = run.options, run.node, run.is_joined
         self._cluster, self._studies = config.cluster, studies
         self._in_a_queue = run.options.in_a_queue
-        self.drawing_cores = 1 if self._in_a_queue else min(run.options.cores, _MOST_DRAWING_CORES)
+        self.drawing_cores = 1 if self._in_a_queue else min(run.options.cores, MOST_DRAWING_CORES)
 
     def threads(self, wildcards: Any) -> int:
         return self._threads(self._studies[wildcards.study])
@@ -98,4 +102,4 @@ class Requests:
         return sum(self._studies[name].estimate.cells for name in names)
 
     def _megabytes(self, needed_bytes: int) -> int:
-        return math.ceil(min(needed_bytes / 1e6, _USABLE_MEMORY * self._node.megabytes))
+        return math.ceil(min(needed_bytes / 1e6, _SHARE_OF_NODE_MEMORY * self._node.megabytes))

@@ -15,6 +15,7 @@ from ratebench.errors import RunError
 from ratebench.jobs.studies import ConfiguredStudy
 from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import Store
+from ratebench.runtime.needs import MOST_DRAWING_CORES
 from ratebench.runtime.permissions import withheld_by, withholding
 from ratebench.runtime.provenance import provenance
 from ratebench.runtime.retired import latest_tables, retire_others
@@ -25,8 +26,6 @@ from ratebench.studies.registry import KINDS
 from ratebench.studies.stored import read_study
 
 logger = logging.getLogger(__name__)
-
-_MOST_DRAWING_CORES = 4
 
 
 def tabulate(
@@ -63,7 +62,7 @@ def redraw(file: Path) -> None:
     """Draw the report of a config's stored tables, without computing or changing any."""
     config = _outline(read_config(file))
     studies = _read_studies(config, config.output / "tables")
-    cores = min(os.cpu_count() or 1, _MOST_DRAWING_CORES)
+    cores = min(os.cpu_count() or 1, MOST_DRAWING_CORES)
     lines = _draw(studies, compute_claims(list(studies.values())), config.report, cores)
     print(*lines, f"The report is {config.report}.", sep="\n")
 

@@ -53,7 +53,7 @@ def _imported(source: bytes, package: str) -> list[str]:
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Those in functions and branches too, but for those that only a type checker reads."""
+    """The statements at any depth under a node, except those that only a type checker reads."""
     children: Iterable[ast.AST] = ast.iter_child_nodes(node)
     if isinstance(node, ast.If) and _TYPE_CHECKING.fullmatch(ast.unparse(node.test)):
         children = node.orelse

@@ -52,12 +52,6 @@ def package_key(wanted: Callable[[Path], bool]) -> str:
     return digest({path.as_posix(): content_digest(_read(PACKAGE / path)) for path in kept})
 
 
-def forget_sources() -> None:
-    """Read them again for the next key, since they may have been edited."""
-    _read.cache_clear()
-    code_key.cache_clear()
-
-
 @cache
 def _read(path: Path) -> bytes:
     return path.read_bytes()

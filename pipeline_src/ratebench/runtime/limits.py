@@ -16,7 +16,7 @@ class Limits(NamedTuple):
 
 
 def slurm_limits(partition: str) -> Limits:
-    """Those of the partition's smallest node. Slurm leaves a larger job waiting for ever."""
+    """The limits of the partition's smallest node. Slurm leaves a larger job waiting for ever."""
     command = ["sinfo", "--noheader", "--exact", "--format=%P %c %m %l"]
     try:
         lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
@@ -32,7 +32,7 @@ def slurm_limits(partition: str) -> Limits:
 
 
 def _minutes(time: str) -> float:
-    """From [[days-]hours:]minutes:seconds, or "infinite"."""
+    """The minutes in Slurm's [[days-]hours:]minutes:seconds, or in "infinite"."""
     fields = list(map(int, re.findall(r"\d+", time)))
     days, hours, minutes, _ = [0, 0, 0, 0, *fields][-4:]
     return max((24 * days + hours) * 60 + minutes, 1) if fields else math.inf

@@ -10,6 +10,9 @@ PROCESS_BYTES = 500 * 10**6
 USABLE_MEMORY = 0.8
 """Dask pauses a worker at this fraction of its limit."""
 
+MOST_DRAWING_CORES = 4
+"""The report draws its figures in at most so many processes."""
+
 # Dask spills at 60% of a worker's memory and stops at 80%, and a job out of time is killed.
 _MEMORY_MARGIN = 2
 _TIME_MARGIN = 4

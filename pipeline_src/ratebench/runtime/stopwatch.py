@@ -9,9 +9,9 @@ T = TypeVar("T")
 
 class Timing(NamedTuple, Generic[T]):
     seconds: list[float]
-    """Of each run."""
+    """The duration of each run."""
     result: T
-    """Of the last run."""
+    """What the last run returned."""
 
 
 def time_runs(

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 class QuietWhileClosing(WorkerPlugin):
-    """For workers that share the user's terminal."""
+    """Keeps a closing worker's logs off the user's terminal, which local workers share."""
 
     def setup(self, worker: Worker) -> None:
         def is_news(record: logging.LogRecord) -> bool:
