@@ -12,7 +12,7 @@ class Inputs:
     """The files that a study has read."""
 
     copies: Mapping[str, str] = field(default_factory=dict)
-    """By a file's path, that of the copy to read in its place."""
+    """The path of the copy to read in place of each file, by the file's own path."""
     contents: dict[Path, bytes] = field(default_factory=dict)
 
     @contextmanager

@@ -4,7 +4,7 @@ from distributed import Client, get_worker
 
 
 def active_client() -> Client | None:
-    """None inside a task: work that is itself a Dask task, as in a grid search, has one core."""
+    """The active client, if any. Work inside a Dask task, as in a grid search, has none."""
     try:
         client = Client.current()
     except ValueError:
