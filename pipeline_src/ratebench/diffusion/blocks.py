@@ -5,6 +5,9 @@ import numpy as np
 from ratebench.simd.arrays import LANES
 from ratebench.simd.lanes import fma, gather, inlined, load, splat, store
 
+Weights = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A combination matrix: a `Network`'s starts and senders, and the weights beside those."""
+
 
 @inlined
 def weighted_sum(
@@ -16,40 +19,24 @@ def weighted_sum(
 
 
 @inlined
-def combine(
-    memory: np.ndarray,
-    target: int,
-    source: int,
-    width: int,
-    starts: np.ndarray,
-    senders: np.ndarray,
-    weights: np.ndarray,
-) -> None:
+def combine(memory: np.ndarray, target: int, source: int, width: int, matrix: Weights) -> None:
     """target[k] ← Σₗ a_lk·source[l]. The blocks must differ."""
-    combine_into(memory, target, width, source, width, starts, senders, weights)
+    combine_into(memory, target, width, source, width, matrix)
 
 
 @inlined
 def combine_into(
-    memory: np.ndarray,
-    target: int,
-    stride: int,
-    source: int,
-    width: int,
-    starts: np.ndarray,
-    senders: np.ndarray,
-    weights: np.ndarray,
+    memory: np.ndarray, target: int, stride: int, source: int, width: int, matrix: Weights
 ) -> None:
     """`combine`, two vectors at a time, for a target whose nodes lie `stride` apart."""
+    starts, senders, weights = matrix
     for k in range(len(starts) - 1):
         first, last = starts[k], starts[k + 1]
         for m in range(0, width - 1, 2):
             left, right = splat(0.0), splat(0.0)
             for edge in range(first, last):
-                sent, weight = (
-                    source + senders[np.uint64(edge)] * width + m,
-                    weights[np.uint64(edge)],
-                )
+                sent = source + senders[np.uint64(edge)] * width + m
+                weight = weights[np.uint64(edge)]
                 left = fma(weight, load(memory, sent), left)
                 right = fma(weight, load(memory, sent + 1), right)
             store(memory, target + k * stride + m, left)

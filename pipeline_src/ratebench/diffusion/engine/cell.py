@@ -21,11 +21,10 @@ class Machine:
 
     def __init__(self, setting: Setting, combination: Combination, seed: int, block: int) -> None:
         self.setting = setting
-        self._net = net = _links(setting, combination)
-        self._deviations = np.sqrt(setting.variances)
+        self._net = net = _link_state(setting, combination, seed, block)
         self._shape = (setting.network.nodes, setting.problem.dimension, LANES)
         self._registers = aligned_zeros(0, *self._shape)
-        self._streams = [block_streams(seed, use, block) for use in (Purpose.LINKS, Purpose.METHOD)]
+        self._stream = block_streams(seed, Purpose.METHOD, block)
         self.is_refreshed = len(net.current) > 0
         problem = setting.problem
         self._extras = self.is_refreshed or problem.batch != 1 or code_of(problem.loss) == SOFTMAX
@@ -57,18 +56,9 @@ class Machine:
         step: int,
         iteration: int,
     ) -> None:
-        (advance if self._extras else advance_basic)(
-            self._registers,
-            operations,
-            coefficients,
-            samples,
-            step,
-            iteration,
-            self._deviations,
-            self._net,
-            *self._streams,
-            self._extras or None,
-        )
+        form, extras = (advance, True) if self._extras else (advance_basic, None)
+        program = operations, coefficients
+        form(self._registers, *program, samples, step, iteration, self._net, self._stream, extras)
 
 
 class LinearState:
@@ -101,7 +91,7 @@ class LinearState:
         self._machine.run(self._operations, coefficients, samples, 0, done + 1)
 
 
-def _links(setting: Setting, combination: Combination) -> LinkState:
+def _link_state(setting: Setting, combination: Combination, seed: int, block: int) -> LinkState:
     network, faults, adaptive = setting.network, setting.faults, setting.rule == "adaptive"
     changing = adaptive or network.matched or not setting.is_reliable
     links, link_of = 0, network.senders
@@ -111,15 +101,15 @@ def _links(setting: Setting, combination: Combination) -> LinkState:
         pairs = np.where(ends[:, 0] == ends[:, 1], -1, ends @ [network.nodes, 1])
         distinct, link_of = np.unique(pairs, return_inverse=True)
         links, link_of = len(distinct) - 1, link_of - 1
-    rounded_nodes = network.nodes if faults.quantization else 0
+    rounded_nodes, influence = network.nodes if faults.quantization else 0, combination.influence
     return LinkState(
         starts=writable(network.starts),
         senders=writable(network.senders),
         weights=writable(combination.by_phase),
-        influence=np.zeros(network.nodes)
-        if combination.influence is None
-        else writable(combination.influence),
+        influence=writable(np.zeros(network.nodes) if influence is None else influence),
         shares=writable(setting.shares),
+        deviations=np.sqrt(setting.variances),
+        stream=block_streams(seed, Purpose.LINKS, block),
         link_of=writable(link_of),
         current=aligned_zeros(len(network.senders) if changing else 0, LANES),
         nodes=np.ones((NODE_ROWS, network.nodes, LANES)),

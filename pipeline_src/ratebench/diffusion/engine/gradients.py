@@ -1,5 +1,7 @@
 """The nodes' stochastic gradients, each fused with the sum that reads it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ratebench.diffusion.engine.choices import loss_slope
@@ -7,6 +9,21 @@ from ratebench.diffusion.engine.draws import Samples
 from ratebench.diffusion.engine.links import AWAKE, POWER, LinkState
 from ratebench.simd.functions import exp, minimum
 from ratebench.simd.lanes import Lanes, absolute, fma, if_less, inlined, load, splat, store
+
+
+class GradientOp(NamedTuple):
+    """target ← a·g(source) + b·other at the nodes first:last, on one step of the samples."""
+
+    target: int
+    source: int
+    other: int
+    a: float
+    b: float
+    first: int
+    last: int
+    step: int
+    gain: float
+    """The gain with which adaptive weights track ‖g‖²."""
 
 
 @inlined
@@ -18,37 +35,23 @@ def _track_power(net: LinkState, node: int, gain: Lanes, power: Lanes) -> None:
 
 @inlined
 def gradient(
-    memory: np.ndarray,
-    blocks: tuple[int, int, int],
-    a: float,
-    b: float,
-    samples: Samples,
-    step: int,
-    first: int,
-    last: int,
-    deviations: np.ndarray,
-    net: LinkState,
-    gain: float,
-    width: int,
-    plain: bool,
+    memory: np.ndarray, op: GradientOp, samples: Samples, net: LinkState, width: int, plain: bool
 ) -> None:
-    """target ← a·g + b·other, with g = share·(mean of residual·h + ρ·source) + noise.
+    """Run the operation, with g = share·(mean of residual·h + ρ·source) + noise.
 
-    It covers the nodes first:last. `plain` is a constant at each call: one row per node, nobody
-    asleep and fixed weights.
+    `plain` is a constant at each call: one row per node, nobody asleep and fixed weights.
     """
-    (target, source, other), nodes = blocks, len(deviations)
+    target, source, other, a, b, first, last, step, gain = op
+    nodes, deviations = len(net.deviations), net.deviations
     first_row = step * len(samples.residuals) if len(samples.labels) > 1 else 0
     # All residuals first: their long dependency chains then overlap in the processor.
     for k in range(first, last):
         start, stop = (k, k + 1) if plain else (samples.row_starts[k], samples.row_starts[k + 1])
         for row in range(start, stop):
-            at = (first_row + row) * width
-            margin = load(samples.features, at) * load(memory, source + k * width)
+            at, w = (first_row + row) * width, source + k * width
+            margin = load(samples.features, at) * load(memory, w)
             for m in range(1, width):
-                margin = fma(
-                    load(samples.features, at + m), load(memory, source + k * width + m), margin
-                )
+                margin = fma(load(samples.features, at + m), load(memory, w + m), margin)
             if samples.noisy_labels:
                 margin = fma(-deviations[k], load(samples.noise, at), margin)
             label = load(samples.labels, first_row + row)
@@ -58,10 +61,7 @@ def gradient(
     for k in range(first, last):
         start, stop = (k, k + 1) if plain else (samples.row_starts[k], samples.row_starts[k + 1])
         awake = splat(1.0) if plain else load(net.nodes, AWAKE * nodes + k)
-        ridge, per_row = (
-            net.shares[k] * samples.regularization,
-            net.shares[k] / (stop - start),
-        )
+        ridge, per_row = net.shares[k] * samples.regularization, net.shares[k] / (stop - start)
         power = splat(0.0)
         for m in range(width):
             j = k * width + m
@@ -107,30 +107,16 @@ def _softmax_residuals(
 
 
 @inlined
-def softmax_gradient(
-    memory: np.ndarray,
-    blocks: tuple[int, int, int],
-    a: float,
-    b: float,
-    samples: Samples,
-    step: int,
-    first: int,
-    last: int,
-    deviations: np.ndarray,
-    net: LinkState,
-    gain: float,
-) -> None:
+def softmax_gradient(memory: np.ndarray, op: GradientOp, samples: Samples, net: LinkState) -> None:
     """`gradient` for softmax: a node holds classes × features, and a row a residual per class."""
-    (target, source, other), nodes = blocks, len(deviations)
+    target, source, other, a, b, first, last, step, gain = op
+    nodes, deviations = len(net.deviations), net.deviations
     classes, width = samples.residuals.shape[1], samples.features.shape[2]
     first_row = step * len(samples.residuals) if len(samples.labels) > 1 else 0
     size, noisy = classes * width, len(samples.noise) > 0
     for k in range(first, last):
         start, stop = samples.row_starts[k], samples.row_starts[k + 1]
-        per_row, ridge = (
-            net.shares[k] / (stop - start),
-            net.shares[k] * samples.regularization,
-        )
+        ridge, per_row = net.shares[k] * samples.regularization, net.shares[k] / (stop - start)
         for row in range(start, stop):
             _softmax_residuals(memory, source + k * size, samples, row, first_row + row, per_row)
         awake, power = load(net.nodes, AWAKE * nodes + k), splat(0.0)
@@ -140,14 +126,10 @@ def softmax_gradient(
                 at, sample = k * size + c * width, (first_row + start) * width
                 pull = load(samples.residuals, start * classes + c) * a * awake
                 for m in range(width):
-                    kept = fma(
-                        a * ridge * awake,
-                        load(memory, source + at + m),
-                        b * load(memory, other + at + m),
-                    )
-                    store(
-                        memory, target + at + m, fma(pull, load(samples.features, sample + m), kept)
-                    )
+                    kept = b * load(memory, other + at + m)
+                    kept = fma(a * ridge * awake, load(memory, source + at + m), kept)
+                    feature = load(samples.features, sample + m)
+                    store(memory, target + at + m, fma(pull, feature, kept))
                 continue
             for m in range(width):
                 j = k * size + c * width + m

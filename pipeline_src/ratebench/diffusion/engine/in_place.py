@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratebench.diffusion.blocks import combine_into
+from ratebench.diffusion.blocks import Weights, combine_into
 from ratebench.diffusion.program import COMBINE, GRADIENT, Program
 from ratebench.simd.lanes import inlined, load, store
 
@@ -34,18 +34,13 @@ def rewritten(program: Program) -> np.ndarray:
 
 @inlined
 def combine_in_place(
-    memory: np.ndarray,
-    block: int,
-    spare: int,
-    width: int,
-    starts: np.ndarray,
-    senders: np.ndarray,
-    weights: np.ndarray,
+    memory: np.ndarray, block: int, spare: int, width: int, matrix: Weights
 ) -> None:
     """block[k] ← Σₗ a_lk·block[l], with the sums of `combine` in the same order."""
+    nodes = len(matrix[0]) - 1
     for first in range(0, width, STRIP):
         count = min(STRIP, width - first)
-        for k in range(len(starts) - 1):
+        for k in range(nodes):
             for m in range(count):
                 store(memory, spare + k * count + m, load(memory, block + k * width + first + m))
-        combine_into(memory, block + first, width, spare, count, starts, senders, weights)
+        combine_into(memory, block + first, width, spare, count, matrix)

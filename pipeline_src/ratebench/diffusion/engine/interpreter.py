@@ -5,7 +5,7 @@ import numpy as np
 from ratebench.diffusion.blocks import average, combine, weighted_sum
 from ratebench.diffusion.engine.choices import SOFTMAX, compress
 from ratebench.diffusion.engine.draws import Samples
-from ratebench.diffusion.engine.gradients import gradient, softmax_gradient
+from ratebench.diffusion.engine.gradients import GradientOp, gradient, softmax_gradient
 from ratebench.diffusion.engine.in_place import combine_in_place
 from ratebench.diffusion.engine.links import (
     LinkState,
@@ -57,9 +57,7 @@ def _advance(
     samples: Samples,
     first_step: int,
     first_iteration: int,
-    deviations: np.ndarray,
     net: LinkState,
-    link_stream: np.ndarray,
     own_stream: np.ndarray,
     extras: bool | None,
 ) -> None:
@@ -67,18 +65,16 @@ def _advance(
     nodes, width = registers.shape[1], registers.shape[2]
     size, changing = nodes * width, len(net.current) > 0
     plain = not changing and len(samples.residuals) == nodes
+    cached_nodes = max(1, _CACHED_VECTORS // width)
     offset = local_from = local_until = first = 0
     while offset < len(coefficients):
         if offset >= local_until and size > _CACHED_VECTORS:
-            local_from, local_until = (
-                offset,
-                offset + _local_steps(operations, coefficients, offset),
-            )
-        last = (
-            min(first + max(1, _CACHED_VECTORS // width), nodes) if offset < local_until else nodes
-        )
+            local_from = offset
+            local_until = offset + _local_steps(operations, coefficients, offset)
+        last = min(first + cached_nodes, nodes) if offset < local_until else nodes
         step, iteration = first_step + offset, first_iteration + offset
         weights = net.weights[(iteration - 1) % len(net.weights) if len(net.weights) > 1 else 0]
+        matrix = net.starts, net.senders, weights
         gain = FORGETTING / (iteration + FORGETTING - 1) if net.adaptive else 0.0
         clients_drawn = False
         for index in range(len(operations)):
@@ -91,28 +87,27 @@ def _advance(
             if code == COMBINE and a == 0:
                 code, a = SUM, 1.0
             if code == GRADIENT:
-                blocks = target, source, other
-                call = (registers, blocks, a, b, samples, step, first, last, deviations, net)
+                op = GradientOp(target, source, other, a, b, first, last, step, gain)
                 if extras is not None and samples.loss == SOFTMAX:
-                    softmax_gradient(*call, gain)
+                    softmax_gradient(registers, op, samples, net)
                 elif extras is None or plain:
-                    gradient(*call, gain, width, True)
+                    gradient(registers, op, samples, net, width, True)
                 else:
-                    gradient(*call, gain, width, False)
+                    gradient(registers, op, samples, net, width, False)
             elif code == SUM:
                 at, count = first * width, (last - first) * width
                 weighted_sum(registers, target + at, a, source + at, b, other + at, count)
             elif extras is not None and code == COMBINE and target == source:
                 spare = operations[index, 4] * size
-                combine_in_place(registers, target, spare, width, net.starts, net.senders, weights)
+                combine_in_place(registers, target, spare, width, matrix)
             elif code == COMBINE and not changing:
-                combine(registers, target, source, width, net.starts, net.senders, weights)
+                combine(registers, target, source, width, matrix)
             elif code == AVERAGE:
                 average(registers, target, source, width, net.influence)
             elif extras is None:
                 pass
             elif code == COMBINE:
-                exchange(registers, target, source, width, net, link_stream)
+                exchange(registers, target, source, width, net)
             elif code == DEBIAS:
                 debias(registers, target, source, width, net, weights)
             elif code == SAMPLE:
@@ -122,12 +117,11 @@ def _advance(
                 keep_clients(registers, target, source, width, net, b != 0)
             elif code == DIVIDE:
                 for k in range(nodes):
-                    scale, at = 1 / (a + b * (net.starts[k + 1] - net.starts[k] - 1)), k * width
-                    weighted_sum(
-                        registers, target + at, scale, source + at, 0.0, source + at, width
-                    )
+                    scale = 1 / (a + b * (net.starts[k + 1] - net.starts[k] - 1))
+                    into, own = target + k * width, source + k * width
+                    weighted_sum(registers, into, scale, own, 0.0, own, width)
             elif code == REFRESH:
-                refresh_weights(net, weights, link_stream)
+                refresh_weights(net, weights)
             else:
                 for at in range(0, size, width):
                     vector = (registers, target + at, source + at, width)

@@ -5,16 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratebench.simd.functions import minimum, normal_pair
-from ratebench.simd.lanes import (
-    floor,
-    fma,
-    if_less,
-    inlined,
-    load,
-    splat,
-    sqrt,
-    store,
-)
+from ratebench.simd.lanes import floor, fma, if_less, inlined, load, splat, sqrt, store
 from ratebench.simd.random import uniform
 
 
@@ -28,6 +19,10 @@ class LinkState(NamedTuple):
     influence: np.ndarray
     shares: np.ndarray
     """The factor on each node's gradient."""
+    deviations: np.ndarray
+    """The standard deviation of each node's noise."""
+    stream: np.ndarray
+    """The random stream that draws the faults and the matchings."""
     link_of: np.ndarray
     """Each entry's link: both directions of an undirected link fail together."""
     current: np.ndarray
@@ -54,11 +49,11 @@ AWAKE, POWER, MASS, _SCRATCH, _CLIENT, _PAIR = range(NODE_ROWS)
 
 
 @inlined
-def _draw_pairs(net: LinkState, stream: np.ndarray) -> None:
+def _draw_pairs(net: LinkState) -> None:
     """Rank the nodes by a uniform number each. Ranks 0 and 1 are a pair, as are 2 and 3."""
     nodes = len(net.influence)
     for k in range(nodes):
-        store(net.nodes, _SCRATCH * nodes + k, uniform(stream))
+        store(net.nodes, _SCRATCH * nodes + k, uniform(net.stream))
     for k in range(nodes):
         own, rank = load(net.nodes, _SCRATCH * nodes + k), splat(0.0)
         for other in range(nodes):
@@ -93,18 +88,18 @@ def keep_clients(
 
 
 @inlined
-def refresh_weights(net: LinkState, weights: np.ndarray, stream: np.ndarray) -> None:
+def refresh_weights(net: LinkState, weights: np.ndarray) -> None:
     """Draw who sleeps, who is paired and which links are down; lost weight goes to the diagonal."""
     nodes = len(net.influence)
     for k in range(nodes):
         store(net.current, net.starts[k], splat(1.0))
         if net.sleep:
-            awake = if_less(uniform(stream), net.sleep, 0.0, 1.0)
+            awake = if_less(uniform(net.stream), net.sleep, 0.0, 1.0)
             store(net.nodes, AWAKE * nodes + k, awake)
     if net.matched:
-        _draw_pairs(net, stream)
+        _draw_pairs(net)
     for link in range(len(net.link_draws)):
-        store(net.link_draws, link, uniform(stream))
+        store(net.link_draws, link, uniform(net.stream))
     for k in range(nodes):
         size = net.starts[k + 1] - net.starts[k]
         for entry in range(net.starts[k] + 1, net.starts[k + 1]):
@@ -128,21 +123,13 @@ def refresh_weights(net: LinkState, weights: np.ndarray, stream: np.ndarray) -> 
 
 
 @inlined
-def exchange(
-    memory: np.ndarray,
-    target: int,
-    source: int,
-    width: int,
-    net: LinkState,
-    stream: np.ndarray,
-) -> None:
+def exchange(memory: np.ndarray, target: int, source: int, width: int, net: LinkState) -> None:
     """Combine with this iteration's weights. A node's own value is neither rounded nor noisy."""
     nodes = len(net.influence)
     messages, first = memory, source
     if net.quantization:
         for j in range(nodes * width):
-            dithered = load(memory, source + j) / net.quantization
-            dithered = dithered + uniform(stream)
+            dithered = load(memory, source + j) / net.quantization + uniform(net.stream)
             store(net.rounded, j, floor(dithered) * net.quantization)
         messages, first = net.rounded, 0
     for k in range(nodes):
@@ -156,7 +143,7 @@ def exchange(
                 message = load(messages, first + net.senders[entry] * width + m)
                 total = fma(load(net.current, entry), message, total)
             if net.noise:
-                u, v = uniform(stream), uniform(stream)
+                u, v = uniform(net.stream), uniform(net.stream)
                 total = fma(sqrt(squares * net.noise), normal_pair(u, v)[0], total)
             store(memory, target + k * width + m, total)
 

@@ -95,10 +95,8 @@ class NumpyState:
     def _send(self, code: int, value: np.ndarray, when: bool | np.ndarray) -> np.ndarray:
         sends = np.asarray(when, bool)
         if sends.size != 1 and (sends.size, sends.shape[-1]) != (LANES, LANES):
-            problem = f"`when` has the shape {sends.shape}"
-            raise InputError(
-                f"{problem}; give one truth value, or one for each of the {LANES} seeds"
-            )
+            remedy = f"give one truth value, or one for each of the {LANES} seeds"
+            raise InputError(f"`when` has the shape {sends.shape}; {remedy}")
         if sends.all():
             return self._apply(code, value)
         if not sends.any():

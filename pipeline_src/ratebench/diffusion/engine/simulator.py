@@ -23,12 +23,10 @@ def simulate_block(
     first = next(iter(settings.values()))[0]
     noisy = any(setting.variances.any() for setting, _ in settings.values())
     sampler = Sampler(first.problem, seed, block, noisy)
-    cells: dict[str, LinearState | NumpyState] = {
-        key: (LinearState if setting.strategy.is_linear else NumpyState)(
-            setting, combination, seed, block
-        )
-        for key, (setting, combination) in settings.items()
-    }
+    cells: dict[str, LinearState | NumpyState] = {}
+    for key, (setting, combination) in settings.items():
+        form = LinearState if setting.strategy.is_linear else NumpyState
+        cells[key] = form(setting, combination, seed, block)
     recorders = {key: CheckpointRecorder(cell.setting) for key, cell in cells.items()}
     failures: dict[str, Failure] = {}
     programs: dict[str, Program] = {}
@@ -39,7 +37,8 @@ def simulate_block(
                 action(cell, *arguments)
             except Exception as error:  # a user's method must not take the other cells with it
                 seeds = f"seeds {block * LANES} to {(block + 1) * LANES - 1}"
-                failures[key] = Failure(f"{cell.setting.name}, {seeds}", _in_words(error))
+                cause = str(error) if isinstance(error, InputError) else repr(error)
+                failures[key] = Failure(f"{cell.setting.name}, {seeds}", cause)
                 del cells[key]
 
     def load(cell: LinearState | NumpyState, start: int, stop: int) -> None:
@@ -56,9 +55,8 @@ def simulate_block(
         for previous, stop in parts:
             for done in range(previous, stop, sampler.steps):
                 steps = min(sampler.steps, stop - done)
-                for_each_cell(
-                    lambda cell, *call: cell.step(*call), sampler.draw(steps), done, steps
-                )
+                samples = sampler.draw(steps)
+                for_each_cell(lambda cell, *call: cell.step(*call), samples, done, steps)
             for key, cell in cells.items():
                 if stop in measured[key]:
                     recorders[key].add(cell.estimates, sampler.shift, cell.sent(stop))
@@ -67,7 +65,3 @@ def simulate_block(
         for key, cell in cells.items()
     }
     return {**records, **failures}
-
-
-def _in_words(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else repr(error)

@@ -20,7 +20,7 @@ def traffic(
     exchanges, averages, masses = (
         runs[:, codes == code].sum(axis=1) for code in (COMBINE, AVERAGE, DEBIAS)
     )
-    links, clients = _links(setting, iterations) * (1 - setting.faults.sleep), setting.clients
+    links, clients = _link_count(setting, iterations) * (1 - setting.faults.sleep), setting.clients
     messages = exchanges * links + averages * 2 * clients
     scalars = masses + (setting.rule == "adaptive") * (exchanges > 0)
     bits = FLOAT_BITS * (dimension * messages + scalars * links)
@@ -41,7 +41,7 @@ def traffic_so_far(setting: Setting, program: Program, done: int) -> np.ndarray:
     return traffic(setting, done + counts, program.codes, program.sizes).cumsum(axis=0)
 
 
-def _links(setting: Setting, iterations: np.ndarray) -> np.ndarray | float:
+def _link_count(setting: Setting, iterations: np.ndarray) -> np.ndarray | float:
     network = setting.network
     if network.phases is not None:
         return (network.phases.sum(axis=1) - network.nodes)[(iterations - 1) % len(network.phases)]

@@ -45,8 +45,8 @@ def _pairs_of_links(blocks: np.ndarray, mixing: Mixing, laplacian: np.ndarray) -
     width, (any_two, meeting) = blocks.shape[2] // LANES, mixing.link_covariance[:2]
     block = blocks.shape[1] * width
     transpose(blocks, _RT * block, _R * block, nodes, width)
-    combine(blocks, _LR * block, _R * block, width, starts, senders, laplacian)
-    combine(blocks, _LRT * block, _RT * block, width, starts, senders, laplacian)
+    combine(blocks, _LR * block, _R * block, width, (starts, senders, laplacian))
+    combine(blocks, _LRT * block, _RT * block, width, (starts, senders, laplacian))
     transpose(blocks, _RT * block, _LRT * block, nodes, width)  # R·Lᵀ
     for k in range(nodes):
         for m in range(width):
@@ -127,6 +127,5 @@ def add_fluctuation(
                 transpose(blocks, _RT * block, _OUT * block, nodes, width)
             at, added = ((g * registers + row) * registers + column) * block, _RT if side else _OUT
             for j in range(size):
-                store(
-                    covariance, at + j, load(covariance, at + j) + load(blocks, added * block + j)
-                )
+                total = load(covariance, at + j) + load(blocks, added * block + j)
+                store(covariance, at + j, total)

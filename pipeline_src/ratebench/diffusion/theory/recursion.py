@@ -31,7 +31,8 @@ def _mix(
     if code == AVERAGE:
         average(memory, target, source, width, mixing.influence)
     elif code == COMBINE:
-        combine(memory, target, source, width, mixing.starts, mixing.senders, mixing.weights[phase])
+        matrix = mixing.starts, mixing.senders, mixing.weights[phase]
+        combine(memory, target, source, width, matrix)
     else:
         for k in range(len(factors)):
             for m in range(k * width, (k + 1) * width):
@@ -50,28 +51,23 @@ def _mix_covariance(
     phase: int,
 ) -> None:
     """P[t, r] = T·P[s, r] and P[r, t] is its transpose; then P[t, t] = T·P[s, t]."""
-    covariance, registers = moments.covariance, len(live)
+    covariance, factors, registers = moments.covariance, moments.factors, len(live)
     width = covariance.shape[4] // LANES
     block = covariance.shape[3] * width
-    row = registers * block
+    row, nodes = registers * block, len(factors)
+    first = g * registers * row
     if registers > 2:
         # Rounding leaves P[s, s] a little asymmetric. A method that takes differences of its state
         # would amplify that, since the steps below treat the block and its transpose as one.
-        own, spare = (
-            g * registers * row + s * (row + block),
-            g * registers * row + t * (row + block),
-        )
-        transpose(covariance, spare, own, len(moments.factors), width)
-        weighted_sum(covariance, own, 0.5, own, 0.5, spare, len(moments.factors) * width)
+        own, spare = first + s * (row + block), first + t * (row + block)
+        transpose(covariance, spare, own, nodes, width)
+        weighted_sum(covariance, own, 0.5, own, 0.5, spare, nodes * width)
     for r in range(registers + 1):
         if r in (registers, s) or live[r]:
-            at = g * registers * row + (t if r == registers else r) * block
-            _mix(
-                covariance, at + t * row, at + s * row, width, code, mixing, phase, moments.factors
-            )
+            at = first + (t if r == registers else r) * block
+            _mix(covariance, at + t * row, at + s * row, width, code, mixing, phase, factors)
             if r < registers:
-                mirror = g * registers * row + r * row + t * block
-                transpose(covariance, mirror, at + t * row, len(moments.factors), width)
+                transpose(covariance, first + r * row + t * block, at + t * row, nodes, width)
 
 
 @inlined
@@ -128,11 +124,8 @@ def sum_covariance(
         for j in range(size):
             store(blocks, tt + j, (a + b) * (a + b) * load(blocks, ss + j))
     else:
-        oo, so, os = (
-            first + o * (row + block),
-            first + s * row + o * block,
-            first + o * row + s * block,
-        )
+        oo = first + o * (row + block)
+        so, os = first + s * row + o * block, first + o * row + s * block
         for j in range(size):
             cross = a * b * (load(blocks, so + j) + load(blocks, os + j))
             own = fma(a * a, load(blocks, ss + j), fma(b * b, load(blocks, oo + j), cross))
@@ -156,12 +149,8 @@ def _advance(
     fluctuates: bool | None,
 ) -> None:
     """Take the moments through the iterations after `done`, one per row of `coefficients`."""
-    mean, covariance, mass, factors = (
-        moments.mean,
-        moments.covariance,
-        moments.mass,
-        moments.factors,
-    )
+    mean, covariance = moments.mean, moments.covariance
+    mass, factors = moments.mass, moments.factors
     nodes, registers, starts = mean.shape[1], len(mean) - 1, curvature.group_starts
     mean_width, width = mean.shape[2] // LANES, covariance.shape[4] // LANES
     span, block = nodes * mean_width, covariance.shape[3] * width
@@ -192,8 +181,8 @@ def _advance(
                 _mean_gradient(mean, s, curvature)
             elif code == DEBIAS:
                 zero, one = np.intp(0), np.intp(1)  # literals would compile the helpers again
-                weights = mixing.weights[phase]
-                combine(mass, nodes, zero, one, mixing.starts, mixing.senders, weights)
+                matrix = mixing.starts, mixing.senders, mixing.weights[phase]
+                combine(mass, nodes, zero, one, matrix)
                 weighted_sum(mass, zero, 1.0, nodes, 0.0, nodes, nodes)
                 for k in range(nodes):
                     factors[k] = 1 / mass[0, k, 0]
@@ -215,10 +204,9 @@ def _advance(
                         factors[k] = curvature.slopes[k, starts[g]]
                     _mix_covariance(moments, g, t, s, live[index], code, mixing, phase)
                 if is_gradient:
+                    signed = a if code == GRADIENT else -a
                     for k in range(nodes):
-                        covariance[g, t, t, k, k] += (
-                            (a if code == GRADIENT else -a) * a * noise[g, k]
-                        )
+                        covariance[g, t, t, k, k] += signed * a * noise[g, k]
                 elif code == COMBINE:
                     for k in range(nodes):
                         modes = starts[g + 1] - starts[g]
