@@ -28,7 +28,7 @@ def register(kind: CompressorClass) -> CompressorClass:
 
 class Compressor(Spec):
     is_sparse: ClassVar[bool] = False
-    """Whether its message leaves coordinates out."""
+    """Whether the compressed message leaves coordinates out."""
 
     @property
     def code(self) -> int:

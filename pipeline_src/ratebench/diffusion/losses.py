@@ -15,7 +15,7 @@ class Loss(ABC):
     title: str
     """The loss's name at the start of a sentence."""
     classifies: bool = False
-    """Whether its labels are the classes 0, 1 and so on."""
+    """Whether the labels are the classes 0, 1 and so on."""
     is_quadratic: bool = False
     """Whether the risk equals its second-order expansion, so that linear theory is exact."""
 

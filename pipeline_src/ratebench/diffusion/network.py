@@ -67,6 +67,10 @@ class Network:
     def column_sums(self, weights: np.ndarray) -> np.ndarray:
         return np.add.reduceat(weights, self.starts[:-1])
 
+    def normalised(self, weights: np.ndarray) -> np.ndarray:
+        """The weights, scaled so that each column sums to one."""
+        return weights / self.column_sums(weights)[self.receivers]
+
 
 def isolated_nodes(names: tuple[str, ...]) -> Network:
     return Network(names, np.arange(len(names) + 1), np.arange(len(names)), directed=False)

@@ -129,12 +129,9 @@ def _fuse_gradient(operations: list[Operation], results: list[int]) -> list[Oper
     if gradient is None or reads[gradient.result] != 1 or gradient.result in results:
         return operations
     reader = next(op for op in operations if gradient.result in op.reads)
-    if reader.source == gradient.result:
-        fused = replace(reader, code=GRADIENT, source=gradient.source)
-    else:
-        fused = Operation(
-            GRADIENT, reader.result, gradient.source, reader.source, reader.b, reader.a
-        )
+    fused = replace(reader, code=GRADIENT, source=gradient.source)
+    if reader.source != gradient.result:  # The gradient is the sum's second term.
+        fused = replace(fused, other=reader.source, a=reader.b, b=reader.a)
     return [fused if op is reader else op for op in operations if op is not gradient]
 
 

@@ -32,7 +32,7 @@ class Rehearsal:
         self.combined_at: list[int] = []
         """The iterations at which any seed combines."""
         self.is_regular = False
-        """Whether it ran to its end, and neither a draw nor a seed's state decided when to send."""
+        """Whether the step never failed, and no draw or seed's state decided when to send."""
         self._gradients, self._sends_by_seed = 0, False
         # A step that is written for its own sizes may fail here. What it did until then stands.
         with suppress(Exception), np.errstate(all="ignore"):

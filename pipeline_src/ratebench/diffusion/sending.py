@@ -12,7 +12,7 @@ MISSES_A_SERVER = (
 
 
 class Messages:
-    """What a user's step has sent."""
+    """A log of what a user's step has averaged, compressed and combined."""
 
     def __init__(self) -> None:
         self.averages = False

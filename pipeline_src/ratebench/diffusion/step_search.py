@@ -1,12 +1,12 @@
 """Each method's best step size: by theory where that is exact, else on seeds of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from ratebench.diffusion.held_out import Trial, TrialFailed, held_out_risks
+from ratebench.diffusion.held_out import TrialFailed, held_out_risks
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.theory import finite
 from ratebench.diffusion.theory.prediction import numerical_obstacle
@@ -27,7 +27,6 @@ def choose_step(
     """
     halvings = np.unique(np.maximum(setting.iterations >> np.arange(6), 1))
     setting, by_theory = replace(setting, checkpoints=halvings), finite.is_exact(setting)
-    risks_of: Callable[..., list[np.ndarray]] = _predicted if by_theory else _simulated
     risks: dict[float, np.ndarray] = {}
 
     def best_after(steps: Sequence[float]) -> float:
@@ -36,7 +35,12 @@ def choose_step(
             replace(setting, strategy=setting.strategy.with_mu(mu), rule=rule)
             for mu, rule in product(new, starting_rules(setting))
         ]
-        found = risks_of([(each, given or combination_by_rule(each)) for each in trials], seed)
+        weighted = [(each, given or combination_by_rule(each)) for each in trials]
+        with np.errstate(all="ignore"):
+            if by_theory:
+                found = [_predicted(*each) for each in weighted]
+            else:
+                found = [r.mean(axis=1) for r in held_out_risks(weighted, seed, HELD_OUT_BLOCKS)]
         for trial, risk in zip(trials, found, strict=True):
             risk = np.where(np.isnan(risk), np.inf, risk.clip(setting.problem.risk_floor))
             mu = trial.strategy.schedule.mu
@@ -77,16 +81,8 @@ def _rounded(mu: float) -> float:
     return float(f"{mu:.3g}")
 
 
-@np.errstate(all="ignore")
-def _predicted(trials: list[Trial], seed: int) -> list[np.ndarray]:
-    risks = []
-    for setting, combination in trials:
-        curves = finite.finite_time(setting, combination)
-        risk = curves.risk[setting.rows_of(setting.round_ends)]
-        risks.append(np.full_like(risk, np.inf) if numerical_obstacle(setting, curves) else risk)
-    return risks
-
-
-@np.errstate(all="ignore")
-def _simulated(trials: list[Trial], seed: int) -> list[np.ndarray]:
-    return [risks.mean(axis=1) for risks in held_out_risks(trials, seed, HELD_OUT_BLOCKS)]
+def _predicted(setting: Setting, combination: Combination) -> np.ndarray:
+    """The theory's risks at the ends of rounds; infinite if they cannot be trusted."""
+    curves = finite.finite_time(setting, combination)
+    risk = curves.risk[setting.rows_of(setting.round_ends)]
+    return np.full_like(risk, np.inf) if numerical_obstacle(setting, curves) else risk

@@ -43,7 +43,7 @@ class Strategy:
     clients: int | None = None
     """The number of nodes that a server draws; None where all nodes take part."""
     distorted: bool = False
-    """Whether it runs its method's `distorted_step`."""
+    """Whether the strategy runs its method's `distorted_step`."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The content of the files that a user's method declares, by the argument that gets each."""
 
@@ -163,10 +163,8 @@ def build_strategy(spec: StrategySpec, study_step: Step) -> Strategy:
         momentum, clients = getattr(spec, "momentum", 0.0), getattr(spec, "clients", None)
         return Strategy(spec.kind, schedule, options, spec.average_from, None, momentum, clients)
     key = ("path" if spec.path else "entry_point",)
-    code, files = (
-        _code(spec, key),
-        {name: _declared_file(name, at) for name, at in spec.files.items()},
-    )
+    code = _code(spec, key)
+    files = {name: _declared_file(name, path) for name, path in spec.files.items()}
     strategy = Strategy(spec.kind, schedule, spec.options, spec.average_from, code, files=files)
     _check_method(strategy, key)
     return strategy

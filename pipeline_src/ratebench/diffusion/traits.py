@@ -40,11 +40,11 @@ class Method:
     """The method's name in a sentence."""
     family: Family
     diffuses: bool = False
-    """Whether it is one of the diffusion strategies of Towfic, Chen and Sayed."""
+    """Whether the method is one of the diffusion strategies of Towfic, Chen and Sayed."""
     adapts_first: bool = False
     """Whether the gradient step comes before the combination."""
     corrects_drift: bool = False
-    """Whether it removes the bias that local steps give a server's clients."""
+    """Whether the method removes the bias that local steps give a server's clients."""
     shortens_steps: bool = False
     """Whether the network's mean moves by less than μ times the mean gradient."""
     needs_symmetry: bool = False
@@ -94,5 +94,5 @@ class Method:
 
     @property
     def corrects_bias(self) -> bool:
-        """Whether uneven data leave it unbiased. Such methods need doubly stochastic weights."""
+        """Whether uneven data leave the method unbiased. It needs doubly stochastic weights."""
         return self.family in (Family.BIAS_CORRECTING, Family.PRIMAL_DUAL)

@@ -48,7 +48,7 @@ class UserCode:
 
     @cached_property
     def draws_by_itself(self) -> bool:
-        """Whether its text names a source of random numbers other than `net.random`."""
+        """Whether the code names a source of random numbers other than `net.random`."""
         for _, source in self.modules.values():
             with suppress(SyntaxError):  # of a helper that is never loaded
                 if _names_random(list(ast.walk(ast.parse(source)))):
@@ -77,7 +77,7 @@ def _names_random(nodes: list[ast.AST]) -> bool:
     return not _RANDOM_SOURCES.isdisjoint(names)
 
 
-def collect(file: Path, name: str = LONE_FILE) -> UserCode:
+def collect(file: Path, name: str) -> UserCode:
     """The module `name`, whose source is `file`, and all that its import statements lead to."""
     own_package = name.partition(".")[0]
     beside = file.absolute().parents[name.count(".") + is_package(file)]

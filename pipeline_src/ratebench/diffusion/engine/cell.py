@@ -30,7 +30,7 @@ class Machine:
         self._extras = self.is_refreshed or problem.batch != 1 or code_of(problem.loss) == SOFTMAX
 
     def expect(self, codes: Iterable[int]) -> None:
-        """Name operations before they are run."""
+        """Choose the compiled form that can run operations of these codes too."""
         self._extras = self._extras or not BASIC_CODES.issuperset(codes)
 
     def prepare(self, program: Program) -> np.ndarray:
@@ -82,7 +82,7 @@ class LinearState:
         self._done, self._operations, self._coefficients = done, operations, coefficients
 
     def sent(self, iteration: int) -> np.ndarray:
-        """The (messages, bits) × one for all seeds, up to an iteration of the program at hand."""
+        """What any seed has sent up to an iteration of the loaded program, (messages, bits) × 1."""
         return self._sent[iteration - self._done - 1, :, None]
 
     def step(self, samples: Samples, done: int, steps: int) -> None:

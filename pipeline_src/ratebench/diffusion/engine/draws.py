@@ -50,7 +50,7 @@ class Sampler:
     ) -> None:
         """Draw for one block of seeds. `noisy` says whether any cell adds noise to its gradients.
 
-        A `fresh` one draws single steps from streams of its own, and its caller sets the shifts.
+        A `fresh` sampler draws single steps from streams of its own. Its caller sets the shifts.
         """
         nodes, dimension, width = problem.nodes, problem.dimension, problem.width
         tabular = isinstance(problem, TabularProblem)

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpocon, dpotrf
 from ratebench.diffusion.losses import Loss
 
 MAX_HESSIAN_ENTRIES = 2_000_000
-_SMALL = 64
+_CHOLESKY_ABOVE = 64
 QUADRATIC_BELOW = 1e-10
 """Below this, J(w) − J(w°) has lost more digits to cancellation than ½eᵀHe has to truncation."""
 
@@ -90,7 +90,7 @@ class Problem(ABC):
     shares: np.ndarray
     """Each node's share: N·nₖ/n if it holds nₖ of a table's n rows, and otherwise one."""
     metric: str = ""
-    """What `test_score` measures."""
+    """The name of the metric that `test_score` gives, if there is one."""
     drift: float = 0.0
     """The variance of the truth's step, per coordinate and iteration."""
 
@@ -183,7 +183,7 @@ def minimise(
     for _ in range(60):
         if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
             return None
-        direction = np.linalg.solve(hessian, gradient) if definite else _step(hessian, gradient)
+        direction = (np.linalg.solve if definite else _newton_step)(hessian, gradient)
         if np.linalg.norm(direction) <= 1e-9 * (1 + np.linalg.norm(w)):
             return w - direction
         for length in 0.5 ** np.arange(20):
@@ -194,9 +194,9 @@ def minimise(
     return None
 
 
-def _step(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _newton_step(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """H⁺g. A large H is first tried by Cholesky, which is thirty times as quick."""
-    if len(hessian) > _SMALL:
+    if len(hessian) > _CHOLESKY_ABOVE:
         factor, failed = dpotrf(hessian)
         if not failed and dpocon(factor, np.linalg.norm(hessian, 1))[0] > 1e-11:
             return cho_solve((factor, False), gradient)

@@ -77,10 +77,9 @@ class MulticlassProblem(TabularProblem):
         padded = np.pad(estimates, ((0, -len(estimates) % LANES), (0, 0)))
         blocks = padded.reshape(-1, LANES, self.classes, self.width).transpose(0, 3, 2, 1)
         margins, found = aligned_zeros(len(features), self.classes, LANES), []
+        flat = margins.reshape(len(margins), -1)
         for block in blocks:
-            np.matmul(
-                features, block.reshape(self.width, -1), out=margins.reshape(len(margins), -1)
-            )
+            np.matmul(features, block.reshape(self.width, -1), out=flat)
             found.append(measure(margins))
         return np.concatenate(found)[: len(estimates)]
 

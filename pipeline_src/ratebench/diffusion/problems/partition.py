@@ -66,7 +66,7 @@ def sites_of_nodes(table: Prepared, names: tuple[str, ...]) -> list[str]:
 
 
 def _go_in_order(sites: list[str], nodes: list[str]) -> bool:
-    """Whether nodes have only numbers, and the sites are not meant to bear those."""
+    """Whether sites go to nodes in turn: nodes are numbered, and sites not named after them."""
     if not all(map(str.isdecimal, nodes)):
         return False
     shared = len(set(sites) & set(nodes))

@@ -98,9 +98,8 @@ def is_exact(setting: Setting) -> bool:
     near = setting.linearisation
     is_random = near.noise(setting.variances).any() or not setting.is_reliable
     is_random = is_random or setting.network.matched or setting.clients < setting.network.nodes
-    closes = near.fourth_moments is not None or (
-        setting.problem.loss.is_quadratic and not is_random
-    )
+    is_certain = setting.problem.loss.is_quadratic and not is_random
+    closes = near.fourth_moments is not None or is_certain
     return closes and setting.rule != "adaptive" and not obstacle(setting)
 
 
@@ -117,9 +116,8 @@ def finite_time(setting: Setting, combination: Combination) -> Curves:
         program = moment_program(setting, start, end)
         if not start:
             if (form := symmetric_form(setting, combination)) is not None:
-                modal = ModalCovariance(
-                    form, combination, program.registers, distinct, curvature.noise
-                )
+                noise = curvature.noise
+                modal = ModalCovariance(form, combination, program.registers, distinct, noise)
             moments = _at_the_start(near, nodes, program.registers, 0 if modal else len(groups))
         fluctuates = program.codes.min() < DRIFT
         for done, stop in parts:
@@ -155,10 +153,8 @@ def _of_errors(setting: Setting, moments: Moments, distinct: np.ndarray) -> np.n
     blocks = moments.covariance[..., : setting.network.nodes, : setting.network.nodes]
     if not setting.problem.drift:
         return blocks[:, 0, 0]
-    shift, gain = (
-        _variables(setting) - 1,
-        1 - setting.problem.regularization / distinct[:, None, None],
-    )
+    shift = _variables(setting) - 1
+    gain = 1 - setting.problem.regularization / distinct[:, None, None]
     cross = blocks[:, 0, shift] + blocks[:, shift, 0]
     return blocks[:, 0, 0] - gain * cross + gain**2 * blocks[:, shift, shift]
 
@@ -207,6 +203,7 @@ def _curvature(near: Linearisation, variances: np.ndarray, groups: list[slice]) 
     fourth, starts = near.fourth_moments, np.array([group.start for group in groups])
     noise = near.noise(variances) if fourth is None else variances[:, None] * near.added_noise
     zeros = np.zeros(noise.shape)
+    moments = np.array([fourth.truth, fourth.power, fourth.own]) if fourth else None
     return Curvature(
         slopes=_padded(zeros + near.eigenvalues if near.node_slopes is None else near.node_slopes),
         optimum=_padded(near.optimum),
@@ -215,9 +212,7 @@ def _curvature(near: Linearisation, variances: np.ndarray, groups: list[slice]) 
         slopes_differ=near.node_slopes is not None,
         group_starts=np.append(starts, len(near.eigenvalues)),
         noise=np.add.reduceat(noise, starts, axis=1).T.copy(),
-        fourth_moments=_padded(
-            np.array([fourth.truth, fourth.power, fourth.own]) if fourth else None
-        ),
+        fourth_moments=_padded(moments),
     )
 
 

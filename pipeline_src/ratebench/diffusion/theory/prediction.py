@@ -13,7 +13,7 @@ LIMIT_CURVES = ("theory_asymptotic", "theory_approximate", "theory_best", "msd_a
 FINITE_CURVES = ("theory_finite", "msd_theory", "risk_of_mean_theory")
 _UNLIKE_NODES = "the rows that nodes hold or draw differ too much for a step of this size"
 _FAR_FROM_OPTIMUM = "a simulation follows it only near the optimum, once any overshoot has faded"
-ROUNDING_FLOOR = 1e-28
+NEGLIGIBLE_RISK = 1e-28
 """A risk this far below its peak is rounding error: estimates carry 16 digits."""
 
 
@@ -54,10 +54,8 @@ def predict(setting: Setting, combination: Combination) -> Record:
         if setting.strategy.schedule.decay == 0 and slope(iterations[last], curves.risk[last]) > 2:
             notes.append("The step is unstable in mean square, though most seeds may not show it.")
         node_risk[usable] = curves.node_risk[usable]
-        for name, curve in zip(
-            FINITE_CURVES, (curves.risk, curves.msd, curves.risk_of_mean), strict=True
-        ):
-            values[name] = np.where(usable, curve, np.nan)
+        found = np.where(usable, [curves.risk, curves.msd, curves.risk_of_mean], np.nan)
+        values.update(zip(FINITE_CURVES, found, strict=True))
         judged, limit = curves.at(usual), values["theory_asymptotic"][usual]
         judgements = {
             "limit_reached": regimes.limit_reached(setting, judged, limit),
@@ -103,21 +101,17 @@ def _limit_obstacle(setting: Setting, combination: Combination, bias: float) -> 
     if not bias < 1e-14:
         cause = "alone" if combination.influence is None else "with unequal influence"
         return f"nodes hold different data, so {cause} they do not reach the pooled optimum"
-    if near.node_slopes is not None and not np.allclose(
-        near.node_slopes
-        if combination.influence is None
-        else combination.influence @ near.node_slopes,
-        near.eigenvalues,
-    ):
-        return "the nodes' Hessians differ, and their influence is not equal"
+    if (slopes := near.node_slopes) is not None:
+        felt = slopes if combination.influence is None else combination.influence @ slopes
+        if not np.allclose(felt, near.eigenvalues):
+            return "the nodes' Hessians differ, and their influence is not equal"
     if not near.noise(setting.variances).any() and not setting.problem.drift:
         return "the gradients have no noise"
     if strategy.average_from is not None:
         if asymptotic.regime(strategy.schedule, near.eigenvalues) in ("slow", "critical"):
             return "averaging with 2λμ ≤ 1 is not covered"
-        if strategy.schedule.decay <= 0.5 and (
-            not setting.problem.loss.is_quadratic or near.node_gradients is not None
-        ):
+        keeps_bias = not setting.problem.loss.is_quadratic or near.node_gradients is not None
+        if strategy.schedule.decay <= 0.5 and keeps_bias:
             return "with decay ≤ ½ the average keeps a bias as large as its noise"
     return ""
 
@@ -158,6 +152,6 @@ def numerical_obstacle(setting: Setting, curves: finite.Curves) -> str:
     forgetful = (strategy.average_from is not None) + setting.pushes + bool(strategy.momentum)
     has_memory = strategy.variables > 1 + forgetful
     noise_peak, noise_end = (risk - curves.mean_risk).max(), risk[-1] - curves.mean_risk[-1]
-    if has_memory and noise_peak > 1e11 * max(noise_end, ROUNDING_FLOOR * risk.max()):
+    if has_memory and noise_peak > 1e11 * max(noise_end, NEGLIGIBLE_RISK * risk.max()):
         return "rounding errors from the overshoot would outweigh it; give the step an offset"
     return ""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ratebench.diffusion.setting import Setting, checkpoints
 from ratebench.diffusion.theory.asymptotic import regime
+from ratebench.diffusion.theory.explicable import effective_steps
 from ratebench.diffusion.theory.finite import Curves
 from ratebench.slopes import fit_window, slope
 
@@ -65,8 +66,7 @@ def finite_holds_from(setting: Setting, curves: Curves, usable: np.ndarray) -> f
     else:  # a node alone is stable in mean square while this is below one
         batch, steepest = setting.problem.batch or 1, fourth.power.max(axis=1)
         load = (steepest * (batch + 1) + fourth.power.sum(axis=1)).max() / (2 * np.sqrt(batch))
-        steps = setting.strategy.step_sizes(iterations) / (1 - setting.strategy.momentum)
-        holds &= steps * load <= LIGHT_TAILS_UP_TO
+        holds &= effective_steps(setting, iterations) * load <= LIGHT_TAILS_UP_TO
     if not setting.problem.loss.is_quadratic:
         holds &= risk - setting.problem.regularization * curves.msd / 2 <= QUADRATIC_LOSS_UP_TO
     return first_of_last_run(iterations, holds)

@@ -121,10 +121,8 @@ class _Rewriter:
         """Rewrite a gradient. The data see the estimate less the truth's shift, the penalty all."""
         if self._shift is None:
             return self._out.apply(code, at)
-        gradient, ridge = (
-            self._out.apply(code, at - self._shift),
-            self._setting.problem.regularization,
-        )
+        gradient = self._out.apply(code, at - self._shift)
+        ridge = self._setting.problem.regularization
         return gradient + ridge * self._shift if ridge else gradient
 
     def _sleeping_gradient(self, at: _Forms) -> _Forms:
@@ -179,21 +177,18 @@ class _Rewriter:
             [each for each in products if each.result in made]
             for products in (self._masks, self._exchanges)
         )
-        products, later = {each.result for each in (*masks, *exchanges)}, set[int]()
+        products, later = {each.result for each in masks + exchanges}, set[int]()
         for op in operations:
             if op.result not in products and (products | later).intersection(op.reads):
                 later.add(op.result)
         chance, covariances = self._chances, []
-        for x, y in combinations_with_replacement(range(len(masks) + len(exchanges)), 2):
-            first, second = ((masks + exchanges)[at] for at in (x, y))
-            a, b = np.multiply(first.when, second.when), 0.0
-            code = (LINKS_WITH_LINKS, NODES_WITH_LINKS, NODES_WITH_NODES)[
-                (x < len(masks)) + (y < len(masks))
-            ]
-            if code == NODES_WITH_LINKS:
-                a = a * chance.node_and_link
-            elif code == NODES_WITH_NODES:
+        for first, second in combinations_with_replacement(masks + exchanges, 2):
+            code, a, b = LINKS_WITH_LINKS, np.multiply(first.when, second.when), 0.0
+            if second in masks:  # The masks come first, so both are masks.
+                code = NODES_WITH_NODES
                 a, b = chance.node - chance.node_pair, chance.node_pair - chance.node**2
+            elif first in masks:
+                code, a = NODES_WITH_LINKS, a * chance.node_and_link
             covariances.append(
                 Operation(code, first.result, first.source, second.source, a, b, second.result)
             )

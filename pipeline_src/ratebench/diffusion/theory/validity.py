@@ -50,7 +50,7 @@ def usable_on_table(setting: Setting, combination: Combination, gap: float) -> n
 def valid(
     setting: Setting, combination: Combination, curves: Curves, usable: np.ndarray
 ) -> np.ndarray:
-    """Where the approximations hold, and all that happened while they did not is forgotten.
+    """A mask of the iterations at which the approximations hold, and earlier errors have faded.
 
     `usable` is from `usable_on_table`. Both masks are over the measured iterations.
     """
@@ -64,18 +64,16 @@ def valid(
     problem, near = setting.problem, setting.linearisation
     times = np.append(0, iterations)
     risk = np.append(problem.starting_risk, iterates.risk)
-    level = explicable_risk(setting, times)
+    level, steps = explicable_risk(setting, times), effective_steps(setting, times)
     holds = np.append(True, usable)
     # Noise on the links can raise the risk as far without an overshoot, and in every seed.
-    is_added = (setting.faults.noise > 0) & (
-        effective_steps(setting, times) * near.eigenvalues.sum() <= 1
-    )
+    is_added = (setting.faults.noise > 0) & (steps * near.eigenvalues.sum() <= 1)
     holds &= is_added | (risk <= OVERSHOT_FROM * level)
     if not problem.loss.is_quadratic:
         squares = np.append(near.optimum @ near.optimum, iterates.msd)
         loss = risk - problem.regularization * squares / 2
         # The penalty is quadratic anywhere, so where it dominates only overshoots go wrong.
-        is_calm = (effective_steps(setting, times) * near.eigenvalues[-1] <= 1) & (risk <= level)
+        is_calm = (steps * near.eigenvalues[-1] <= 1) & (risk <= level)
         holds &= (loss <= NEARLY_QUADRATIC_UP_TO) | (is_calm & (loss <= _MOST_LOSS * risk))
     if setting.rule == "adaptive":
         holds &= times >= ADAPTED_FROM

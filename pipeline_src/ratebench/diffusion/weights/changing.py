@@ -37,7 +37,7 @@ def is_symmetric(network: Network, phases: np.ndarray) -> bool:
 
 
 def metropolis_is_defined(network: Network) -> bool:
-    """It is for two-way graphs, and for one-way graphs on which it gives the uniform weights."""
+    """Whether each phase is two-way, or gets the uniform weights from the Metropolis rule."""
     return all(
         is_symmetric(network, present[None])
         or np.allclose(

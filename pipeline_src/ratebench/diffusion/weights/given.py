@@ -8,7 +8,7 @@ from ratebench.diffusion.spec import WeightsFile
 from ratebench.diffusion.weights.spectrum import perron_vector
 from ratebench.errors import InputError
 
-ROUNDING = 1e-3
+SUM_TOLERANCE = 1e-3
 """How far a column's sum may be from one, per neighbour: 0.333 stands for a third."""
 
 
@@ -29,7 +29,7 @@ def read_combination(file: WeightsFile, network: Network, symmetric: bool) -> Co
     refuse_any(matrix < 0, "weights cannot be negative")
     refuse_any(matrix != network.matrix(weights).toarray(), "the graph has no such link")
     refuse_any(np.diag(np.diag(matrix) <= 0), "each node must give itself some weight")
-    sums, slack = matrix.sum(axis=0), ROUNDING * network.sizes
+    sums, slack = matrix.sum(axis=0), SUM_TOLERANCE * network.sizes
     for column in np.flatnonzero(np.abs(sums - 1) > slack)[:1]:
         transposed = (np.abs(matrix.sum(axis=1) - 1) <= slack).all()
         remedy = "its rows do, so transpose it" if transposed else "every column must"
@@ -42,7 +42,7 @@ def read_combination(file: WeightsFile, network: Network, symmetric: bool) -> Co
     # The diagonal takes up the rounding, which keeps a symmetric matrix symmetric.
     own = network.starts[:-1]
     weights[own] = np.maximum(weights[own] + 1 - sums, weights[own] / 2)
-    weights /= network.column_sums(weights)[network.receivers]
+    weights = network.normalised(weights)
     return Combination(weights, perron_vector(network, weights))
 
 

@@ -82,7 +82,7 @@ def _forgotten_steps(terms: np.ndarray, initial: float, variance: float) -> int:
 
 
 Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""rows, columns and values"""
+"""A sparse matrix, as the rows, columns and values of its entries."""
 
 
 def _trace_and_gradient(

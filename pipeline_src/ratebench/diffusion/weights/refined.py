@@ -35,16 +35,13 @@ def refine(setting: Setting, weights: np.ndarray) -> np.ndarray:
 
     network, budget = setting.network, int(BUDGET_SECONDS / finite.seconds(setting))
     setting = replace(setting, checkpoints=setting.round_ends[-1:])
-    affordable = (
-        each for each in _groupings(network) if (each.max() + 2) * _LEAST_GRADIENTS <= budget
-    )
+    affordable = (g for g in _groupings(network) if (g.max() + 2) * _LEAST_GRADIENTS <= budget)
     if (groups := next(affordable, None)) is None:
         return weights
 
     def scaled(factors: np.ndarray) -> np.ndarray:
-        free = weights * np.exp(factors)[groups]
-        free = free / network.column_sums(free)[network.receivers] + SMALLEST_WEIGHT
-        return free / network.column_sums(free)[network.receivers]
+        free = network.normalised(weights * np.exp(factors)[groups])
+        return network.normalised(free + SMALLEST_WEIGHT)
 
     count = groups.max() + 1
     found = minimize(
@@ -58,6 +55,6 @@ def refine(setting: Setting, weights: np.ndarray) -> np.ndarray:
 
 
 def _groupings(network: Network) -> list[np.ndarray]:
-    """Entries that share a factor: none; those that one node sends; all off the diagonal."""
+    """Ways to give the entries factors, finest first: by entry, by sender, or by being diagonal."""
     is_own = network.senders == network.receivers
     return [np.arange(len(is_own)), 2 * network.senders + is_own, is_own.astype(int)]

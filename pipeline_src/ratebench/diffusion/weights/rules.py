@@ -36,10 +36,9 @@ def combination_by_rule(setting: Setting) -> Combination:
         return Combination(weights, even)
     if setting.rule == "uniform":
         weights = 1 / network.sizes[network.receivers]
-        by_size = network.sizes / network.sizes.sum()
-        return Combination(
-            weights, perron_vector(network, weights) if network.directed else by_size
-        )
+        if network.directed:
+            return Combination(weights, perron_vector(network, weights))
+        return Combination(weights, network.sizes / network.sizes.sum())
     return Combination(hastings(network, influence), influence)
 
 

@@ -28,9 +28,9 @@ def tune(setting: Setting, seed: int) -> Combination:
     best = min(start.weights, _descend(linear, start.weights), key=predicted)
     if refined.is_needed(linear):
         best = min(best, refined.refine(linear, best), key=predicted)
-    found = (
-        start if best is start.weights else Combination(best, perron_vector(setting.network, best))
-    )
+    found = start
+    if best is not start.weights:
+        found = Combination(best, perron_vector(setting.network, best))
     return found if finite.is_exact(setting) else _contest(setting, rules, found, seed)
 
 
@@ -59,7 +59,7 @@ def _descend(setting: Setting, weights: np.ndarray) -> np.ndarray:
         bounds=[(refined.SMALLEST_WEIGHT, 1.0)] * len(weights),
         options={"maxfun": MAX_EVALUATIONS, "maxcor": 30, "ftol": 1e-7},
     ).x
-    return free / network.column_sums(free)[network.receivers]
+    return network.normalised(free)
 
 
 @np.errstate(all="ignore")
