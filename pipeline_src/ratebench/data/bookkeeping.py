@@ -56,7 +56,7 @@ def counters(table: DataTable) -> list[str]:
 
 
 def _counts(values: np.ndarray) -> bool:
-    """Whether these are whole numbers that mostly step by one, some rows removed or reordered."""
+    """Whether the values count the rows: whole numbers that mostly step by one, in some order."""
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_COUNTED or (values % 1).any():
         return False

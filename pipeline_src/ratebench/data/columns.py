@@ -14,7 +14,7 @@ from ratebench.data.raw import RawTable
 from ratebench.data.spec import Column, TableOptions
 from ratebench.errors import InputError, suggest
 
-_QUANTITY = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d]{1,5}")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\W\d]{1,5}")
 _FEW_CATEGORIES = 20
 
 
@@ -49,21 +49,18 @@ def typed_columns(
     declared_text = {name for name in names if raw.numeric.get(name) is False}
     categorical = {*categorical, *(declared_text - set(numeric))}
     candidates = [name for name in names if name not in categorical]
-    mark = options.decimal or numbers.decimal_mark(
-        _cells_with_marks(raw, candidates), raw.separator
-    )
+    mark = options.decimal or _decimal_mark(raw, candidates)
     typed = {}
     for name in names:
+        column = raw.frame[name]
         if name in categorical:
             usual = {""} if name in declared_text else numbers.MISSING
             absent = {*usual, *options.missing} - {*(known or {}).get(name, ())}
-            typed[name] = _categories(raw.frame[name], absent)
-        elif (
-            name in numeric or name in raw.numeric or _is_numeric(raw.frame[name], options.missing)
-        ):
+            typed[name] = _categories(column, absent)
+        elif name in numeric or name in raw.numeric or _is_numeric(column, options.missing):
             typed[name] = _numbers(raw, name, mark, options.missing, name in numeric)
         else:
-            typed[name] = _categories(raw.frame[name], {*numbers.MISSING, *options.missing})
+            typed[name] = _categories(column, {*numbers.MISSING, *options.missing})
             _refuse_two_spellings(raw, name, typed[name])
     return pd.DataFrame(typed, index=range(len(raw.frame)))
 
@@ -72,12 +69,12 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype.kind not in "iuf"
 
 
-def _cells_with_marks(raw: RawTable, names: Sequence[str]) -> list[str]:
+def _decimal_mark(raw: RawTable, names: Sequence[str]) -> str:
     columns = [raw.frame[name] for name in names if _is_text(raw.frame[name])]
     if not any(column.str.contains(",", regex=False).any() for column in columns):
         columns = columns if raw.separator == ";" else []
     marked = [column[column.str.contains("[.,]")].unique()[:1000].tolist() for column in columns]
-    return [cell for cells in marked for cell in cells]
+    return numbers.decimal_mark((cell for cells in marked for cell in cells), raw.separator)
 
 
 def _is_numeric(column: pd.Series, missing: tuple[str, ...]) -> bool:
@@ -92,7 +89,7 @@ def _is_numeric(column: pd.Series, missing: tuple[str, ...]) -> bool:
         return len(set(map(float, ids))) == len(ids)
     if 2 * sum(map(numbers.is_meant_as_number, sample)) >= len(sample):
         return True
-    return len(set(sample)) > _FEW_CATEGORIES and all(map(_QUANTITY.fullmatch, sample))
+    return len(set(sample)) > _FEW_CATEGORIES and all(map(_WITH_UNIT.fullmatch, sample))
 
 
 def _numbers(

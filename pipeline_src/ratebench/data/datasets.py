@@ -5,16 +5,16 @@ import pandas as pd
 
 from ratebench.data.columns import find_column
 from ratebench.data.files import naming
-from ratebench.data.formats import from_frame, read_any, read_raw
+from ratebench.data.formats import from_frame, read_any
 from ratebench.data.libsvm import Libsvm
 from ratebench.data.raw import RawTable
 from ratebench.data.sparse import SparseTable, needs_columns
 from ratebench.data.spec import DataSpec
-from ratebench.data.tables import DataTable, select
+from ratebench.data.tables import DataTable, select_columns
 
 SINE_ROWS = 2048
 SINE_TEST_ROWS = 1000
-WIDE = 100
+SPARSE_ABOVE_COLUMNS = 100
 MOSTLY_ZERO = 0.25
 
 
@@ -23,39 +23,42 @@ def sine(x: np.ndarray) -> np.ndarray:
     return np.sin(np.pi * x) ** 3
 
 
-def load(spec: DataSpec) -> DataTable:
+def load_dense(spec: DataSpec) -> DataTable:
     if spec.path is None:
         frame = _sine(spec.rows or SINE_ROWS) if spec.dataset == "sine" else _bundled(spec)
         return _select(from_frame(frame), spec)
     with naming(spec.path):
-        return _select(read_raw(spec.path, spec), spec)
+        found = read_any(spec.path, spec)
+        return _select(found.dense() if isinstance(found, Libsvm) else found, spec)
 
 
 def load_sparse(spec: DataSpec, only_if_large: bool) -> DataTable | SparseTable:
-    """As `load`, but a LIBSVM file that is wide and mostly zero stays sparse."""
+    """As `load_dense`, but a LIBSVM file that is wide and mostly zero stays sparse."""
     if spec.path is None:
-        return load(spec)
+        return load_dense(spec)
     with naming(spec.path):
         found = read_any(spec.path, spec)
         if not isinstance(found, Libsvm):
             return _select(found, spec)
         rows, columns = found.matrix.shape
-        thin = columns > WIDE and found.matrix.nnz < MOSTLY_ZERO * rows * columns
+        thin = columns > SPARSE_ABOVE_COLUMNS and found.matrix.nnz < MOSTLY_ZERO * rows * columns
         if not found.fits_dense or (thin and not only_if_large and not needs_columns(spec)):
             return SparseTable.of(found, spec)
         return _select(found.dense(), spec)
 
 
 def _select(raw: RawTable, spec: DataSpec) -> DataTable:
-    """The selected columns, with that of `groups` even if it is ignored or labels the rows."""
+    """The selected columns. The column of `groups` stays, even if ignored or a row label."""
     if spec.groups is None:
-        return select(raw, spec)
+        return select_columns(raw, spec)
     names = list(raw.frame.columns)
     name = find_column(names, spec.groups, "groups")
     ignore = tuple(each for each in spec.ignore if find_column(names, each, "ignore") != name)
     labels_rows = name in raw.no_features or (raw.has_row_labels and name == names[0])
     categorical = (*spec.categorical, name) if labels_rows else spec.categorical
-    return select(raw, spec.model_copy(update={"ignore": ignore, "categorical": categorical}))
+    return select_columns(
+        raw, spec.model_copy(update={"ignore": ignore, "categorical": categorical})
+    )
 
 
 def _sine(rows: int) -> pd.DataFrame:

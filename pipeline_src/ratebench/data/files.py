@@ -72,9 +72,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     except InputError:
         raise
     except _DAMAGED as error:
-        raise InputError(
-            f"it is not a workbook or an archive that opens ({error}); save it again", ("path",)
-        ) from None
+        problem = f"it is not a workbook or an archive that opens ({error})"
+        raise InputError(f"{problem}; save it again", ("path",)) from None
     if not content:
         raise InputError("the file is empty", ("path",))
     return content
@@ -96,8 +95,8 @@ def _unpacked(content: bytes, limit: int) -> bytes:
     else:
         return content
     unpacked = io.BytesIO()
-    while piece := stream.read(2**20):
-        if unpacked.write(piece) and unpacked.tell() > limit:
+    while unpacked.write(stream.read(2**20)):
+        if unpacked.tell() > limit:
             problem = f"unpacked, it holds more than the limit of {limit / 1e6:,.0f} MB"
             raise InputError(f"{problem}; save a part of it", ("path",))
     return unpacked.getvalue()

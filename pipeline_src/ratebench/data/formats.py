@@ -21,11 +21,6 @@ from ratebench.errors import InputError
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-def read_raw(path: Path, options: TableOptions) -> RawTable:
-    found = read_any(path, options)
-    return found.dense() if isinstance(found, Libsvm) else found
-
-
 def read_any(path: Path, options: TableOptions) -> RawTable | Libsvm:
     """The table in a file, whose format follows from its content, whatever it is called."""
     content = read_bytes(path, MAX_TABLE_BYTES)

@@ -53,7 +53,7 @@ def _filling(sizes: np.ndarray, wanted: int) -> np.ndarray:
     return taken
 
 
-def draw(
+def draw_rows(
     total: int, count: int, random: np.random.Generator, sites: np.ndarray | None
 ) -> np.ndarray:
     """The sorted positions of `count` of `total` rows, with one from each of the rows' `sites`."""

@@ -15,7 +15,7 @@ from ratebench.data import numbers
 from ratebench.data.files import MAX_NETWORK_BYTES, decode, naming, read_bytes
 from ratebench.data.foreign import format_of
 from ratebench.data.header import matrix_header
-from ratebench.data.rows import FileRows, Row, is_workbook, split
+from ratebench.data.rows import FileRows, Row, is_workbook, split_file
 from ratebench.data.spec import Layout
 from ratebench.errors import InputError
 from ratebench.spec import parse
@@ -37,7 +37,7 @@ def read_matrix(
         text = "" if is_workbook(content) else decode(content, layout.encoding)
         if format_of(content, text) == "matrix_market":
             return read_market(text, MAX_DENSE).toarray(), None
-        return to_matrix(split(content, layout), layout)
+        return to_matrix(split_file(content, layout), layout)
 
 
 def read_market(text: str, most_rows: int) -> csr_array:

@@ -27,11 +27,7 @@ _OF_TEXT = {
     "pajek": pajek.read,
     "matrix_market": adjacency.from_market,
 }
-_OF_ROWS = {
-    "adjacency": adjacency.read,
-    "neighbours": neighbours.read,
-    "coordinates": points.read,
-}
+_OF_ROWS = {"adjacency": adjacency.read, "neighbours": neighbours.read, "coordinates": points.read}
 _SUFFIXES = {"graphml": "graphml", "gml": "gml", "adjlist": "neighbours"}
 _OWN_OPTIONS = {
     "coordinates": ("radius", "node", "coordinates", "latitude", "longitude", "ignore"),
@@ -54,8 +50,8 @@ def read_network(path: str | os.PathLike[str], **options: Any) -> nx.Graph:
 
 def read_connected(path: Path, options: NetworkOptions) -> Reading:
     reading = read_links(path, options)
+    before = len(reading.graph)
     with naming(path.expanduser()):
-        before = len(reading.graph)
         _keep_connected(reading.graph, options)
     dropped = before - len(reading.graph)
     note = f"Nodes outside the largest component were left out: {dropped:,}."
@@ -70,7 +66,7 @@ def read_links(path: Path, options: NetworkOptions) -> Reading:
         return replace(reading, graph=_simple(reading.graph, options.directed))
 
 
-def describe(path: Path, reading: Reading) -> str:
+def describe_reading(path: Path, reading: Reading) -> str:
     graph = reading.graph
     kind = "one-way links" if graph.is_directed() else "links"
     size = f"{len(graph):,} nodes and {graph.number_of_edges():,} {kind}"
@@ -139,11 +135,9 @@ def _keep_connected(graph: nx.Graph, options: NetworkOptions) -> None:
     components = sorted(find(graph), key=len, reverse=True)
     if len(components) > 1 and not options.largest_component:
         sizes = listing([str(len(component)) for component in components])
-        opening = list(graph)[:2]
+        opening, header = list(graph)[:2], ""
         if options.header is None and set(opening) in components and isinstance(opening[0], str):
             header = f". If {opening[0]} and {opening[1]} name the columns, set header to true"
-        else:
-            header = ""
         stray = listing([str(node) for node in graph if node in components[-1]], most=3)
         raise InputError(
             f"the graph is {'not strongly connected' if options.directed else 'disconnected'}: its "

@@ -76,9 +76,8 @@ def with_test_file(
         if isinstance(table, SparseTable):
             joined: DataTable | SparseTable = _with_sparse_rows(table, found, options)
         else:
-            joined = _with_rows(
-                table, found.dense() if isinstance(found, Libsvm) else found, options
-            )
+            raw = found.dense() if isinstance(found, Libsvm) else found
+            joined = _with_rows(table, raw, options)
         if classifies:
             _refuse_new_classes(table.y, joined.y)
     return joined

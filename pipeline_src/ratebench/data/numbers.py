@@ -35,14 +35,14 @@ _DECORATED = re.compile(
 )
 
 
-def plain(cell: str) -> str:
+def in_ascii(cell: str) -> str:
     """A cell with full-width digits, no-break spaces and the typographic minus in ASCII."""
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
 
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
-    return any(pattern.fullmatch(plain(cell)) for pattern in NUMBER.values())
+    return any(pattern.fullmatch(in_ascii(cell)) for pattern in NUMBER.values())
 
 
 def is_fraction(cell: str) -> bool:
@@ -52,7 +52,7 @@ def is_fraction(cell: str) -> bool:
 
 def is_meant_as_number(cell: str) -> bool:
     """Whether the cell is a number or like one: `$5`, `12%` or `1.5 kg` must not be categories."""
-    return is_number(cell) or bool(_DECORATED.fullmatch(plain(cell)))
+    return is_number(cell) or bool(_DECORATED.fullmatch(in_ascii(cell)))
 
 
 def decimal_mark(cells: Iterable[str], separator: str | None) -> str:
@@ -62,7 +62,7 @@ def decimal_mark(cells: Iterable[str], separator: str | None) -> str:
     for cell in cells:
         if "," not in cell and "." not in cell:
             continue
-        marks = [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(plain(cell))]
+        marks = [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(in_ascii(cell))]
         if len(marks) == 1:
             votes[marks[0]] += 1
             if votes[marks[0]] == 1000:
@@ -81,7 +81,7 @@ def decimal_mark(cells: Iterable[str], separator: str | None) -> str:
 
 def to_number(cell: str, mark: str) -> float:
     """The cell's value, or NaN if it is no number."""
-    cell = plain(cell)
+    cell = in_ascii(cell)
     if not NUMBER[mark].fullmatch(cell):
         return np.nan
     return float(cell.translate(_TO_PYTHON[mark]))

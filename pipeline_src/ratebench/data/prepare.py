@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ratebench.data.datasets import SINE_TEST_ROWS, load
+from ratebench.data.datasets import SINE_TEST_ROWS, load_dense
 from ratebench.data.encoder import Encoder, describe_gaps, fit_encoder, listing
 from ratebench.data.holdout import hold_out
 from ratebench.data.sparse import SparseEncoder, SparseTable, fit_sparse_encoder
@@ -15,7 +15,7 @@ from ratebench.data.spec import Column, DataSpec
 from ratebench.data.tables import DataTable
 from ratebench.data.units import first_rows
 from ratebench.data.usable import LearningTask, encode_target, usable_rows
-from ratebench.errors import InputError
+from ratebench.errors import InputError, under_key
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def prepare(
 
     If that column is `data.groups` too, whole sites are held out: as many with every seed.
     """
-    source = Source(load(spec), spec, seed, task, set_aside)
+    source = Source(load_dense(spec), spec, seed, task, set_aside)
     return source.encode(*source.random_split(test_fraction))
 
 
@@ -99,18 +99,16 @@ class Source:
         self.classes, self.y = encode_target(self._usable.table, self.rows, task)
         self._units = self._usable.units(self.y)
         if test_file:
-            self.check_groups(*self.random_split(0), key=("test_file",))
+            with under_key("test_file"):
+                self.check_groups(*self.random_split(0))
 
-    def check_groups(
-        self, kept: np.ndarray, held_out: np.ndarray, key: tuple[str, ...] = ()
-    ) -> None:
+    def check_groups(self, kept: np.ndarray, held_out: np.ndarray) -> None:
         """Refuse a split of the user's that `data.groups` forbids."""
         groups = self._usable.groups
         if groups is not None and (cut := np.intersect1d(groups[kept], groups[held_out]).tolist()):
             raise InputError(
                 "`data.groups` keeps each group on one side, but these have both training and "
-                f"test rows: {listing(cut, 5)}. Move each group to one side",
-                key,
+                f"test rows: {listing(cut, 5)}. Move each group to one side"
             )
 
     def random_split(self, fraction: float, number: int = 0) -> Masks:
@@ -148,6 +146,7 @@ class Source:
             f"The target '{table.target_name}' is {aim}; {len(train):,} rows are for training "
             f"and {len(test):,} are held out."
         )
+        together = self._kept_together(kept, held_out)
         return Prepared(
             X_train=blocks[0],
             X_test=blocks[1],
@@ -161,13 +160,7 @@ class Source:
             encoder=encoder,
             target_name=table.target_name,
             columns=table.columns,
-            notes=[
-                summary,
-                *table.notes,
-                *usable.notes,
-                *self._kept_together(kept, held_out),
-                *notes,
-            ],
+            notes=[summary, *table.notes, *usable.notes, *together, *notes],
         )
 
     def _kept_together(self, kept: np.ndarray, held_out: np.ndarray) -> list[str]:

@@ -40,7 +40,7 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, _XLS))
 
 
-def split(content: bytes, layout: Layout) -> FileRows:
+def split_file(content: bytes, layout: Layout) -> FileRows:
     if is_workbook(content):
         return split_workbook(content, layout)
     text = decode(content, layout.encoding)
@@ -104,9 +104,8 @@ def _separator(lines: list[str], decimal: str | None) -> str:
         dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
         if dialect is None or dialect.delimiter not in candidates:
             choices = " or ".join(map(repr, candidates))
-            raise InputError(
-                f"cells could be separated by {choices}; set separator", ("separator",)
-            )
+            problem = f"cells could be separated by {choices}"
+            raise InputError(f"{problem}; set separator", ("separator",))
         candidates = [dialect.delimiter]
     if not candidates or (candidates == ["\t"] and _tabs_are_padding(body)):
         return WHITESPACE

@@ -76,7 +76,7 @@ class SparseEncoder:
         return csr_array((values, where), shape=(X.shape[0], len(self.kept)))
 
     def dense(self) -> Encoder:
-        """This encoding, for rows that come as named columns."""
+        """An encoder with the same scales, for rows that come as named columns."""
         pairs = zip(self.feature_names, self.scales.tolist(), strict=True)
         return Encoder([NumericColumn(name, 0, 0, scale, -np.inf, np.inf) for name, scale in pairs])
 
@@ -115,7 +115,6 @@ def deviations(X: csr_array, weights: np.ndarray | None = None) -> np.ndarray:
     means = np.bincount(columns, shares * values, count)
     # Squared deviations of the stored values, and of the zeros.
     squares = np.bincount(columns, shares * (values - means[columns]) ** 2, count)
-    zeros = (1 - np.bincount(columns, shares, count)).clip(0) * (
-        np.bincount(columns, None, count) < rows
-    )
+    has_zeros = np.bincount(columns, None, count) < rows
+    zeros = (1 - np.bincount(columns, shares, count)).clip(0) * has_zeros
     return sizes * np.sqrt(squares + zeros * means**2) * (highest > lowest)

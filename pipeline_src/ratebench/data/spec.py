@@ -155,6 +155,3 @@ class NetworkFileSpec(NetworkOptions):
     kind: Literal["file"]
     path: Path
     """A file of links, neighbours or node coordinates, an adjacency matrix, GraphML and others."""
-
-    def files(self) -> list[Path]:
-        return [self.path]

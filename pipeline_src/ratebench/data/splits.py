@@ -11,12 +11,12 @@ from ratebench.errors import InputError, under_key
 from ratebench.spec import Spec
 
 
-def _plain(raw: Any) -> Any:
+def _as_python(raw: Any) -> Any:
     return raw.tolist() if hasattr(raw, "tolist") else raw
 
 
 RowNumbers = Annotated[
-    Path | Annotated[tuple[StrictInt, ...], Field(min_length=1)], BeforeValidator(_plain)
+    Path | Annotated[tuple[StrictInt, ...], Field(min_length=1)], BeforeValidator(_as_python)
 ]
 
 
@@ -73,12 +73,12 @@ def _read(path: Path) -> list[int]:
     """The row numbers in a file: one column or one row, with or without a name above them."""
     from ratebench.data.files import MAX_NETWORK_BYTES, naming, read_bytes
     from ratebench.data.numbers import to_number
-    from ratebench.data.rows import split
+    from ratebench.data.rows import split_file
     from ratebench.data.spec import Layout
 
     try:
         with naming(path):
-            rows = split(read_bytes(path, MAX_NETWORK_BYTES), Layout()).rows
+            rows = split_file(read_bytes(path, MAX_NETWORK_BYTES), Layout()).rows
             cells = [[cell.strip("[]") for cell in row.cells if cell.strip("[]")] for row in rows]
             is_name = len(cells) > 1 and len(cells[0]) == 1 and cells[0][0][0].isalpha()
             cells = cells[is_name:]

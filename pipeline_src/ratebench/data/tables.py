@@ -68,13 +68,13 @@ def read_table(
         if not isinstance(found, Libsvm):
             if sparse:
                 raise InputError("only a LIBSVM file can be kept sparse", ("sparse",))
-            return select(found, settings)
+            return select_columns(found, settings)
         if sparse or (sparse is None and not found.fits_dense):
             return SparseTable.of(found, settings)
-        return select(found.dense(), settings)
+        return select_columns(found.dense(), settings)
 
 
-def select(raw: RawTable, options: TableOptions) -> DataTable:
+def select_columns(raw: RawTable, options: TableOptions) -> DataTable:
     """Choose the target and the features among a raw table's columns, and type them."""
     names = list(raw.frame.columns)
     ignored = {find_column(names, column, "ignore") for column in options.ignore}

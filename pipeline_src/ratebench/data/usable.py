@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratebench.data.bookkeeping import counters, feature_named, informative, labels_in, without
 from ratebench.data.encoder import listing
-from ratebench.data.holdout import draw
+from ratebench.data.holdout import draw_rows
 from ratebench.data.new_rows import with_test_file
 from ratebench.data.sparse import SparseTable
 from ratebench.data.spec import Column, DataSpec
@@ -74,7 +74,7 @@ def usable_rows(
         if sites is not None and spec.rows < (count := len(set(sites))):
             raise InputError(f"each of the {count:,} sites needs a row; raise this", ("rows",))
         notes.append(f"{spec.rows:,} of the {len(rows):,} rows were drawn at random.")
-        drawn = draw(len(rows), spec.rows, random, sites)
+        drawn = draw_rows(len(rows), spec.rows, random, sites)
         rows, sites = rows[drawn], None if sites is None else sites[drawn]
     if group and isinstance(table, DataTable):
         groups = labels_in(table.features[group], rows, "groups", "group")
@@ -109,7 +109,7 @@ def _add_test_rows(
 def encode_target(
     table: DataTable | SparseTable, rows: np.ndarray, task: LearningTask
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    """The classes, or None for regression; and the rows' targets, or positions among those."""
+    """The classes and each row's position among them; for regression, None and the targets."""
     y, name = table.y[rows], table.target_name
     is_text = y.dtype == object
     if is_text and task == "regression":

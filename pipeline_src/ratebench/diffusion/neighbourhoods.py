@@ -27,17 +27,17 @@ def build_network(spec: TopologySpec, seed: int) -> Network:
 
 
 def _from_file(file: NetworkFileSpec) -> Network:
-    from ratebench.data.networks import describe, read_connected
+    from ratebench.data.networks import describe_reading, read_connected
 
     reading = read_connected(file.path, file)
     refuse_past_limits(len(reading.graph), reading.graph.number_of_edges())
-    return replace(_fixed(reading.graph), origin=describe(file.path, reading))
+    return replace(_fixed(reading.graph), origin=describe_reading(file.path, reading))
 
 
 def _described(file: NetworkFileSpec) -> str:
-    from ratebench.data.networks import describe, read_links
+    from ratebench.data.networks import describe_reading, read_links
 
-    return describe(file.path, read_links(file.path, file))
+    return describe_reading(file.path, read_links(file.path, file))
 
 
 def _changing(phases: list[nx.Graph]) -> Network:

@@ -36,10 +36,8 @@ def read(found: FileRows, options: NetworkOptions) -> Reading:
         problem = f"row {i + 1}, column {j + 1} of the adjacency matrix is negative"
         raise InputError(f"{problem}; write 0 for no link and a positive number for a link")
     check_size(len(matrix), int(np.count_nonzero(matrix)) // 2)
-    nodes = node_ids(names) if names else list(range(len(matrix)))
-    graph = nx.DiGraph()
-    graph.add_nodes_from(nodes)
-    graph.add_edges_from((nodes[i], nodes[j]) for i, j in np.argwhere(matrix).tolist())
+    nodes = node_ids(names) if names else None
+    graph = nx.from_numpy_array(matrix, create_using=nx.DiGraph, edge_attr=None, nodelist=nodes)
     return Reading(graph, f"an adjacency matrix with{'' if names else 'out'} names", found.notes)
 
 
@@ -47,7 +45,6 @@ def from_market(text: str, options: NetworkOptions) -> Reading:
     """The graph of a Matrix Market file. Nodes count from 1, as the file's rows do."""
     matrix = read_market(text, MAX_NODES)
     check_size(matrix.shape[0], matrix.nnz // 2)
-    graph = nx.DiGraph()
-    graph.add_nodes_from(range(1, matrix.shape[0] + 1))
+    graph = nx.empty_graph(range(1, matrix.shape[0] + 1), nx.DiGraph)
     graph.add_edges_from((np.transpose(matrix.nonzero()) + 1).tolist())
     return Reading(graph, "Matrix Market, with a link for each entry that is not zero")

@@ -37,7 +37,7 @@ class Declared:
         return cls(comments, konect[1], nodes or None, links or None)
 
     def obeyed(self, graph: nx.DiGraph, rows: int, largest_component: bool) -> nx.Graph:
-        """The graph of these rows as the file means it, unless it contradicts the file."""
+        """The graph, made undirected if the comments say so. One that belies them is refused."""
         both_ways = graph.to_undirected(as_view=True)
         if re.search(r"[#%] *(bipartite|two.mode)", self.comments) and not nx.is_bipartite(graph):
             problem = "it declares two modes, but their nodes share ids"

@@ -48,7 +48,7 @@ def _ids(column: pd.Series) -> set[str]:
 
 
 def _is_measured(ids: set[str]) -> bool:
-    """Whether these are numbers, and some are fractional or negative, as no nodes are."""
+    """Whether the ids are numbers, and some are fractional or negative, as no nodes are."""
     return all(map(is_number, ids)) and not all(map(str.isdecimal, ids))
 
 

@@ -20,7 +20,7 @@ GmlBlock = dict[str, list[Any]]
 def read(text: str, options: NetworkOptions) -> Reading:
     tops = _blocks(_parse(text), "graph")
     names = [str(_one(each, "id", _one(each, "label", ""))) for each in tops]
-    top = tops[chosen_graph(tops, list(names), options.graph)]
+    top = tops[chosen_graph(names, options.graph)]
     nodes, edges = _blocks(top, "node"), _blocks(top, "edge")
     check_size(len(nodes), len(edges) // 2)
     if any(_blocks(block, "graph") for block in (top, *nodes)):

@@ -24,7 +24,7 @@ def read(text: str, options: NetworkOptions) -> Reading:
     except (ElementTree.ParseError, ValueError) as error:
         raise _invalid(str(error)) from None
     tops = root.findall("{*}graph")
-    top = tops[chosen_graph(tops, [each.get("id") for each in tops], options.graph)]
+    top = tops[chosen_graph([each.get("id") for each in tops], options.graph)]
     keys = {key.get("id"): key for key in root.findall("{*}key")}
     graph, groups, waiting = nx.DiGraph(), [], [(top, top.get("edgedefault"))]
     is_flat = top.find(".//{*}graph") is None

@@ -22,9 +22,8 @@ def split_lines(text: str, options: NetworkOptions) -> FileRows:
         return split_text(text, options, comments=False)
     bare = _COMMENT.sub("", text)
     if not bare.strip():
-        return split_text(
-            _without_comments(text, FileRows([], WHITESPACE)), options, comments=False
-        )
+        nothing = FileRows([], WHITESPACE)
+        return split_text(_without_comments(text, nothing), options, comments=False)
     found = split_text(bare, options, comments=False)
     numbered = len(found.rows[-1].cells) > 1 or len(found.rows) > 1
     numbered &= all(is_number(cell) for row in found.rows[1:] for cell in row.cells[:2])
@@ -52,10 +51,8 @@ def _without_comments(text: str, bare: FileRows) -> str:
         if line.lstrip()[:1] in ("#", "%"):
             if cells[0] in later and len(cells[0]) > 1:
                 continue
-            could_be_link = len(cells) == width and not (
-                _REMARK.match(line) and (spaced or i < first)
-            )
-            if could_be_link:
+            is_remark = _REMARK.match(line) and (spaced or i < first)
+            if len(cells) == width and not is_remark:  # It could be a link.
                 raise _undecided(i)
             lines[i] = ""
         elif spaced:

@@ -50,9 +50,8 @@ def _locate(found: FileRows, options: NetworkOptions) -> RawTable:
     skipped = [f"The table starts at line {found.rows[start].line}; the lines above were skipped."]
     # Any other comment names nothing, unless the user calls the columns by its words.
     comments = [] if options.source is None else found.comments
-    found = FileRows(
-        found.rows[start:], found.separator, comments, found.notes + skipped * bool(start)
-    )
+    notes = found.notes + skipped * bool(start)
+    found = FileRows(found.rows[start:], found.separator, comments, notes)
     # With no header every row is a link, and none is passed over as a title.
     skip = 0 if named is False and is_number(found.rows[0].cells[0]) else options.skip_rows
     raw = locate(found, options.model_copy(update={"header": named, "skip_rows": skip}))
@@ -85,14 +84,12 @@ def _refuse_counts(rows: list[Row]) -> None:
         is_short and (len(first) == 1 or len(rest) in counts)
     ):
         keep = ", or to 0 if it is a link" * (not is_short and max(counts) <= least + 1)
-        raise InputError(
-            f"{problem}; set skip_rows to {line} to pass over it{keep}", ("skip_rows",)
-        )
+        remedy = f"set skip_rows to {line} to pass over it{keep}"
+        raise InputError(f"{problem}; {remedy}", ("skip_rows",))
     if is_short or (len(first) == 2 and counts[0] == least == len(nodes) < counts[1] - 1):
         remedy = "correct the file, or move the line down if it is a link"
-        raise InputError(
-            f"{problem}, as in METIS, but {len(rest):,} rows follow; {remedy}", ("path",)
-        )
+        problem += f", as in METIS, but {len(rest):,} rows follow"
+        raise InputError(f"{problem}; {remedy}", ("path",))
 
 
 def _ends(raw: RawTable, options: NetworkOptions, is_konect: bool) -> list[str]:

@@ -27,7 +27,7 @@ def could_fit(found: FileRows, options: NetworkOptions) -> bool:
 
 
 def fits(found: FileRows, options: NetworkOptions) -> bool:
-    """Whether no list of links with weights could look so."""
+    """Whether the rows must be lists of neighbours, and cannot be links with weights."""
     lists = _lists(found, options)
     heard = {cells[0]: set(cells[1:]) for cells in lists}
     if not could_fit(found, options) or not heard.keys() >= set.union(*heard.values()):

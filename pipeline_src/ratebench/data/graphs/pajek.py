@@ -46,10 +46,9 @@ def read(text: str, options: NetworkOptions) -> Reading:
             raise InputError(f"{problem}; number the second mode from {first_mode + 1}", ("path",))
     named = by_labels(graph)
     ids = node_ids(list(map(str, named)))
-    distinct = len(set(ids)) == len(ids)
-    return Reading(
-        nx.relabel_nodes(named, dict(zip(named, ids, strict=True))) if distinct else named, "Pajek"
-    )
+    if len(set(ids)) == len(ids):
+        named = nx.relabel_nodes(named, dict(zip(named, ids, strict=True)))
+    return Reading(named, "Pajek")
 
 
 def _sections(text: str) -> list[list[Line]]:

@@ -53,10 +53,8 @@ def read(found: FileRows, options: NetworkOptions) -> Reading:
     graph = _within(raw, axes, globe, label, options)
     place = "longitude and latitude" if globe else "coordinates"
     form = f"{place} in {listing(list(map(repr, axes)))}"
-    form += (
-        f", linked within {options.radius:g}{' km' * globe}"
-        + f", of the nodes in '{label}'" * bool(label)
-    )
+    form += f", linked within {options.radius:g}{' km' * globe}"
+    form += f", of the nodes in '{label}'" if label else ""
     return Reading(graph, form, raw.notes + unused_columns(names, (*axes, label)))
 
 
@@ -124,9 +122,8 @@ def _within(
         for i in np.flatnonzero(np.abs(points[:, 1]) > 90)[:1]:
             raise InputError(f"{raw.place(i, axes[1])}: a latitude lies between -90 and 90")
         lon, lat = np.radians(points.T)
-        points = np.column_stack(
-            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        )
+        from_axis = np.cos(lat)
+        points = np.column_stack([from_axis * np.cos(lon), from_axis * np.sin(lon), np.sin(lat)])
         # An arc of angle θ on the unit sphere has the chord 2 sin(θ/2).
         reach = 2 * np.sin(min(reach / EARTH_RADIUS_KM, np.pi) / 2)
     reach *= 1 + 1e-9  # Nodes exactly one radius apart are linked whatever the rounding.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import networkx as nx
 
 from ratebench.data.encoder import listing
-from ratebench.data.numbers import plain, to_number
+from ratebench.data.numbers import in_ascii, to_number
 from ratebench.data.spec import MAX_EDGES, MAX_NODES
 from ratebench.errors import InputError
 
@@ -37,7 +37,7 @@ def check_count(what: str, declared: int | None, found: int) -> None:
 
 
 def unused_columns(names: Iterable[str], used: Collection[str | None]) -> list[str]:
-    """A note that lists them, if there are any."""
+    """A note that lists the columns that were not used, if there are any."""
     unused = [repr(name) for name in names if name not in used]
     return [f"Columns that were not used: {listing(unused)}."] if unused else []
 
@@ -46,7 +46,7 @@ def node_ids(cells: Sequence[str]) -> list:
     """Whole numbers if every id is one, else text."""
     values = {cell: to_number(cell, ".") for cell in set(cells)}
     # Programs write 7 as 7.0 or 7e+00 too, whereas 007, +7 and 7e0 are other names.
-    names = {plain(c): value for c, value in values.items() if not re.search(r"\.|[eE]\+", c)}
+    names = {in_ascii(c): value for c, value in values.items() if not re.search(r"\.|[eE]\+", c)}
     stay_apart = len(set(names.values())) == len(names)
     if stay_apart and all(value.is_integer() and abs(value) < 2**53 for value in values.values()):
         return [int(values[cell]) for cell in cells]
@@ -70,16 +70,16 @@ def by_labels(graph: nx.Graph) -> nx.Graph:
     return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
 
 
-def chosen_graph(graphs: list, names: list[str | None], wanted: int | str | None) -> int:
-    """The position of the graph to read, among those of one file."""
-    if not graphs:
+def chosen_graph(names: Sequence[str | None], wanted: int | str | None) -> int:
+    """The position of the graph to read, among the `names` of a file's graphs."""
+    if not names:
         raise InputError("it holds no graph", ("path",))
-    if wanted is None and len(graphs) == 1:
+    if wanted is None and len(names) == 1:
         return 0
     if isinstance(wanted, str) and wanted in names:
         return names.index(wanted)
-    if isinstance(wanted, int) and 0 <= wanted < len(graphs):
+    if isinstance(wanted, int) and 0 <= wanted < len(names):
         return wanted
-    problem = f"it holds {len(graphs)} graphs" if wanted is None else f"it has no graph {wanted!r}"
-    remedy = f"set graph to an id, or to a position from 0 to {len(graphs) - 1}"
+    problem = f"it holds {len(names)} graphs" if wanted is None else f"it has no graph {wanted!r}"
+    remedy = f"set graph to an id, or to a position from 0 to {len(names) - 1}"
     raise InputError(f"{problem}; {remedy}", ("graph",))
