@@ -33,6 +33,9 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]
         ),
     )
     sweep, first = sweeps[label], cells.iloc[0]
+    charts = [
+        chart(sweep, cells) for chart in (paper.noise_profile, paper.learning, paper.each_node)
+    ]
     return [
         Section(
             study=label,
@@ -41,11 +44,7 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]
             setup=f"From the study {named(label)}, on {first.place}: "
             f"{count(first.nodes, 'node')}. {problem_in_words(sweep)}",
             headline=paper.outcome(sweep, cells),
-            charts=[
-                paper.noise_profile(sweep, cells),
-                paper.learning(sweep, cells),
-                *paper.each_node(sweep, cells),
-            ],
+            charts=list(filter(None, charts)),
             methods=Path(__file__).with_name("paper.html").read_text("utf-8"),
         )
     ]

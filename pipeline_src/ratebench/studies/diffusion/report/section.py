@@ -51,26 +51,22 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     graphs = {topology["kind"] for topology in sweep.config["topologies"].values()}
     about_size = len(graphs) == 1
     transient, about_mixing = transients.transients(sweep), "one_peer_exponential" in graphs
+    traffic = bits.against_bits(sweep)
     swept = steps.steady_levels(sweep) or problems.across_problems(sweep)
-    themes = [*bits.against_bits(sweep), *swept]
     # Truths that are listed node by node are tasks in their own right.
     own = own_optima.own_optima(sweep)
     about_tasks = any(np.ndim(each["truth"]) == 2 for each in _variants(sweep))
-    leading = [
-        *(gain if about_size else []),
-        *slopes,
-        *themes,
-        *(transient if about_mixing else []),
-    ]
+    leading = (about_size and gain) or slopes or traffic or swept or (about_mixing and transient)
     candidates = [  # each with whether it is central to this study
         (gain, about_size),
         (slopes, True),
-        (themes, True),
+        (traffic, True),
+        (swept, True),
         (transient, about_mixing),
         (own, about_tasks),
         (comparison.comparison(sweep), not leading or len(keys) > _FEW_STRATEGIES),
         (curves.learning_curves(sweep), True),
-        (deviation.steady_state(sweep), not themes and not about_mixing),
+        (deviation.steady_state(sweep), not (traffic or swept or about_mixing)),
         (steps.step_search(sweep), (sweep.cells.mu_at_end != "").any()),
         (real_data.held_out_scores(sweep), True),
         (real_data.bias(sweep), True),
@@ -80,7 +76,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     ]
     contest = sweep.cells.strategy.nunique() > 1 and sweep.cells.stable.any()
     if leading:
-        headline = leading[0].answer
+        headline = leading.answer
     else:
         headline = best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)
     return Section(
@@ -88,11 +84,11 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         title=study.label,
         topic="Diffusion",
         setup=f"{problem_in_words(sweep)} {_size_in_words(sweep)}",
-        headline=sentences(headline, *(chart.answer for chart in own if about_tasks)),
+        headline=sentences(headline, own.answer if own and about_tasks else ""),
         findings=best.by_setting(sweep) if contest else [],
         findings_title="The best on each network",
-        charts=[chart for charts, central in candidates if central for chart in charts],
-        folded_charts=[chart for charts, central in candidates if not central for chart in charts],
+        charts=[chart for chart, central in candidates if chart and central],
+        folded_charts=[chart for chart, central in candidates if chart and not central],
         tables=diffusion_tables(sweep),
         problems=[
             *(_problem(sweep, cell) for cell in sweep.rows if not cell.stable),

@@ -27,28 +27,26 @@ _MEGABYTE = 1e6
 QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
 
 
-def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> list[Chart]:
+def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> Chart | None:
     """The chart of time and memory, from the finished rows of the experiment `size`."""
     if sizes.empty:
-        return []
+        return None
     sizes = sizes.assign(megabytes=sizes.peak_bytes.astype(float) / _MEGABYTE)
-    return [
-        Chart(
-            "growth",
-            "How do time and memory grow with the number of rows?",
-            sentences(against_peer(sizes), _powers(exponents)),
-            f"Each fit runs on one thread in a process of its own. {repeats(sizes)} Memory is the "
-            "most that the fit added to its process. The powers are fitted, and differ from their "
-            "limits for large n; a table below has those, and each power's sizes and interval."
-            + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
-            [
-                Panel("Time", partial(_draw_growth, sizes, "seconds")),
-                Panel("Peak memory", partial(_draw_growth, sizes, "megabytes")),
-            ],
-            [SOLVERS[solver] for solver in sizes.solver.unique()],
-            sizes[["solver", "n", "seconds", "seconds_low", "seconds_high", "peak_bytes"]],
-        )
-    ]
+    return Chart(
+        "growth",
+        "How do time and memory grow with the number of rows?",
+        sentences(against_peer(sizes), _powers(exponents)),
+        f"Each fit runs on one thread in a process of its own. {repeats(sizes)} Memory is the "
+        "most that the fit added to its process. The powers are fitted, and differ from their "
+        "limits for large n; a table below has those, and each power's sizes and interval."
+        + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
+        [
+            Panel("Time", partial(_draw_growth, sizes, "seconds")),
+            Panel("Peak memory", partial(_draw_growth, sizes, "megabytes")),
+        ],
+        [SOLVERS[solver] for solver in sizes.solver.unique()],
+        sizes[["solver", "n", "seconds", "seconds_low", "seconds_high", "peak_bytes"]],
+    )
 
 
 def _powers(exponents: pd.DataFrame) -> str:

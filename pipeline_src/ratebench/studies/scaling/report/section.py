@@ -29,6 +29,12 @@ def section(study: StudyTables) -> Section:
     sizes, strong, weak = (
         finished[finished.experiment == name] for name in ("size", "strong", "weak")
     )
+    charts = [
+        growth.growth(sizes, exponents),
+        speedup.strong_scaling(strong),
+        speedup.second_worker(study.tables["second_worker"]),
+        speedup.weak_scaling(weak),
+    ]
     tables = [_sizes(sizes), _exponents(exponents), _workers(pd.concat([strong, weak]))]
     features = count(study.config["dimension"], "standard normal feature")
     against_svm = versus_svm.findings(sizes, strong)
@@ -40,12 +46,7 @@ def section(study: StudyTables) -> Section:
         headline=sentences(
             growth.against_peer(sizes) if len(sizes) else "", speedup.measured_speedups(strong)
         ),
-        charts=[
-            *growth.growth(sizes, exponents),
-            *speedup.strong_scaling(strong),
-            *speedup.second_worker(study.tables["second_worker"]),
-            *speedup.weak_scaling(weak),
-        ],
+        charts=list(filter(None, charts)),
         findings=against_svm,
         findings_title="RLS against the SVM",
         tables=[table for table in tables if len(table.data)],

@@ -37,33 +37,31 @@ _PREDICTED = LegendKey("predicted, not measured", INK, DASHED, "o", hollow=True)
 _BASELINE = LegendKey("baseline: fastest single process", INK, DASH_DOT)
 
 
-def strong_scaling(strong: pd.DataFrame) -> list[Chart]:
+def strong_scaling(strong: pd.DataFrame) -> Chart | None:
     if strong.workers.nunique() < 2:
-        return []
+        return None
     sizes = strong.groupby("solver").n.first()
     labelled = [
         replace(SOLVERS[name], label=f"{name}, n = {whole(n)}") for name, n in sizes.items()
     ]
-    return [
-        Chart(
-            "speedup",
-            "How much faster than a single process is a fit on several workers?",
-            sentences(measured_speedups(strong), _predicted_speedups(strong)),
-            sentences(
-                "A solver's baseline is the faster of one plain process and a cluster of one "
-                "worker. Each has one thread, as every worker does.",
-                repeats(strong),
-                _model(strong),
-            ),
-            [
-                Panel("Speedup over the baseline", partial(_draw_speedup, strong)),
-                Panel("Time", partial(_draw_seconds, strong)),
-            ],
-            [*labelled, *_keys(strong)[len(labelled) :], _BASELINE],
-            strong,
-            showcase="Speedup of kernel RLS",
-        )
-    ]
+    return Chart(
+        "speedup",
+        "How much faster than a single process is a fit on several workers?",
+        sentences(measured_speedups(strong), _predicted_speedups(strong)),
+        sentences(
+            "A solver's baseline is the faster of one plain process and a cluster of one "
+            "worker. Each has one thread, as every worker does.",
+            repeats(strong),
+            _model(strong),
+        ),
+        [
+            Panel("Speedup over the baseline", partial(_draw_speedup, strong)),
+            Panel("Time", partial(_draw_seconds, strong)),
+        ],
+        [*labelled, *_keys(strong)[len(labelled) :], _BASELINE],
+        strong,
+        showcase="Speedup of kernel RLS",
+    )
 
 
 def _quoted(row: Any) -> str:
@@ -100,26 +98,24 @@ def _on_most_workers(strong: pd.DataFrame, source: str) -> str:
     return f"on {workers} workers, over {baseline} with one thread: {'; '.join(values)}."
 
 
-def second_worker(pairs: pd.DataFrame) -> list[Chart]:
+def second_worker(pairs: pd.DataFrame) -> Chart | None:
     """The chart of the size from which a second worker pays, from second_worker.csv."""
     if pairs.empty:
-        return []
-    return [
-        Chart(
-            "second_worker",
-            "From how many rows does a second worker pay?",
-            sentences(*(_break_even(rows) for _, rows in pairs.groupby("solver"))),
-            sentences(
-                "It pays where every run on two workers beat every run of the fastest single "
-                "process, there and at all larger sizes. A fit of one tile never reaches a worker, "
-                "and is left out.",
-                repeats(pairs),
-            ),
-            [Panel("", partial(_draw_second_worker, pairs))],
-            [*(SOLVERS[solver] for solver in pairs.solver.unique()), _BASELINE],
-            pairs,
-        )
-    ]
+        return None
+    return Chart(
+        "second_worker",
+        "From how many rows does a second worker pay?",
+        sentences(*(_break_even(rows) for _, rows in pairs.groupby("solver"))),
+        sentences(
+            "It pays where every run on two workers beat every run of the fastest single "
+            "process, there and at all larger sizes. A fit of one tile never reaches a worker, "
+            "and is left out.",
+            repeats(pairs),
+        ),
+        [Panel("", partial(_draw_second_worker, pairs))],
+        [*(SOLVERS[solver] for solver in pairs.solver.unique()), _BASELINE],
+        pairs,
+    )
 
 
 def _break_even(rows: pd.DataFrame) -> str:
@@ -130,34 +126,31 @@ def _break_even(rows: pd.DataFrame) -> str:
     return f"For {solver} it pays from n = {whole(paying.min())}, {below}."
 
 
-def weak_scaling(weak: pd.DataFrame) -> list[Chart]:
+def weak_scaling(weak: pd.DataFrame) -> Chart | None:
     if weak.workers.nunique() < 2:
-        return []
+        return None
     last = weak[weak.workers == weak.workers.max()]
     shares = 100 * last[["speedup", "speedup_low", "speedup_high"]].div(last.workers, axis=0)
     parts = [
         f"{with_range(share, '%')} for {named(solver)}"
         for share, solver in zip(shares.to_numpy(), last.solver, strict=True)
     ]
-    return [
-        Chart(
-            "weak_scaling",
-            "Do more workers fit more rows in the same time?",
-            sentences(
-                f"On {whole(weak.workers.max())} workers, the measured efficiency is "
-                f"{listing(parts)}.",
-                _change_of_precision(weak),
-            ),
-            sentences(
-                "The rows grow with the workers, so that each has the same work. Efficiency is the "
-                "time on one worker over the time on many.",
-                repeats(weak),
-            ),
-            [Panel("", partial(_draw_efficiency, weak))],
-            _keys(weak),
-            weak,
-        )
-    ]
+    return Chart(
+        "weak_scaling",
+        "Do more workers fit more rows in the same time?",
+        sentences(
+            f"On {whole(weak.workers.max())} workers, the measured efficiency is {listing(parts)}.",
+            _change_of_precision(weak),
+        ),
+        sentences(
+            "The rows grow with the workers, so that each has the same work. Efficiency is the "
+            "time on one worker over the time on many.",
+            repeats(weak),
+        ),
+        [Panel("", partial(_draw_efficiency, weak))],
+        _keys(weak),
+        weak,
+    )
 
 
 def _change_of_precision(rows: pd.DataFrame) -> str:

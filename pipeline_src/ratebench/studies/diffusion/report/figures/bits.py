@@ -18,37 +18,35 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 _TARGET = LegendKey("target risk", GREY, DOTTED)
 
 
-def against_bits(sweep: Sweep) -> list[Chart]:
+def against_bits(sweep: Sweep) -> Chart | None:
     senders = sweep.cells[sweep.cells.cooperates & sweep.cells.stable & (sweep.cells.risk > 0)]
     if senders.empty or not sweep.compresses:
-        return []
+        return None
     groups = panel_groups(sweep, senders, 6, curves=6)
     cells, target = pd.concat(groups), sweep.target
     data = sweep.curves(cells, ["bits", "risk", "risk_low", "risk_high", "theory_finite"])
     shown = window([rows for rows, _ in series(sweep, cells)], "risk")
     draw = partial(_draw, shown, log_limits(data.bits, margin=0), target)
     theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.theory_finite.notna().any())
-    return [
-        Chart(
-            "bits",
-            "How many bits does it take to learn?",
-            _answer(senders[senders.setting == senders.setting.min()], len(sweep.swept) > 0),
-            sentences(
-                "Excess risk against the bits that the whole network has sent. A number that is "
-                "not compressed counts as 32 bits.",
-                sweep.means("bands"),
-                when(
-                    1 < sweep.seeds < MIN_SEEDS_TO_RESAMPLE,
-                    f"The ratio of bits needs {MIN_SEEDS_TO_RESAMPLE} seeds for an interval.",
-                ),
-                shown.note,
-                part_shown(len(cells), len(senders), "curves"),
+    return Chart(
+        "bits",
+        "How many bits does it take to learn?",
+        _answer(senders[senders.setting == senders.setting.min()], len(sweep.swept) > 0),
+        sentences(
+            "Excess risk against the bits that the whole network has sent. A number that is "
+            "not compressed counts as 32 bits.",
+            sweep.means("bands"),
+            when(
+                1 < sweep.seeds < MIN_SEEDS_TO_RESAMPLE,
+                f"The ratio of bits needs {MIN_SEEDS_TO_RESAMPLE} seeds for an interval.",
             ),
-            [Panel(rows.heading.iloc[0], partial(draw, series(sweep, rows))) for rows in groups],
-            [*sweep.legend(cells), *theory, *[_TARGET] * bool(target > 0)],
-            data,
-        )
-    ]
+            shown.note,
+            part_shown(len(cells), len(senders), "curves"),
+        ),
+        [Panel(rows.heading.iloc[0], partial(draw, series(sweep, rows))) for rows in groups],
+        [*sweep.legend(cells), *theory, *[_TARGET] * bool(target > 0)],
+        data,
+    )
 
 
 def _answer(cells: pd.DataFrame, name_place: bool) -> str:

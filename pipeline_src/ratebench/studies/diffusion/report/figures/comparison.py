@@ -41,12 +41,12 @@ _ROWS, _WIDE, _PANELS = 25, 10, 9
 _DARKEST = 30
 
 
-def comparison(sweep: Sweep) -> list[Chart]:
+def comparison(sweep: Sweep) -> Chart | None:
     cells = sweep.cells
     if len(cells) < 2 or not (cells.stable & (cells.risk > 0)).any():
-        return []
+        return None
     few = cells.setting.nunique() <= 3 and cells.strategy.nunique() > 1
-    return [_ranking(sweep) if few else _grid(sweep)]
+    return _ranking(sweep) if few else _grid(sweep)
 
 
 def _ranking(sweep: Sweep) -> Chart:

@@ -27,11 +27,11 @@ _COSTS = {
 _ROWS = 20
 
 
-def cost_to_target(sweep: Sweep) -> list[Chart]:
+def cost_to_target(sweep: Sweep) -> Chart | None:
     cells = sweep.cells.astype(dict.fromkeys(_COSTS, float))
     reached = cells[cells.stable].dropna(subset="iterations_to_target")
     if len(reached) < 2:
-        return []
+        return None
     typical = reached.groupby("strategy", sort=False).iterations_to_target.median().sort_values()
     strategies = list(dict.fromkeys([*typical.index, *cells.strategy]))
     several = cells.setting.nunique() > 1
@@ -39,36 +39,34 @@ def cost_to_target(sweep: Sweep) -> list[Chart]:
     cheapest = _least(peers, "messages_to_target", several) if len(peers) else ""
     aiming = cells.target_risk.count()
     missed = aiming - len(reached)
-    return [
-        Chart(
-            "cost",
-            f"What does it cost to reach a risk of {number(sweep.target)}?",
-            sentences(
-                f"Fewest iterations: {_least(reached, 'iterations_to_target', several)}.",
-                f"Fewest messages without a fusion centre: {cheapest}." if cheapest else "",
-                when(missed > 0, f"Not reached in {missed:,} of {aiming:,} cases."),
+    return Chart(
+        "cost",
+        f"What does it cost to reach a risk of {number(sweep.target)}?",
+        sentences(
+            f"Fewest iterations: {_least(reached, 'iterations_to_target', several)}.",
+            f"Fewest messages without a fusion centre: {cheapest}." if cheapest else "",
+            when(missed > 0, f"Not reached in {missed:,} of {aiming:,} cases."),
+        ),
+        sentences(
+            when(
+                several,
+                "One point for each setting in which the target was reached. The "
+                "cheapest is named above its row, and the dearest below.",
             ),
-            sentences(
-                when(
-                    several,
-                    "One point for each setting in which the target was reached. The "
-                    "cheapest is named above its row, and the dearest below.",
-                ),
-                "The cost is where the mean curve falls below the target for good.",
-                sweep.means(),
-                "Set target_risk in the study to choose the target.",
-                part_shown(min(len(strategies), _ROWS), len(strategies), "strategies"),
-            ),
-            [
-                Panel("", partial(_draw, sweep, reached, strategies[:_ROWS], column))
-                for column in _COSTS
-                if (reached[column] > 0).any() and (column != "bits_to_target" or sweep.compresses)
-            ],
-            [],
-            sweep.cells[[*KEY, "target_risk", *_COSTS]],
-            (rows_height(min(len(strategies), _ROWS) * (2 if several else 1))[0] - 0.25,),
-        )
-    ]
+            "The cost is where the mean curve falls below the target for good.",
+            sweep.means(),
+            "Set target_risk in the study to choose the target.",
+            part_shown(min(len(strategies), _ROWS), len(strategies), "strategies"),
+        ),
+        [
+            Panel("", partial(_draw, sweep, reached, strategies[:_ROWS], column))
+            for column in _COSTS
+            if (reached[column] > 0).any() and (column != "bits_to_target" or sweep.compresses)
+        ],
+        [],
+        sweep.cells[[*KEY, "target_risk", *_COSTS]],
+        (rows_height(min(len(strategies), _ROWS) * (2 if several else 1))[0] - 0.25,),
+    )
 
 
 def _least(cells: pd.DataFrame, column: str, several: bool) -> str:

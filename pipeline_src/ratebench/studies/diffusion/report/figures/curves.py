@@ -41,42 +41,40 @@ _BEST_RATE = LegendKey("best rate over step sizes", GREY, DASH_DOT)
 _CURVES_PER_PANEL, _PANELS = 5, 6
 
 
-def learning_curves(sweep: Sweep) -> list[Chart]:
+def learning_curves(sweep: Sweep) -> Chart | None:
     groups = panel_groups(sweep, sweep.cells, _PANELS)
     cells = pd.concat(groups)
     data = sweep.curves(cells, [*RISKS, "theory_best"])
     if positive(data.risk).isna().all():
-        return []
+        return None
     predicted = data[list(THEORIES)].notna().any(axis=None)
     best = "theory_best" if cells.averaged.any() or len(groups) <= 2 else ""
     shown = window([each for each, _ in series(sweep, cells)], "risk", "theory_asymptotic", best)
     draw = partial(draw_risks, shown, ratio_limits(data, shown), best)
     keys = [*sweep.legend(cells), *theory_keys(sweep, data)]
     has_best = bool(best) and data[best].notna().any()
-    return [
-        Chart(
-            "curves",
-            "How fast does the risk fall, and does theory predict it?",
-            agreement(sweep, sweep.cells),
-            sentences(
-                "Excess risk, averaged over nodes.",
-                sweep.means("bands"),
-                when(predicted, RATIO_READING),
-                when(
-                    has_best,
-                    "The best rate, Tr(H⁻¹G)/(2i), is the limit that no step size improves on; "
-                    "each panel shows the lowest of its strategies.",
-                ),
-                shown.note,
-                part_shown(len(cells), len(sweep.cells), "curves"),
+    return Chart(
+        "curves",
+        "How fast does the risk fall, and does theory predict it?",
+        agreement(sweep, sweep.cells),
+        sentences(
+            "Excess risk, averaged over nodes.",
+            sweep.means("bands"),
+            when(predicted, RATIO_READING),
+            when(
+                has_best,
+                "The best rate, Tr(H⁻¹G)/(2i), is the limit that no step size improves on; "
+                "each panel shows the lowest of its strategies.",
             ),
-            [Panel(group.heading.iloc[0], partial(draw, series(sweep, group))) for group in groups],
-            keys + ([_BEST_RATE] if has_best else []),
-            data,
-            WITH_RATIO if predicted else (3.1,),
-            showcase="Predicted and measured risk",
-        )
-    ]
+            shown.note,
+            part_shown(len(cells), len(sweep.cells), "curves"),
+        ),
+        [Panel(group.heading.iloc[0], partial(draw, series(sweep, group))) for group in groups],
+        keys + ([_BEST_RATE] if has_best else []),
+        data,
+        WITH_RATIO if predicted else (3.1,),
+        showcase="Predicted and measured risk",
+    )
 
 
 def panel_groups(

@@ -18,10 +18,10 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 _QUANTITIES = {"msd": "mean square deviation", "disagreement": "disagreement"}
 
 
-def steady_state(sweep: Sweep) -> list[Chart]:
+def steady_state(sweep: Sweep) -> Chart | None:
     constant = sweep.cells[(sweep.cells.regime == "constant") & sweep.cells.stable]
     if constant.empty:
-        return []
+        return None
     groups = panel_groups(sweep, constant, 3)
     cells = pd.concat(groups)
     columns = ["msd", "msd_theory", "msd_asymptotic", "disagreement"]
@@ -31,41 +31,39 @@ def steady_state(sweep: Sweep) -> list[Chart]:
     windows = [window(curves, "msd", "msd_theory"), window(apart, "disagreement")]
     ratios = _over_theory(sweep, constant)
     spread = _disagreement(finals).dropna()
-    return [
-        Chart(
-            "steady_state",
-            "Where does a constant step settle, and do the nodes agree?",
-            sentences(
-                f"At iteration {whole(sweep.horizon)} the mean square deviation is "
-                + span(finals.msd)
-                + (f", or {extremes(ratios)} times the finite-time theory" if ratios else "")
-                + ".",
-                when(len(spread), f"The nodes' disagreement is {span(spread)}."),
+    return Chart(
+        "steady_state",
+        "Where does a constant step settle, and do the nodes agree?",
+        sentences(
+            f"At iteration {whole(sweep.horizon)} the mean square deviation is "
+            + span(finals.msd)
+            + (f", or {extremes(ratios)} times the finite-time theory" if ratios else "")
+            + ".",
+            when(len(spread), f"The nodes' disagreement is {span(spread)}."),
+        ),
+        sentences(
+            "Above: the squared distance from a node's estimate to the optimum. Below: that to "
+            "the mean of all nodes, which is not drawn where they share one estimate.",
+            sweep.means(),
+            windows[0].note,
+            part_shown(len(cells), len(constant), "curves"),
+        ),
+        [
+            Panel(group.heading.iloc[0], partial(_draw, series(sweep, group), windows))
+            for group in groups
+        ],
+        [
+            *sweep.legend(cells),
+            *([LegendKey("finite-time theory", INK, DASHED)] if len(ratios) else []),
+            *(
+                [LegendKey("steady state", INK, DOTTED)]
+                if finals.msd_asymptotic.notna().any()
+                else []
             ),
-            sentences(
-                "Above: the squared distance from a node's estimate to the optimum. Below: that to "
-                "the mean of all nodes, which is not drawn where they share one estimate.",
-                sweep.means(),
-                windows[0].note,
-                part_shown(len(cells), len(constant), "curves"),
-            ),
-            [
-                Panel(group.heading.iloc[0], partial(_draw, series(sweep, group), windows))
-                for group in groups
-            ],
-            [
-                *sweep.legend(cells),
-                *([LegendKey("finite-time theory", INK, DASHED)] if len(ratios) else []),
-                *(
-                    [LegendKey("steady state", INK, DOTTED)]
-                    if finals.msd_asymptotic.notna().any()
-                    else []
-                ),
-            ],
-            sweep.curves(cells, columns),
-            (2.4, 1.9),
-        )
-    ]
+        ],
+        sweep.curves(cells, columns),
+        (2.4, 1.9),
+    )
 
 
 def _over_theory(sweep: Sweep, cells: pd.DataFrame) -> list[Ratio]:

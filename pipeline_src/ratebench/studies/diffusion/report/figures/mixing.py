@@ -21,7 +21,7 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 _RATIO = ["ratio", "ratio_low", "ratio_high"]
 
 
-def against_gap(sweep: Sweep) -> list[Chart]:
+def against_gap(sweep: Sweep) -> Chart | None:
     """The chart of the spectral gap, if there are enough networks to show a trend."""
     cells = sweep.cells[sweep.cells.stable & sweep.cells.uses_links]
     limit = positive(cells.theory_asymptotic)
@@ -32,31 +32,29 @@ def against_gap(sweep: Sweep) -> list[Chart]:
     )
     cells = cells[cells.ratio.notna() & (cells.spectral_gap > 0)]
     if cells.topology.nunique() < 4:
-        return []
+        return None
     data = cells[[*KEY, "spectral_gap", *_RATIO, "theorem_holds_from"]]
     cells = cells[cells.strategy.isin(thinned(list(cells.strategy.unique()), 9))]
     slow, fast = (cells.loc[pick] for pick in (cells.ratio.idxmax(), cells.spectral_gap.idxmax()))
-    return [
-        Chart(
-            "mixing",
-            "Does the network matter by this iteration?",
-            f"Against the limit that {sweep.asymptote} gives for any network, the risk at "
-            f"{sweep.end} is highest "
-            f"with {named(slow.strategy)} on {slow.place}, whose spectral gap is "
-            f"{number(slow.spectral_gap, 2)}: {with_interval(list(slow[_RATIO]), ' times')} that "
-            f"limit. At the widest gap, {number(fast.spectral_gap, 2)}, it is "
-            f"{with_interval(list(fast[_RATIO]), ' times')} the limit.",
-            sentences(
-                "One point for each strategy and setting. "
-                "The smaller the spectral gap of the weights, the more slowly estimates mix.",
-                sweep.means(),
-                part_shown(len(cells), len(data), "points"),
-            ),
-            [Panel("", partial(_draw_mixing, sweep, cells))],
-            [key.points() for key in sweep.legend(cells)],
-            data,
-        )
-    ]
+    return Chart(
+        "mixing",
+        "Does the network matter by this iteration?",
+        f"Against the limit that {sweep.asymptote} gives for any network, the risk at "
+        f"{sweep.end} is highest "
+        f"with {named(slow.strategy)} on {slow.place}, whose spectral gap is "
+        f"{number(slow.spectral_gap, 2)}: {with_interval(list(slow[_RATIO]), ' times')} that "
+        f"limit. At the widest gap, {number(fast.spectral_gap, 2)}, it is "
+        f"{with_interval(list(fast[_RATIO]), ' times')} the limit.",
+        sentences(
+            "One point for each strategy and setting. "
+            "The smaller the spectral gap of the weights, the more slowly estimates mix.",
+            sweep.means(),
+            part_shown(len(cells), len(data), "points"),
+        ),
+        [Panel("", partial(_draw_mixing, sweep, cells))],
+        [key.points() for key in sweep.legend(cells)],
+        data,
+    )
 
 
 def _draw_mixing(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:

@@ -45,7 +45,7 @@ class NetworkDrawing:
     """The links to draw, with the columns source, target and weight."""
 
 
-def networks(sweep: Sweep) -> list[Chart]:
+def networks(sweep: Sweep) -> Chart:
     topologies = list(sweep.cells.topology.unique())
     shown = [_most_uneven(sweep, topology) for topology in thinned(topologies, _PANELS)]
     profiles = {each.nodes.noise.iloc[0] for each in shown}
@@ -56,49 +56,47 @@ def networks(sweep: Sweep) -> list[Chart]:
         + when(each.strategy, f": {each.strategy}")
         for each in shown
     ]
-    return [
-        Chart(
-            "networks",
-            "What do the networks look like, and whom do the weights trust?",
-            _trust(shown),
-            sentences(
-                "A node's colour is its gradient noise, Tr R; its area grows with its influence, "
-                "p; a link's width is its weight, averaged over both directions. The weights are "
-                "those of the strategy named, which has the lowest risk there of those with a "
-                "fixed matrix; weights.csv has every matrix.",
-                when(
-                    "noise" in sweep.axes,
-                    f"Each has its most uneven noise: {listing(sorted(map(named, profiles)))}.",
-                ),
-                *(
-                    f"Drawn for the {axis} {named(sweep.cells[axis].iloc[0])}."
-                    for axis in ("links", "problem")
-                    if axis in sweep.swept
-                ),
-                when(
-                    (sweep.cells.weights == OWN_RULE).any(),
-                    "A graph that changes shows all its links, with their mean weights.",
-                ),
-                when(sweep.tables["edges"].directed.any(), "Directions are not drawn."),
-                when(
-                    any(each.nodes.x.isna().any() for each in shown),
-                    "Networks too large to lay out have their nodes on a circle.",
-                ),
-                when(
-                    any(len(e.links) > _LINKS for e in shown),
-                    f"At most {_LINKS:,} links are drawn.",
-                ),
-                part_shown(len(shown), len(topologies), "networks"),
+    return Chart(
+        "networks",
+        "What do the networks look like, and whom do the weights trust?",
+        _trust(shown),
+        sentences(
+            "A node's colour is its gradient noise, Tr R; its area grows with its influence, "
+            "p; a link's width is its weight, averaged over both directions. The weights are "
+            "those of the strategy named, which has the lowest risk there of those with a "
+            "fixed matrix; weights.csv has every matrix.",
+            when(
+                "noise" in sweep.axes,
+                f"Each has its most uneven noise: {listing(sorted(map(named, profiles)))}.",
             ),
-            [
-                Panel(title, partial(draw_network, each, scale, labelled=len(shown) <= 2))
-                for title, each in zip(titles, shown, strict=True)
-            ],
-            noise_keys(shown, scale),
-            node_data(shown),
-            *(((3.1,), 4.4) if len(shown) <= 2 else ((2.5,), 2.5)),
-        )
-    ]
+            *(
+                f"Drawn for the {axis} {named(sweep.cells[axis].iloc[0])}."
+                for axis in ("links", "problem")
+                if axis in sweep.swept
+            ),
+            when(
+                (sweep.cells.weights == OWN_RULE).any(),
+                "A graph that changes shows all its links, with their mean weights.",
+            ),
+            when(sweep.tables["edges"].directed.any(), "Directions are not drawn."),
+            when(
+                any(each.nodes.x.isna().any() for each in shown),
+                "Networks too large to lay out have their nodes on a circle.",
+            ),
+            when(
+                any(len(e.links) > _LINKS for e in shown),
+                f"At most {_LINKS:,} links are drawn.",
+            ),
+            part_shown(len(shown), len(topologies), "networks"),
+        ),
+        [
+            Panel(title, partial(draw_network, each, scale, labelled=len(shown) <= 2))
+            for title, each in zip(titles, shown, strict=True)
+        ],
+        noise_keys(shown, scale),
+        node_data(shown),
+        *(((3.1,), 4.4) if len(shown) <= 2 else ((2.5,), 2.5)),
+    )
 
 
 def node_data(shown: list[NetworkDrawing]) -> pd.DataFrame:

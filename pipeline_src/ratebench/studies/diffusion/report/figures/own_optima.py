@@ -23,39 +23,35 @@ def decibels(values: Any) -> Any:
         return 10 * np.log10(values)
 
 
-def own_optima(sweep: Sweep) -> list[Chart]:
+def own_optima(sweep: Sweep) -> Chart | None:
     if "msd_own" not in sweep.cells:
-        return []
+        return None
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.msd_own > 0) & (sweep.cells.msd > 0)]
     if cells.empty:
-        return []
+        return None
     settings = [rows.sort_values("msd_own", kind="stable") for _, rows in cells.groupby("setting")]
     groups = [rows.head(_ROWS) for rows in thinned(settings, _PANELS)]
     shown = pd.concat(groups)
     levels = decibels(shown[["msd_own", "msd"]].stack())
     margin = 1 + (levels.max() - levels.min()) / 20
     draw = partial(_draw, sweep, (levels.min() - margin, levels.max() + margin))
-    return [
-        Chart(
-            "own_optimum",
-            "How near does each node end to its own optimum?",
-            _answer(max(settings, key=_loss_of_the_common_best)),
-            sentences(
-                "Each node has a truth of its own. The risk elsewhere in this study is that of the "
-                "common task, the mean of the nodes' tasks. Dots give a node's mean square "
-                f"deviation from the optimum of its own task, at {sweep.end}.",
-                sweep.means("bars"),
-                when(
-                    len(settings) > 1, "The sentence is on the setting where the two differ most."
-                ),
-                part_shown(len(shown), len(cells), "results"),
-            ),
-            [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
-            [_OWN_MARK, _COMMON_MARK],
-            cells[[*KEY, "msd", *OWN_DEVIATION]],
-            rows_height(max(map(len, groups))),
-        )
-    ]
+    return Chart(
+        "own_optimum",
+        "How near does each node end to its own optimum?",
+        _answer(max(settings, key=_loss_of_the_common_best)),
+        sentences(
+            "Each node has a truth of its own. The risk elsewhere in this study is that of the "
+            "common task, the mean of the nodes' tasks. Dots give a node's mean square "
+            f"deviation from the optimum of its own task, at {sweep.end}.",
+            sweep.means("bars"),
+            when(len(settings) > 1, "The sentence is on the setting where the two differ most."),
+            part_shown(len(shown), len(cells), "results"),
+        ),
+        [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
+        [_OWN_MARK, _COMMON_MARK],
+        cells[[*KEY, "msd", *OWN_DEVIATION]],
+        rows_height(max(map(len, groups))),
+    )
 
 
 def _loss_of_the_common_best(cells: pd.DataFrame) -> float:

@@ -117,13 +117,13 @@ def outcome(sweep: Sweep, cells: pd.DataFrame) -> str:
     )
 
 
-def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
+def each_node(sweep: Sweep, cells: pd.DataFrame) -> Chart | None:
     """The chart of each node's risk, if the table of nodes has whole curves."""
     alone, _, diffusion = cells.itertuples()
     noise = networks.network(sweep, diffusion.topology, diffusion.noise, None).nodes
     data = cells.iloc[[0, 2]][KEY].merge(sweep.tables["nodes"])
     if data.iteration.nunique() < 2:
-        return []
+        return None
     data["noisy"] = data.node.isin(noise.node[networks.is_noisy(noise)])
     shown = window([sweep.curve(alone), sweep.curve(diffusion)], "risk", "theory_asymptotic")
     overshoots = bool(shown.note)
@@ -140,21 +140,19 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
         for strategy, colour in colours.items()
         for noisy in (True, False)
     }
-    return [
-        Chart(
-            "each_node",
-            "Do the noisy nodes converge with the rest?",
-            _noisiest_node(sweep, alone, diffusion),
-            sentences(
-                "One line for each node.",
-                sweep.means(),
-                when(overshoots, "The early overshoot is cut off."),
-            ),
-            [Panel("", partial(_draw_nodes, data, looks, shown))],
-            list(looks.values()),
-            data,
-        )
-    ]
+    return Chart(
+        "each_node",
+        "Do the noisy nodes converge with the rest?",
+        _noisiest_node(sweep, alone, diffusion),
+        sentences(
+            "One line for each node.",
+            sweep.means(),
+            when(overshoots, "The early overshoot is cut off."),
+        ),
+        [Panel("", partial(_draw_nodes, data, looks, shown))],
+        list(looks.values()),
+        data,
+    )
 
 
 def _noisiest_node(sweep: Sweep, alone: CellRow, diffusion: CellRow) -> str:

@@ -16,10 +16,10 @@ _QUANTITIES = {"heterogeneity": "heterogeneity, ζ²", "drift": "drift"}
 _RISKS = ["risk", "risk_low", "risk_high", "theory_finite"]
 
 
-def across_problems(sweep: Sweep) -> list[Chart]:
+def across_problems(sweep: Sweep) -> Chart | None:
     stable = sweep.cells[sweep.cells.stable & (sweep.cells.risk > 0)]
     if stable.problem.nunique() < 2:
-        return []
+        return None
     others = [axis for axis in SETTING if axis != "problem"]
     groups = thinned([rows for _, rows in stable.groupby(others, sort=False)], 6)
     strategies = thinned(list(stable.strategy.unique()), 8)
@@ -30,26 +30,24 @@ def across_problems(sweep: Sweep) -> list[Chart]:
         cells.theory_finite.notna().any()
     )
     titles = [axis for axis in sweep.swept if axis != "problem"]
-    return [
-        Chart(
-            "problems",
-            "How does each strategy fare as the problem changes?",
-            _answer(sweep, groups[0], titles),
-            sentences(
-                "Final excess risks.",
-                when((cells.mu_chosen_by != "").all(), "Each point has its own best step."),
-                when(
-                    _quantity(groups[0]) == "heterogeneity",
-                    "ζ² is the mean square of the nodes' gradients at the optimum.",
-                ),
-                sweep.means("bars"),
-                part_shown(len(cells), len(sweep.cells), "results"),
+    return Chart(
+        "problems",
+        "How does each strategy fare as the problem changes?",
+        _answer(sweep, groups[0], titles),
+        sentences(
+            "Final excess risks.",
+            when((cells.mu_chosen_by != "").all(), "Each point has its own best step."),
+            when(
+                _quantity(groups[0]) == "heterogeneity",
+                "ζ² is the mean square of the nodes' gradients at the optimum.",
             ),
-            [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in groups],
-            [*(key.points() for key in sweep.legend(cells)), *theory],
-            sweep.cells[[*KEY, *_QUANTITIES, "mu", *_RISKS]],
-        )
-    ]
+            sweep.means("bars"),
+            part_shown(len(cells), len(sweep.cells), "results"),
+        ),
+        [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in groups],
+        [*(key.points() for key in sweep.legend(cells)), *theory],
+        sweep.cells[[*KEY, *_QUANTITIES, "mu", *_RISKS]],
+    )
 
 
 def _quantity(cells: pd.DataFrame) -> str:

@@ -33,11 +33,11 @@ _GAINS = ["gain", "gain_low", "gain_high"]
 _SLOPES = ["slope", "slope_low", "slope_high"]
 
 
-def gain(sweep: Sweep) -> list[Chart]:
+def gain(sweep: Sweep) -> Chart | None:
     """The chart of the gain, if a kind of graph has several sizes and nodes also work alone."""
     gains = _gains(sweep)
     if gains.empty:
-        return []
+        return None
     families = [
         rows.sort_values("nodes")
         for _, rows in gains.groupby(
@@ -46,7 +46,7 @@ def gain(sweep: Sweep) -> list[Chart]:
         if rows.nodes.nunique() > 1
     ]
     if not families:
-        return []
+        return None
     shown = thinned(families, 6)
     data, first = pd.concat(families), shown[0]
     largest = first[first.nodes == first.nodes.max()].drop_duplicates("strategy")
@@ -54,36 +54,34 @@ def gain(sweep: Sweep) -> list[Chart]:
     factors = [f"{factor} for {named(strategy)}" for factor, strategy in quoted]
     shares = data[_GAINS].div(data.nodes, axis=0).to_numpy()
     axes = ["graph", *(axis for axis in sweep.axes if axis != "topology")]
-    return [
-        Chart(
-            "gain",
-            "Do N nodes together learn N times faster than one alone?",
-            f"With N = {whole(largest.nodes.iloc[0])}, "
-            + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
-            + f"cooperation divides the risk at {sweep.end} by {listing(factors)}. "
-            f"Over all sizes the gain is {extremes(shares)} times N.",
-            sentences(
-                f"The risk of nodes that work alone over that of each strategy, at "
-                f"{sweep.end}. The N-fold gain is a limit: a network that mixes slowly "
-                "needs longer to reach it.",
-                sweep.means("bars, which pair the seeds,"),
-                part_shown(len(shown), len(families), "families of networks"),
-            ),
-            [
-                Panel(
-                    " · ".join(rows[axes].iloc[0]),
-                    partial(_draw_gain, sweep, pd.concat(shown), rows),
-                )
-                for rows in shown
-            ],
-            [
-                *(key.points() for key in sweep.legend(data)),
-                LegendKey("finite-time theory", INK, DASHED),
-                _IDEAL,
-            ],
-            data.drop(columns=["graph", "place"]),
-        )
-    ]
+    return Chart(
+        "gain",
+        "Do N nodes together learn N times faster than one alone?",
+        f"With N = {whole(largest.nodes.iloc[0])}, "
+        + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
+        + f"cooperation divides the risk at {sweep.end} by {listing(factors)}. "
+        f"Over all sizes the gain is {extremes(shares)} times N.",
+        sentences(
+            f"The risk of nodes that work alone over that of each strategy, at "
+            f"{sweep.end}. The N-fold gain is a limit: a network that mixes slowly "
+            "needs longer to reach it.",
+            sweep.means("bars, which pair the seeds,"),
+            part_shown(len(shown), len(families), "families of networks"),
+        ),
+        [
+            Panel(
+                " · ".join(rows[axes].iloc[0]),
+                partial(_draw_gain, sweep, pd.concat(shown), rows),
+            )
+            for rows in shown
+        ],
+        [
+            *(key.points() for key in sweep.legend(data)),
+            LegendKey("finite-time theory", INK, DASHED),
+            _IDEAL,
+        ],
+        data.drop(columns=["graph", "place"]),
+    )
 
 
 def _gains(sweep: Sweep) -> pd.DataFrame:
@@ -128,13 +126,13 @@ def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axe
     )
 
 
-def slopes(sweep: Sweep) -> list[Chart]:
+def slopes(sweep: Sweep) -> Chart | None:
     """The chart of fitted and predicted slopes, if the steps should give different rates."""
     fitted = sweep.with_rounded_slopes[sweep.cells.stable & sweep.cells.slope.notna()]
     cells = fitted[fitted.setting == fitted.setting.min()]
     steps = {str(sweep.step(strategy)) for strategy in cells.strategy}
     if len(steps) < 2 or cells.slope_theory.round(2).nunique() < 2:
-        return []
+        return None
     known = cells.dropna(subset="slope_theory")
     cells = cells.iloc[thinned(range(len(cells)), 16)]
     theorem = cells[cells.regime.isin(list(_REGIMES)) & ~cells.averaged]
@@ -147,33 +145,31 @@ def slopes(sweep: Sweep) -> list[Chart]:
         f"(theory: {span(rows.slope_theory)})"
         for regime, rows in known.groupby(known.regime.mask(known.averaged, "averaged"), sort=False)
     ]
-    return [
-        Chart(
-            "rates",
-            "Does the step size set the rate as theory says?",
-            f"The fitted slope is {listing(parts)}"
-            + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
-            + when(early, f", though the run is too short for {early} of them to have settled")
-            + f". Each is fitted from iteration {whole(cells.fit_from.min())} to "
-            f"{whole(cells.fit_to.max())}.",
-            sentences(
-                "Slopes of log risk against log iteration; −1 is the 1/i rate.",
-                when(
-                    len(theorem),
-                    "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
-                    "little slower than 1/i.",
-                ),
-                sweep.means("bars"),
-                part_shown(len(cells), len(fitted), "slopes"),
+    return Chart(
+        "rates",
+        "Does the step size set the rate as theory says?",
+        f"The fitted slope is {listing(parts)}"
+        + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
+        + when(early, f", though the run is too short for {early} of them to have settled")
+        + f". Each is fitted from iteration {whole(cells.fit_from.min())} to "
+        f"{whole(cells.fit_to.max())}.",
+        sentences(
+            "Slopes of log risk against log iteration; −1 is the 1/i rate.",
+            when(
+                len(theorem),
+                "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
+                "little slower than 1/i.",
             ),
-            panels,
-            [_asymptote_mark(sweep), FINITE_MARK]
-            + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
-            fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
-            max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
-            showcase="Measured rates",
-        )
-    ]
+            sweep.means("bars"),
+            part_shown(len(cells), len(fitted), "slopes"),
+        ),
+        panels,
+        [_asymptote_mark(sweep), FINITE_MARK]
+        + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
+        fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
+        max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
+        showcase="Measured rates",
+    )
 
 
 def _asymptote_mark(sweep: Sweep) -> LegendKey:

@@ -27,10 +27,10 @@ _BIAS = LegendKey("risk of the point that it converges to", INK, None, "|")
 _NEGLIGIBLE = 1e-14
 
 
-def held_out_scores(sweep: Sweep) -> list[Chart]:
+def held_out_scores(sweep: Sweep) -> Chart | None:
     scored = sweep.cells[sweep.cells.stable & sweep.cells.test_score.notna()]
     if scored.empty:
-        return []
+        return None
     metric = scored.metric.iloc[0]
     groups = panel_groups(sweep, scored := scored[scored.metric == metric], 3)
     cells = pd.concat(groups)
@@ -43,28 +43,24 @@ def held_out_scores(sweep: Sweep) -> list[Chart]:
         + ")"
         for cell in ranked.iloc[[0, -1]].itertuples()
     )
-    return [
-        Chart(
-            "test_score",
-            "How well do the nodes predict held-out rows?",
-            f"At iteration {whole(sweep.horizon)} the test {METRICS[metric]} "
-            + (f"ranges from {best} to {worst}." if len(scored) > 1 else f"is {best}."),
-            sentences(
-                "Each node's own model, scored on the same held-out rows and averaged over nodes.",
-                sweep.means(),
-                when(data.test_score.max() > limits[1], "Larger early errors are cut off."),
-                part_shown(len(cells), len(scored), "curves"),
-            ),
-            [
-                Panel(
-                    rows.heading.iloc[0], partial(_draw_scores, series(sweep, rows), metric, limits)
-                )
-                for rows in groups
-            ],
-            sweep.legend(cells),
-            data,
-        )
-    ]
+    return Chart(
+        "test_score",
+        "How well do the nodes predict held-out rows?",
+        f"At iteration {whole(sweep.horizon)} the test {METRICS[metric]} "
+        + (f"ranges from {best} to {worst}." if len(scored) > 1 else f"is {best}."),
+        sentences(
+            "Each node's own model, scored on the same held-out rows and averaged over nodes.",
+            sweep.means(),
+            when(data.test_score.max() > limits[1], "Larger early errors are cut off."),
+            part_shown(len(cells), len(scored), "curves"),
+        ),
+        [
+            Panel(rows.heading.iloc[0], partial(_draw_scores, series(sweep, rows), metric, limits))
+            for rows in groups
+        ],
+        sweep.legend(cells),
+        data,
+    )
 
 
 def _draw_scores(held: PanelCurves, metric: str, limits: AxisLimits, axes: Axes) -> None:
@@ -74,43 +70,38 @@ def _draw_scores(held: PanelCurves, metric: str, limits: AxisLimits, axes: Axes)
     score_axis(axes, metric, limits)
 
 
-def bias(sweep: Sweep) -> list[Chart]:
+def bias(sweep: Sweep) -> Chart | None:
     """The chart of the bias, if a strategy converges to a point other than the pooled optimum."""
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > 0)].dropna(subset="bias_risk")
     cells = cells.assign(bias=cells.bias_risk.where(cells.bias_risk > _NEGLIGIBLE))
     biased = cells.dropna(subset="bias")
     if biased.empty:
-        return []
+        return None
     affected = [rows for _, rows in cells.groupby("setting") if rows.bias.notna().any()]
     groups = [rows.nlargest(20, "bias_risk").sort_index() for rows in thinned(affected, 3)]
     shown = pd.concat(groups)
     limits = log_limits(shown.risk, shown.risk_high, shown.bias)
     cooperating = biased[biased.cooperates]
     worst = (cooperating if len(cooperating) else biased).nlargest(1, "bias").iloc[0]
-    return [
-        Chart(
-            "bias",
-            "Do the weights pull the nodes away from the optimum of the pooled data?",
-            f"In {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
-            f"{worst.place} heads for a point whose excess risk is {number(worst.bias)}, "
-            f"and stands at {number(worst.risk)} after {whole(sweep.horizon)} iterations.",
-            sentences(
-                "Where nodes hold different data, weights that favour some nodes shift the point "
-                "that they converge to, as does working alone, and more iterations do not remove "
-                "that bias. Dots are final risks; a row with no upright mark has no such bias. A "
-                "constant step can add one of its own, which is not marked.",
-                sweep.means("bars"),
-                part_shown(len(shown), len(cells), "results"),
-            ),
-            [
-                Panel(rows.heading.iloc[0], partial(_draw_bias, sweep, rows, limits))
-                for rows in groups
-            ],
-            [_BIAS],
-            cells[[*KEY, "doubly_stochastic", "bias_risk", "risk", "risk_low", "risk_high"]],
-            rows_height(max(map(len, groups))),
-        )
-    ]
+    return Chart(
+        "bias",
+        "Do the weights pull the nodes away from the optimum of the pooled data?",
+        f"In {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
+        f"{worst.place} heads for a point whose excess risk is {number(worst.bias)}, "
+        f"and stands at {number(worst.risk)} after {whole(sweep.horizon)} iterations.",
+        sentences(
+            "Where nodes hold different data, weights that favour some nodes shift the point "
+            "that they converge to, as does working alone, and more iterations do not remove "
+            "that bias. Dots are final risks; a row with no upright mark has no such bias. A "
+            "constant step can add one of its own, which is not marked.",
+            sweep.means("bars"),
+            part_shown(len(shown), len(cells), "results"),
+        ),
+        [Panel(rows.heading.iloc[0], partial(_draw_bias, sweep, rows, limits)) for rows in groups],
+        [_BIAS],
+        cells[[*KEY, "doubly_stochastic", "bias_risk", "risk", "risk_low", "risk_high"]],
+        rows_height(max(map(len, groups))),
+    )
 
 
 def _draw_bias(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: Axes) -> None:

@@ -27,38 +27,36 @@ _LEVELS = [f"steady_msd_db{end}" for end in ("", "_low", "_high", "_theory", "_a
 _ONE_METHOD = ["kind", "weights", "local_steps", "momentum", "clients", "compression", "averaged"]
 
 
-def step_search(sweep: Sweep) -> list[Chart]:
+def step_search(sweep: Sweep) -> Chart | None:
     chosen = sweep.cells[(sweep.cells.mu_chosen_by != "") & sweep.cells.stable]
     if chosen.empty:
-        return []
+        return None
     groups = panel_groups(sweep, chosen, 6)
     cells, tried = pd.concat(groups), sweep.tables["steps"]
     at_end, ways = (chosen.mu_at_end != "").sum(), sorted(set(chosen.mu_chosen_by))
-    return [
-        Chart(
-            "steps",
-            "Which step is best for each strategy?",
-            sentences(
-                f"The chosen μ is {span(chosen.mu)}.",
-                f"In {at_end:,} of {count(len(chosen), 'case')} it lies at the end of what was "
-                "tried, so a better one may lie beyond."
-                if at_end
-                else "None lies at the end of what was tried.",
-            ),
-            sentences(
-                f"The final risk of each step that was tried, by {listing(ways)}.",
-                when("held-out seeds" in ways, "No reported result uses those seeds."),
-                "Steps that diverge, or end far above the best, are cut off.",
-                part_shown(len(cells), len(chosen), "searches"),
-            ),
-            [
-                Panel(rows.heading.iloc[0], partial(_draw_search, sweep, rows[KEY].merge(tried)))
-                for rows in groups
-            ],
-            [*sweep.legend(cells), _CHOSEN],
-            tried,
-        )
-    ]
+    return Chart(
+        "steps",
+        "Which step is best for each strategy?",
+        sentences(
+            f"The chosen μ is {span(chosen.mu)}.",
+            f"In {at_end:,} of {count(len(chosen), 'case')} it lies at the end of what was "
+            "tried, so a better one may lie beyond."
+            if at_end
+            else "None lies at the end of what was tried.",
+        ),
+        sentences(
+            f"The final risk of each step that was tried, by {listing(ways)}.",
+            when("held-out seeds" in ways, "No reported result uses those seeds."),
+            "Steps that diverge, or end far above the best, are cut off.",
+            part_shown(len(cells), len(chosen), "searches"),
+        ),
+        [
+            Panel(rows.heading.iloc[0], partial(_draw_search, sweep, rows[KEY].merge(tried)))
+            for rows in groups
+        ],
+        [*sweep.legend(cells), _CHOSEN],
+        tried,
+    )
 
 
 def _draw_search(sweep: Sweep, tried: pd.DataFrame, axes: Axes) -> None:
@@ -72,12 +70,12 @@ def _draw_search(sweep: Sweep, tried: pd.DataFrame, axes: Axes) -> None:
     log_axis(axes, "y", "final excess risk", log_limits(near.risk))
 
 
-def steady_levels(sweep: Sweep) -> list[Chart]:
+def steady_levels(sweep: Sweep) -> Chart | None:
     """The chart of steady levels, if one method settles under three constant steps or more."""
     settled = sweep.cells[sweep.cells.stable & sweep.cells.steady_msd_db.notna()]
     steps = settled.groupby(["setting", *_ONE_METHOD], dropna=False).mu.transform("nunique")
     if (cells := settled[steps >= 3]).empty:
-        return []
+        return None
     groups = thinned([rows for _, rows in cells.groupby("setting")], 6)
     shown, lowest = pd.concat(groups), groups[-1].loc[groups[-1].steady_msd_db.idxmin()]
     names = {
@@ -96,28 +94,26 @@ def steady_levels(sweep: Sweep) -> list[Chart]:
     ]
     ends = shown[_LEVELS].stack()
     draw = partial(_draw_levels, sweep, log_limits(shown.mu), (ends.min() - 1, ends.max() + 1))
-    return [
-        Chart(
-            "steady_msd",
-            "Where does each constant step settle?",
-            sentences(
-                when(gaps, f"The simulated deviation is within {', and within '.join(gaps)}."),
-                f"On {lowest.place} it is lowest at μ = {setting(lowest.mu)}, with "
-                f"{number(lowest.steady_msd_db)} dB.",
-            ),
-            sentences(
-                "The mean square deviation (MSD) is a node's squared distance from the optimum, "
-                "here averaged over the second half of the run. Runs that are still falling there "
-                "are left out.",
-                when(shown.drift.any(), "Under drift, a small step lags behind the optimum."),
-                sweep.means("bars"),
-                part_shown(len(shown), len(settled), "results"),
-            ),
-            [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
-            [*(key.points() for key in sweep.legend(shown)), *theories],
-            settled[[*KEY, "mu", *_LEVELS]],
-        )
-    ]
+    return Chart(
+        "steady_msd",
+        "Where does each constant step settle?",
+        sentences(
+            when(gaps, f"The simulated deviation is within {', and within '.join(gaps)}."),
+            f"On {lowest.place} it is lowest at μ = {setting(lowest.mu)}, with "
+            f"{number(lowest.steady_msd_db)} dB.",
+        ),
+        sentences(
+            "The mean square deviation (MSD) is a node's squared distance from the optimum, "
+            "here averaged over the second half of the run. Runs that are still falling there "
+            "are left out.",
+            when(shown.drift.any(), "Under drift, a small step lags behind the optimum."),
+            sweep.means("bars"),
+            part_shown(len(shown), len(settled), "results"),
+        ),
+        [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
+        [*(key.points() for key in sweep.legend(shown)), *theories],
+        settled[[*KEY, "mu", *_LEVELS]],
+    )
 
 
 def _draw_levels(

@@ -23,12 +23,12 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 _PANELS, _TOPOLOGIES, _HIGHEST = 6, 6, 1e3
 
 
-def transients(sweep: Sweep) -> list[Chart]:
+def transients(sweep: Sweep) -> Chart | None:
     """The chart of transients, if a fusion centre runs beside several networks."""
     cells = sweep.cells
     linked = cells[cells.stable & cells.uses_links & (cells.transient_against != "")]
     if linked.topology.nunique() < 2:
-        return []
+        return None
     topologies = thinned(list(linked.topology.unique()), _TOPOLOGIES)
     keys = {label: series_key(label, position) for position, label in enumerate(topologies)}
     others = [axis for axis in KEY if axis != "topology"]
@@ -47,31 +47,29 @@ def transients(sweep: Sweep) -> list[Chart]:
         else f"more than this run on {named(cell.topology)}"
         for cell in groups[0].sort_values("transient_time").itertuples()
     ]
-    return [
-        Chart(
-            "transient",
-            "How long until the network no longer matters?",
-            f"To stay within a factor of {setting(factor)} of {named(first.transient_against)}, "
-            f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
-            sentences(
-                "Each network's risk over that of the fusion centre, on the same samples. The "
-                "transient ends where it falls below the dotted line for good; the table of "
-                "transients has the intervals.",
-                sweep.means(),
-                when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
-                part_shown(sum(map(len, groups)), len(linked), "curves"),
-            ),
-            [
-                Panel(
-                    " · ".join(rows[titles].iloc[0]),
-                    partial(_draw, rows, keys, level, factor, limits),
-                )
-                for rows in ratios
-            ],
-            [*keys.values(), *theory, level],
-            data,
-        )
-    ]
+    return Chart(
+        "transient",
+        "How long until the network no longer matters?",
+        f"To stay within a factor of {setting(factor)} of {named(first.transient_against)}, "
+        f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
+        sentences(
+            "Each network's risk over that of the fusion centre, on the same samples. The "
+            "transient ends where it falls below the dotted line for good; the table of "
+            "transients has the intervals.",
+            sweep.means(),
+            when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
+            part_shown(sum(map(len, groups)), len(linked), "curves"),
+        ),
+        [
+            Panel(
+                " · ".join(rows[titles].iloc[0]),
+                partial(_draw, rows, keys, level, factor, limits),
+            )
+            for rows in ratios
+        ],
+        [*keys.values(), *theory, level],
+        data,
+    )
 
 
 def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
