@@ -99,6 +99,9 @@ class Sweep:
     def curve(self, cell: CellRow) -> pd.DataFrame:
         return self.tables["curves"].iloc[self._rows_of("curves", cell)].assign(stable=cell.stable)
 
+    def each_curve(self, cells: pd.DataFrame) -> list[pd.DataFrame]:
+        return [self.curve(cell) for cell in cells.itertuples()]
+
     def curves(self, cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         return cells[KEY].merge(self.tables["curves"])[[*KEY, "iteration", *columns]]
 

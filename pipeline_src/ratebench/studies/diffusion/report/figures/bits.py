@@ -8,10 +8,16 @@ from matplotlib.axes import Axes
 
 from ratebench.intervals import MIN_SEEDS_TO_RESAMPLE
 from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import count, named, number, part_shown, sentences, when
-from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    keys_in_use,
+    panel_curves,
+    panel_groups,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -22,12 +28,12 @@ def against_bits(sweep: Sweep) -> Chart | None:
     senders = sweep.cells[sweep.cells.cooperates & sweep.cells.stable & (sweep.cells.risk > 0)]
     if senders.empty or not sweep.compresses:
         return None
-    groups = panel_groups(sweep, senders, 6, curves=6)
-    cells, target = pd.concat(groups), sweep.target
+    groups = panel_groups(senders, 6, curves=6)
+    cells = pd.concat(groups)
     data = sweep.curves(cells, ["bits", "risk", "risk_low", "risk_high", "theory_finite"])
-    shown = window([rows for rows, _ in series(sweep, cells)], "risk")
-    draw = partial(_draw, shown, log_limits(data.bits, margin=0), target)
-    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.theory_finite.notna().any())
+    shown = window(sweep.each_curve(cells), "risk")
+    draw = partial(_draw, sweep, shown, log_limits(data.bits, margin=0))
+    theory = keys_in_use({FINITE_LINE: data.theory_finite})
     return Chart(
         "bits",
         "How many bits does it take to learn?",
@@ -43,8 +49,8 @@ def against_bits(sweep: Sweep) -> Chart | None:
             shown.note,
             part_shown(len(cells), len(senders), "curves"),
         ),
-        [Panel(rows.heading.iloc[0], partial(draw, series(sweep, rows))) for rows in groups],
-        [*sweep.legend(cells), *theory, *[_TARGET] * bool(target > 0)],
+        setting_panels(groups, draw),
+        [*sweep.legend(cells), *theory, *[_TARGET] * bool(sweep.target > 0)],
         data,
     )
 
@@ -75,9 +81,9 @@ def _answer(cells: pd.DataFrame, name_place: bool) -> str:
     )
 
 
-def _draw(shown: Window, bits: AxisLimits, target: float, held: PanelCurves, axes: Axes) -> None:
-    axes.axhline(target, **_TARGET.style)
-    for position, (rows, key) in enumerate(held):
+def _draw(sweep: Sweep, shown: Window, bits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
+    axes.axhline(sweep.target, **_TARGET.style)
+    for position, (rows, key) in enumerate(panel_curves(sweep, cells)):
         rows = rows[rows.bits > 0].drop_duplicates("bits")
         risk = shown.visible(rows.risk_round_end)
         if (rows.round_end == rows.iteration).all():

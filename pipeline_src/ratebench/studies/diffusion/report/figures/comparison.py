@@ -33,6 +33,7 @@ from ratebench.report.words import (
     when,
 )
 from ratebench.studies.diffusion.axes import AXES, KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import setting_panels
 from ratebench.studies.diffusion.report.figures.rates import draw_theory_marks, theory_marks
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -46,7 +47,7 @@ def comparison(sweep: Sweep) -> Chart | None:
     if len(cells) < 2 or not (cells.stable & (cells.risk > 0)).any():
         return None
     few = cells.setting.nunique() <= 3 and cells.strategy.nunique() > 1
-    return _ranking(sweep) if few else _grid(sweep)
+    return _ranking(sweep) if few else _heat_maps(sweep)
 
 
 def _ranking(sweep: Sweep) -> Chart:
@@ -78,17 +79,14 @@ def _ranking(sweep: Sweep) -> Chart:
             ),
             part_shown(len(shown), len(sweep.cells), "results"),
         ),
-        [
-            Panel(rows.heading.iloc[0], partial(_draw_ranking, sweep, rows, limits))
-            for rows in groups
-        ],
+        setting_panels(groups, partial(_draw_ranking, sweep, limits)),
         theory_marks(sweep, stable.theory_asymptotic, stable.theory_finite),
         sweep.cells[_COLUMNS],
         rows_height(max(map(len, groups))),
     )
 
 
-def _draw_ranking(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: Axes) -> None:
+def _draw_ranking(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
     theories = (cells.theory_asymptotic, cells.theory_finite)
     draw_theory_marks(sweep, axes, *(positive(each.where(cells.stable)) for each in theories))
     for row, cell in enumerate(cells.itertuples()):
@@ -96,9 +94,7 @@ def _draw_ranking(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: A
             values = (cell.risk, cell.risk_low, cell.risk_high)
             estimate(axes, row, values, sweep.keys[cell.strategy])
         else:
-            remark(
-                axes, row, f"ends at {number(cell.risk, 2)}" if cell.status == "ok" else cell.status
-            )
+            remark(axes, row, f"ends at {number(cell.risk, 2)}" if cell.stable else cell.status)
     name_rows(axes, list(cells.strategy))
     log_axis(axes, "x", "excess risk", limits)
 
@@ -124,7 +120,7 @@ def _spread(sweep: Sweep) -> str:
     return f"Where nodes cooperate, the risk varies by a factor of up to {'; '.join(parts)}."
 
 
-def _grid(sweep: Sweep) -> Chart:
+def _heat_maps(sweep: Sweep) -> Chart:
     cells = sweep.cells.assign(
         shown=sweep.cells.risk.clip(lower=sweep.cells.risk_floor + SMALLEST).where(
             sweep.cells.stable

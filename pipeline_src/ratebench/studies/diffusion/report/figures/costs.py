@@ -101,14 +101,13 @@ def _label_ends(sweep: Sweep, cells: pd.DataFrame, column: str, row: int, axes: 
     middle = (everyone.min() * everyone.max()) ** 0.5
     for cell, rise in ((least, 6), (most, -6)):
         side = "right" if cell[column] > middle else "left"
-        look: dict[str, Any] = {
-            "size": 6.5,
-            "color": GREY,
-            "ha": side,
-            "va": "center",
-            "in_layout": False,
-        }
+        look: dict[str, Any] = {"size": 6.5, "color": GREY, "va": "center", "in_layout": False}
         place = cell[column], row
         axes.annotate(
-            shortened(cell.heading, 22), place, (0, rise), textcoords="offset points", **look
+            shortened(cell.heading, 22),
+            place,
+            (0, rise),
+            textcoords="offset points",
+            ha=side,
+            **look,
         )

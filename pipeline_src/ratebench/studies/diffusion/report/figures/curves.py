@@ -5,52 +5,39 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import (
-    AxisLimits,
-    band,
-    batches,
-    curve,
-    log_axis,
-    log_limits,
-    positive,
-    thinned,
-)
-from ratebench.report.figures.chart import (
-    DASH_DOT,
-    DASHED,
-    DOTTED,
-    GREY,
-    INK,
-    Chart,
-    LegendKey,
-    Panel,
-)
+from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits, positive
+from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, LegendKey
 from ratebench.report.ratios import Ratio, extremes
 from ratebench.report.words import count, part_shown, sentences, span, when
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    PanelCurves,
+    keys_in_use,
+    panel_curves,
+    panel_groups,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
-
-PanelCurves = list[tuple[pd.DataFrame, LegendKey]]
-"""Rows of curves.csv for each cell of a panel, with its look."""
 
 RISKS = ["risk", "risk_low", "risk_high", "theory_finite", "theory_asymptotic"]
 THEORIES = {"theory_finite": DASHED, "theory_asymptotic": DOTTED}
 WITH_RATIO = (2.9, 1.25)
 RATIO_READING = "Beneath: the simulation divided by each theory, where that ratio fits the panel."
 _BEST_RATE = LegendKey("best rate over step sizes", GREY, DASH_DOT)
-_CURVES_PER_PANEL, _PANELS = 5, 6
+_PANELS = 6
 
 
 def learning_curves(sweep: Sweep) -> Chart | None:
-    groups = panel_groups(sweep, sweep.cells, _PANELS)
+    groups = panel_groups(sweep.cells, _PANELS)
     cells = pd.concat(groups)
     data = sweep.curves(cells, [*RISKS, "theory_best"])
     if positive(data.risk).isna().all():
         return None
     predicted = data[list(THEORIES)].notna().any(axis=None)
     best = "theory_best" if cells.averaged.any() or len(groups) <= 2 else ""
-    shown = window([each for each, _ in series(sweep, cells)], "risk", "theory_asymptotic", best)
-    draw = partial(draw_risks, shown, ratio_limits(data, shown), best)
+    shown = window(sweep.each_curve(cells), "risk", "theory_asymptotic", best)
+    draw = partial(draw_risks, sweep, shown, ratio_limits(data, shown), best)
     keys = [*sweep.legend(cells), *theory_keys(sweep, data)]
     has_best = bool(best) and data[best].notna().any()
     return Chart(
@@ -69,7 +56,7 @@ def learning_curves(sweep: Sweep) -> Chart | None:
             shown.note,
             part_shown(len(cells), len(sweep.cells), "curves"),
         ),
-        [Panel(group.heading.iloc[0], partial(draw, series(sweep, group))) for group in groups],
+        setting_panels(groups, draw),
         keys + ([_BEST_RATE] if has_best else []),
         data,
         WITH_RATIO if predicted else (3.1,),
@@ -77,30 +64,9 @@ def learning_curves(sweep: Sweep) -> Chart | None:
     )
 
 
-def panel_groups(
-    sweep: Sweep, cells: pd.DataFrame, most: int, curves: int = _CURVES_PER_PANEL
-) -> list[pd.DataFrame]:
-    """The cells of each panel: a few strategies in one setting. Past `most`, an even sample."""
-    settings = [group for _, group in cells.groupby("setting")]
-    each = len(batches(range(len(settings[0])), curves))
-    return [
-        group.iloc[list(rows)]
-        for group in thinned(settings, max(1, most // each))
-        for rows in batches(thinned(range(len(group)), most * curves), curves)
-    ]
-
-
-def series(sweep: Sweep, cells: pd.DataFrame) -> PanelCurves:
-    return [(sweep.curve(cell), sweep.keys[cell.strategy]) for cell in cells.itertuples()]
-
-
 def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[LegendKey]:
-    names = ("finite-time theory", sweep.asymptote.removeprefix("the "))
-    return [
-        LegendKey(name, INK, dashes)
-        for name, (column, dashes) in zip(names, THEORIES.items(), strict=True)
-        if data[column].notna().any()
-    ]
+    limit = LegendKey(sweep.asymptote.removeprefix("the "), INK, DOTTED)
+    return keys_in_use({FINITE_LINE: data.theory_finite, limit: data.theory_asymptotic})
 
 
 def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
@@ -167,14 +133,15 @@ def ratio_limits(data: pd.DataFrame, shown: Window) -> AxisLimits:
 
 
 def draw_risks(
+    sweep: Sweep,
     shown: Window,
     ratios: AxisLimits,
     best: str,
-    held: PanelCurves,
+    cells: pd.DataFrame,
     axes: Axes,
     below: Axes | None = None,
 ) -> None:
-    held = [(_visible(rows, shown), key) for rows, key in held]
+    held = [(_visible(rows, shown), key) for rows, key in panel_curves(sweep, cells)]
     for position, (rows, key) in enumerate(held):
         band(axes, rows.iteration, rows.risk_low, rows.risk_high, key)
         curve(axes, rows.iteration, rows.risk, key, position)

@@ -8,29 +8,36 @@ from matplotlib.axes import Axes
 
 from ratebench.intervals import mean_intervals
 from ratebench.report.figures.axes import curve, log_axis, positive
-from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey
 from ratebench.report.ratios import Ratio, extremes
 from ratebench.report.words import part_shown, sentences, span, when, whole
-from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    keys_in_use,
+    panel_curves,
+    panel_groups,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-_QUANTITIES = {"msd": "mean square deviation", "disagreement": "disagreement"}
+_AXIS_LABELS = ("mean square deviation", "disagreement")
 
 
 def steady_state(sweep: Sweep) -> Chart | None:
     constant = sweep.cells[(sweep.cells.regime == "constant") & sweep.cells.stable]
     if constant.empty:
         return None
-    groups = panel_groups(sweep, constant, 3)
+    groups = panel_groups(constant, 3)
     cells = pd.concat(groups)
     columns = ["msd", "msd_theory", "msd_asymptotic", "disagreement"]
     finals = sweep.curves(constant, columns).query("iteration == @sweep.horizon")
-    curves = [rows for rows, _ in series(sweep, cells)]
+    curves = sweep.each_curve(cells)
     apart = [rows.assign(disagreement=_disagreement(rows)) for rows in curves]
     windows = [window(curves, "msd", "msd_theory"), window(apart, "disagreement")]
     ratios = _over_theory(sweep, constant)
     spread = _disagreement(finals).dropna()
+    level = keys_in_use({LegendKey("steady state", INK, DOTTED): finals.msd_asymptotic})
     return Chart(
         "steady_state",
         "Where does a constant step settle, and do the nodes agree?",
@@ -48,19 +55,8 @@ def steady_state(sweep: Sweep) -> Chart | None:
             windows[0].note,
             part_shown(len(cells), len(constant), "curves"),
         ),
-        [
-            Panel(group.heading.iloc[0], partial(_draw, series(sweep, group), windows))
-            for group in groups
-        ],
-        [
-            *sweep.legend(cells),
-            *([LegendKey("finite-time theory", INK, DASHED)] if len(ratios) else []),
-            *(
-                [LegendKey("steady state", INK, DOTTED)]
-                if finals.msd_asymptotic.notna().any()
-                else []
-            ),
-        ],
+        setting_panels(groups, partial(_draw, sweep, windows)),
+        [*sweep.legend(cells), *([FINITE_LINE] if ratios else []), *level],
         sweep.curves(cells, columns),
         (2.4, 1.9),
     )
@@ -82,13 +78,15 @@ def _disagreement(rows: pd.DataFrame) -> pd.Series:
     return rows.disagreement.where(rows.disagreement > 1e-20 * rows.msd + 1e-29)
 
 
-def _draw(held: PanelCurves, windows: list[Window], above: Axes, below: Axes) -> None:
-    for position, (rows, key) in enumerate(held):
+def _draw(
+    sweep: Sweep, windows: list[Window], cells: pd.DataFrame, above: Axes, below: Axes
+) -> None:
+    for position, (rows, key) in enumerate(panel_curves(sweep, cells)):
         curve(above, rows.iteration, windows[0].visible(rows.msd), key, position)
         above.plot(rows.iteration, windows[0].visible(rows.msd_theory), **key.line(DASHED).style)
         above.plot(rows.iteration, positive(rows.msd_asymptotic), **key.line(DOTTED).style)
         curve(below, rows.iteration, windows[1].visible(_disagreement(rows)), key, position)
-    for axes, label, shown in zip((above, below), _QUANTITIES.values(), windows, strict=True):
+    for axes, label, shown in zip((above, below), _AXIS_LABELS, windows, strict=True):
         log_axis(axes, "y", label, shown.values)
         log_axis(axes, "x", when(axes is below, "iteration"), windows[0].iterations)
     above.tick_params(labelbottom=False)

@@ -6,12 +6,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import (
-    log_axis,
-    log_limits,
-    positive,
-    thinned,
-)
+from ratebench.report.figures.axes import log_axis, log_limits, positive, thinned
 from ratebench.report.figures.chart import INK, Chart, Panel
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import named, number, part_shown, sentences

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, estimate, name_rows, rows_height, thinned
-from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
+from ratebench.report.figures.axes import AxisLimits, rows_height, thinned
+from ratebench.report.figures.chart import INK, Chart, LegendKey
 from ratebench.report.words import named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.axes import KEY, OWN_DEVIATION
+from ratebench.studies.diffusion.report.figures.panels import draw_rows, setting_panels
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _OWN_MARK = LegendKey("from the node's own optimum", INK, None, "o")
@@ -47,7 +48,7 @@ def own_optima(sweep: Sweep) -> Chart | None:
             when(len(settings) > 1, "The sentence is on the setting where the two differ most."),
             part_shown(len(shown), len(cells), "results"),
         ),
-        [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
+        setting_panels(groups, draw),
         [_OWN_MARK, _COMMON_MARK],
         cells[[*KEY, "msd", *OWN_DEVIATION]],
         rows_height(max(map(len, groups))),
@@ -71,9 +72,6 @@ def _answer(cells: pd.DataFrame) -> str:
 
 
 def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
-    for row, cell in enumerate(cells.itertuples()):
-        values = cell.msd_own, cell.msd_own_low, cell.msd_own_high
-        estimate(axes, row, tuple(decibels(values)), sweep.keys[cell.strategy])
+    draw_rows(sweep, axes, cells, decibels(cells[OWN_DEVIATION]))
     axes.plot(decibels(cells.msd), range(len(cells)), **_COMMON_MARK.styled(markersize=12))
-    name_rows(axes, list(cells.strategy))
     axes.set(xlabel="mean square deviation (dB)", xlim=limits)

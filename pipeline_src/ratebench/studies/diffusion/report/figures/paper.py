@@ -31,7 +31,6 @@ from ratebench.studies.diffusion.report.figures.curves import (
     agreement,
     draw_risks,
     ratio_limits,
-    series,
     theory_keys,
 )
 from ratebench.studies.diffusion.report.figures.window import Window, window
@@ -75,10 +74,9 @@ def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
 
 
 def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
-    held = series(sweep, cells)
     data = sweep.curves(cells, [*RISKS, "theory_approximate"])
-    shown = window([rows for rows, _ in held], "risk", "theory_asymptotic")
-    draw = partial(draw_risks, shown, ratio_limits(data, shown), "", held)
+    shown = window(sweep.each_curve(cells), "risk", "theory_asymptotic")
+    draw = partial(draw_risks, sweep, shown, ratio_limits(data, shown), "", cells)
     gaps = (cells.theory_asymptotic / _finals(data).theory_approximate.to_numpy() - 1).abs()
     return Chart(
         "figure_2",

@@ -5,11 +5,12 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, thinned
+from ratebench.report.figures.chart import Chart, Panel
 from ratebench.report.ratios import with_intervals
 from ratebench.report.words import listing, named, part_shown, sentences, shortened, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import FINITE_LINE, draw_points, keys_in_use
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _QUANTITIES = {"heterogeneity": "heterogeneity, ζ²", "drift": "drift"}
@@ -26,9 +27,7 @@ def across_problems(sweep: Sweep) -> Chart | None:
     groups = [rows[rows.strategy.isin(strategies)] for rows in groups]
     cells = pd.concat(groups)
     draw = partial(_draw, sweep, log_limits(cells.risk, cells.risk_high.clip(upper=3 * cells.risk)))
-    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(
-        cells.theory_finite.notna().any()
-    )
+    theory = keys_in_use({FINITE_LINE: cells.theory_finite})
     titles = [axis for axis in sweep.swept if axis != "problem"]
     return Chart(
         "problems",
@@ -84,11 +83,7 @@ def _answer(sweep: Sweep, cells: pd.DataFrame, swept: list[str]) -> str:
 def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
     name, labels = _quantity(cells), list(cells.problem.unique())
     cells = cells.assign(x=cells[name] if name else cells.problem.map(labels.index))
-    for strategy, rows in cells.sort_values("x").groupby("strategy", sort=False):
-        key = sweep.keys[strategy]
-        axes.plot(rows.x, positive(rows.theory_finite), **key.line(DASHED).style)
-        axes.vlines(rows.x, rows.risk_low, rows.risk_high, color=key.colour, linewidth=1.2)
-        axes.plot(rows.x, rows.risk, **key.points().style)
+    draw_points(sweep, axes, cells.sort_values("x"), "x", "risk", "theory_finite")
     if name:
         log_axis(axes, "x", _QUANTITIES[name], log_limits(cells.x))
     else:

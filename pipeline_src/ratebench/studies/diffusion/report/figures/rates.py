@@ -6,19 +6,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import (
-    estimate,
-    log_axis,
-    log_limits,
-    name_rows,
-    positive,
-    rows_height,
-    thinned,
-)
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.axes import log_axis, log_limits, rows_height, thinned
+from ratebench.report.figures.chart import DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import extremes, with_intervals
 from ratebench.report.words import listing, named, part_shown, sentences, span, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    draw_points,
+    draw_rows,
+    keys_in_use,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 FINITE_MARK = LegendKey("finite-time theory", INK, None, "|")
@@ -54,6 +53,7 @@ def gain(sweep: Sweep) -> Chart | None:
     factors = [f"{factor} for {named(strategy)}" for factor, strategy in quoted]
     shares = data[_GAINS].div(data.nodes, axis=0).to_numpy()
     axes = ["graph", *(axis for axis in sweep.axes if axis != "topology")]
+    draw = partial(_draw_gain, sweep, pd.concat(shown))
     return Chart(
         "gain",
         "Do N nodes together learn N times faster than one alone?",
@@ -68,18 +68,8 @@ def gain(sweep: Sweep) -> Chart | None:
             sweep.means("bars, which pair the seeds,"),
             part_shown(len(shown), len(families), "families of networks"),
         ),
-        [
-            Panel(
-                " · ".join(rows[axes].iloc[0]),
-                partial(_draw_gain, sweep, pd.concat(shown), rows),
-            )
-            for rows in shown
-        ],
-        [
-            *(key.points() for key in sweep.legend(data)),
-            LegendKey("finite-time theory", INK, DASHED),
-            _IDEAL,
-        ],
+        [Panel(" · ".join(rows[axes].iloc[0]), partial(draw, rows)) for rows in shown],
+        [*(key.points() for key in sweep.legend(data)), FINITE_LINE, _IDEAL],
         data.drop(columns=["graph", "place"]),
     )
 
@@ -110,11 +100,7 @@ def _gains(sweep: Sweep) -> pd.DataFrame:
 def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axes: Axes) -> None:
     sizes = sorted(family.nodes.unique())
     axes.plot(sizes, sizes, **_IDEAL.style)
-    for strategy, rows in family.groupby("strategy", sort=False):
-        key = sweep.keys[strategy]
-        axes.plot(rows.nodes, positive(rows.gain_theory_finite), **key.line(DASHED).style)
-        axes.vlines(rows.nodes, rows.gain_low, rows.gain_high, color=key.colour, linewidth=1.2)
-        axes.plot(rows.nodes, rows.gain, **key.points().style)
+    draw_points(sweep, axes, family, "nodes", "gain", "gain_theory_finite")
     ends = (
         everything[["gain_low", "gain_high"]]
         .clip(everything.gain / 3, everything.gain * 3, axis=0)
@@ -136,7 +122,7 @@ def slopes(sweep: Sweep) -> Chart | None:
     known = cells.dropna(subset="slope_theory")
     cells = cells.iloc[thinned(range(len(cells)), 16)]
     theorem = cells[cells.regime.isin(list(_REGIMES)) & ~cells.averaged]
-    panels = [Panel(cells.heading.iloc[0], partial(_draw_slopes, sweep, cells))]
+    panels = setting_panels([cells], partial(_draw_slopes, sweep))
     if theorem.two_lambda_mu.nunique() > 1:
         panels.append(Panel("The three regimes of (22)", partial(_draw_regimes, sweep, theorem)))
     early = int(known.settled.eq(False).sum())
@@ -184,17 +170,12 @@ def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: p
 
 
 def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list[LegendKey]:
-    marks = ((_asymptote_mark(sweep), asymptotic), (FINITE_MARK, finite))
-    return [key for key, values in marks if values.notna().any()]
+    return keys_in_use({_asymptote_mark(sweep): asymptotic, FINITE_MARK: finite})
 
 
 def _draw_slopes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     draw_theory_marks(sweep, axes, cells.slope_theory, cells.slope_finite)
-    for row, cell in enumerate(cells.itertuples()):
-        estimate(
-            axes, row, (cell.slope, cell.slope_low, cell.slope_high), sweep.keys[cell.strategy]
-        )
-    name_rows(axes, list(cells.strategy))
+    draw_rows(sweep, axes, cells, cells[_SLOPES])
     axes.set_xlabel("slope")
 
 

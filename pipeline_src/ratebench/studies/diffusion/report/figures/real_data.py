@@ -8,19 +8,22 @@ from matplotlib.axes import Axes
 from ratebench.report.figures.axes import (
     AxisLimits,
     curve,
-    estimate,
     log_axis,
     log_limits,
-    name_rows,
     positive,
     rows_height,
     thinned,
 )
-from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import INK, Chart, LegendKey
 from ratebench.report.figures.scores import METRICS, error_limits, score, score_axis
 from ratebench.report.words import named, number, part_shown, sentences, when, whole
 from ratebench.studies.diffusion.axes import KEY
-from ratebench.studies.diffusion.report.figures.curves import PanelCurves, panel_groups, series
+from ratebench.studies.diffusion.report.figures.panels import (
+    draw_rows,
+    panel_curves,
+    panel_groups,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _BIAS = LegendKey("risk of the point that it converges to", INK, None, "|")
@@ -32,7 +35,8 @@ def held_out_scores(sweep: Sweep) -> Chart | None:
     if scored.empty:
         return None
     metric = scored.metric.iloc[0]
-    groups = panel_groups(sweep, scored := scored[scored.metric == metric], 3)
+    scored = scored[scored.metric == metric]
+    groups = panel_groups(scored, 3)
     cells = pd.concat(groups)
     data = sweep.curves(cells, ["test_score"])
     limits = error_limits(data.test_score, cells.test_score, [])
@@ -54,16 +58,16 @@ def held_out_scores(sweep: Sweep) -> Chart | None:
             when(data.test_score.max() > limits[1], "Larger early errors are cut off."),
             part_shown(len(cells), len(scored), "curves"),
         ),
-        [
-            Panel(rows.heading.iloc[0], partial(_draw_scores, series(sweep, rows), metric, limits))
-            for rows in groups
-        ],
+        setting_panels(groups, partial(_draw_scores, sweep, metric, limits)),
         sweep.legend(cells),
         data,
     )
 
 
-def _draw_scores(held: PanelCurves, metric: str, limits: AxisLimits, axes: Axes) -> None:
+def _draw_scores(
+    sweep: Sweep, metric: str, limits: AxisLimits, cells: pd.DataFrame, axes: Axes
+) -> None:
+    held = panel_curves(sweep, cells)
     for position, (rows, key) in enumerate(held):
         curve(axes, rows.iteration, rows.test_score.clip(upper=100 * limits[1]), key, position)
     log_axis(axes, "x", "iteration", log_limits(held[0][0].iteration, margin=0))
@@ -97,16 +101,14 @@ def bias(sweep: Sweep) -> Chart | None:
             sweep.means("bars"),
             part_shown(len(shown), len(cells), "results"),
         ),
-        [Panel(rows.heading.iloc[0], partial(_draw_bias, sweep, rows, limits)) for rows in groups],
+        setting_panels(groups, partial(_draw_bias, sweep, limits)),
         [_BIAS],
         cells[[*KEY, "doubly_stochastic", "bias_risk", "risk", "risk_low", "risk_high"]],
         rows_height(max(map(len, groups))),
     )
 
 
-def _draw_bias(sweep: Sweep, cells: pd.DataFrame, limits: AxisLimits, axes: Axes) -> None:
-    for row, cell in enumerate(cells.itertuples()):
-        estimate(axes, row, (cell.risk, cell.risk_low, cell.risk_high), sweep.keys[cell.strategy])
+def _draw_bias(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
+    draw_rows(sweep, axes, cells, cells[["risk", "risk_low", "risk_high"]])
     axes.plot(positive(cells.bias), range(len(cells)), **_BIAS.styled(markersize=12), zorder=4)
-    name_rows(axes, list(cells.strategy))
     log_axis(axes, "x", "excess risk", limits)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import DOTTED, INK, Chart, LegendKey
 from ratebench.report.words import (
     count,
     listing,
@@ -18,12 +18,21 @@ from ratebench.report.words import (
     when,
 )
 from ratebench.studies.diffusion.axes import KEY
-from ratebench.studies.diffusion.report.figures.curves import panel_groups
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    keys_in_use,
+    panel_groups,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _CHOSEN = LegendKey("chosen", INK, None, "o", hollow=True)
 _RANGE_SHOWN = 1e4
 _LEVELS = [f"steady_msd_db{end}" for end in ("", "_low", "_high", "_theory", "_asymptotic")]
+_THEORIES = {
+    FINITE_LINE: "steady_msd_db_theory",
+    LegendKey("small-step formula", INK, DOTTED): "steady_msd_db_asymptotic",
+}
 _ONE_METHOD = ["kind", "weights", "local_steps", "momentum", "clients", "compression", "averaged"]
 
 
@@ -31,8 +40,8 @@ def step_search(sweep: Sweep) -> Chart | None:
     chosen = sweep.cells[(sweep.cells.mu_chosen_by != "") & sweep.cells.stable]
     if chosen.empty:
         return None
-    groups = panel_groups(sweep, chosen, 6)
-    cells, tried = pd.concat(groups), sweep.tables["steps"]
+    groups = panel_groups(chosen, 6)
+    cells = pd.concat(groups)
     at_end, ways = (chosen.mu_at_end != "").sum(), sorted(set(chosen.mu_chosen_by))
     return Chart(
         "steps",
@@ -50,16 +59,14 @@ def step_search(sweep: Sweep) -> Chart | None:
             "Steps that diverge, or end far above the best, are cut off.",
             part_shown(len(cells), len(chosen), "searches"),
         ),
-        [
-            Panel(rows.heading.iloc[0], partial(_draw_search, sweep, rows[KEY].merge(tried)))
-            for rows in groups
-        ],
+        setting_panels(groups, partial(_draw_search, sweep)),
         [*sweep.legend(cells), _CHOSEN],
-        tried,
+        sweep.tables["steps"],
     )
 
 
-def _draw_search(sweep: Sweep, tried: pd.DataFrame, axes: Axes) -> None:
+def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
+    tried = cells[KEY].merge(sweep.tables["steps"])
     best = tried[tried.chosen]
     for strategy, rows in tried.groupby("strategy", sort=False):
         axes.plot(rows.mu, positive(rows.risk), **sweep.keys[str(strategy)].styled(markersize=3))
@@ -78,20 +85,12 @@ def steady_levels(sweep: Sweep) -> Chart | None:
         return None
     groups = thinned([rows for _, rows in cells.groupby("setting")], 6)
     shown, lowest = pd.concat(groups), groups[-1].loc[groups[-1].steady_msd_db.idxmin()]
-    names = {
-        "steady_msd_db_theory": "finite-time theory",
-        "steady_msd_db_asymptotic": "small-step formula",
-    }
     gaps = [
-        f"{number((cells.steady_msd_db - cells[column]).abs().max(), 2)} dB of the {name}"
-        for column, name in names.items()
+        f"{number((cells.steady_msd_db - cells[column]).abs().max(), 2)} dB of the {key.label}"
+        for key, column in _THEORIES.items()
         if cells[column].notna().any()
     ]
-    theories = [
-        LegendKey(name, INK, dashes)
-        for (column, name), dashes in zip(names.items(), (DASHED, DOTTED), strict=True)
-        if shown[column].notna().any()
-    ]
+    theories = keys_in_use({key: shown[column] for key, column in _THEORIES.items()})
     ends = shown[_LEVELS].stack()
     draw = partial(_draw_levels, sweep, log_limits(shown.mu), (ends.min() - 1, ends.max() + 1))
     return Chart(
@@ -110,7 +109,7 @@ def steady_levels(sweep: Sweep) -> Chart | None:
             sweep.means("bars"),
             part_shown(len(shown), len(settled), "results"),
         ),
-        [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
+        setting_panels(groups, draw),
         [*(key.points() for key in sweep.legend(shown)), *theories],
         settled[[*KEY, "mu", *_LEVELS]],
     )
@@ -120,8 +119,8 @@ def _draw_levels(
     sweep: Sweep, steps: AxisLimits, levels: AxisLimits, cells: pd.DataFrame, axes: Axes
 ) -> None:
     for _, rows in cells.sort_values("mu").groupby(_ONE_METHOD, dropna=False):
-        axes.plot(rows.mu, rows.steady_msd_db_theory, **LegendKey("", INK, DASHED).style)
-        axes.plot(rows.mu, rows.steady_msd_db_asymptotic, **LegendKey("", INK, DOTTED).style)
+        for key, column in _THEORIES.items():
+            axes.plot(rows.mu, rows[column], **key.style)
     for cell in cells.itertuples():
         key = sweep.keys[cell.strategy]
         axes.vlines(cell.mu, cell.steady_msd_db_low, cell.steady_msd_db_high, color=key.colour)

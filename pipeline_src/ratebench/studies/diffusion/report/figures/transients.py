@@ -6,18 +6,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import AxisLimits, curve, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import series_key
-from ratebench.report.words import (
-    count,
-    listing,
-    named,
-    part_shown,
-    sentences,
-    setting,
-    when,
-)
+from ratebench.report.words import count, listing, named, part_shown, sentences, setting, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import FINITE_LINE, keys_in_use
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _PANELS, _TOPOLOGIES, _HIGHEST = 6, 6, 1e3
@@ -39,7 +32,7 @@ def transients(sweep: Sweep) -> Chart | None:
     limits = log_limits(data.ratio.clip(0.3, _HIGHEST), [1, 1.2 * factor])
     titles = ["strategy", *(axis for axis in sweep.swept if axis != "topology")]
     level = LegendKey(f"{setting(factor)} times the centre's risk", GREY, DOTTED)
-    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.ratio_theory.notna().any())
+    draw = partial(_draw, keys, level, factor, limits)
     first = groups[0].iloc[0]
     times = [
         f"{count(int(cell.transient_time), 'iteration')} on {named(cell.topology)}"
@@ -60,14 +53,8 @@ def transients(sweep: Sweep) -> Chart | None:
             when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
             part_shown(sum(map(len, groups)), len(linked), "curves"),
         ),
-        [
-            Panel(
-                " · ".join(rows[titles].iloc[0]),
-                partial(_draw, rows, keys, level, factor, limits),
-            )
-            for rows in ratios
-        ],
-        [*keys.values(), *theory, level],
+        [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in ratios],
+        [*keys.values(), *keys_in_use({FINITE_LINE: data.ratio_theory}), level],
         data,
     )
 
@@ -82,11 +69,11 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(
-    ratios: pd.DataFrame,
     keys: dict[str, LegendKey],
     level: LegendKey,
     factor: float,
     limits: AxisLimits,
+    ratios: pd.DataFrame,
     axes: Axes,
 ) -> None:
     axes.axhline(factor, **level.style)
