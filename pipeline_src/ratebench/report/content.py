@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ratebench.report.figures.chart import Chart, LegendKey
-from ratebench.report.words import MISSING, listing, sentences, split_sentences
+from ratebench.report.words import MISSING, inside, interval, listing, sentences, split_sentences
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Table:
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*self.columns.values(), strict=True))
+
+
+def estimate_columns(
+    heading: str, estimates: pd.DataFrame, ends: str = "95% interval"
+) -> dict[str, list[str]]:
+    """A table's columns `heading` and `ends`, from the three of a value, its low and its high."""
+    values, lows, highs = (column for _, column in estimates.items())
+    return {heading: list(map(inside, values, lows, highs)), ends: list(map(interval, lows, highs))}
 
 
 @dataclass(frozen=True)

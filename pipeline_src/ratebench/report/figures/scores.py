@@ -1,6 +1,7 @@
 """Scores on held-out rows: their names, their digits and their axis."""
 
 import math
+from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,27 +10,49 @@ from matplotlib.ticker import PercentFormatter
 from ratebench.report.figures.axes import AxisLimits, positive
 from ratebench.report.words import number, percent, when
 
-METRICS = {"rmse": "RMSE", "accuracy": "accuracy", "error_rate": "error rate"}
+
+@dataclass(frozen=True)
+class Measure:
+    """How a metric is named and written."""
+
+    name: str
+    rises: bool
+    """Whether a higher score is the better one."""
+    is_share: bool
+    """Whether the score is a share: written in per cent, and its differences in points."""
+
+    @property
+    def points(self) -> float:
+        return 100.0 if self.is_share else 1.0
+
+    def text(self, value: float) -> str:
+        return percent(value) if self.is_share else number(value)
+
+    def bounds(self, low: float, high: float) -> str:
+        return f"{self.text(low)} to {self.text(high)}"
+
+    def with_error(self, value: float, error: float) -> str:
+        """A score as in "4.82 ± 0.13": the error has two digits, and the value ends with it."""
+        shown, error = self.points * value, self.points * error
+        if not (1e-5 < error < 1e6 and abs(shown) < 1e9):
+            return self.text(value) + when(error >= 0, f" ± {number(error, 2)}")
+        decimals, unit = max(0, 1 - math.floor(math.log10(error))), when(self.is_share, "%")
+        return f"{shown:,.{decimals}f} ± {error:,.{decimals}f}{unit}".replace("-", "−")
 
 
-def score(metric: str, value: float) -> str:
-    return number(value) if metric == "rmse" else percent(value)
+MEASURES = {
+    "rmse": Measure("RMSE", rises=False, is_share=False),
+    "error_rate": Measure("error rate", rises=False, is_share=True),
+    "accuracy": Measure("accuracy", rises=True, is_share=True),
+    "balanced_accuracy": Measure("balanced accuracy", rises=True, is_share=True),
+    "auc": Measure("AUC", rises=True, is_share=False),
+    "log_likelihood": Measure("log-likelihood", rises=True, is_share=False),
+}
 
 
-def with_error(metric: str, value: float, error: float) -> str:
-    """A score as in "4.82 ± 0.13": the error has two digits, and the value ends with it."""
-    scale, unit = (100, "%") if metric in ("accuracy", "error_rate") else (1, "")
-    value, error = scale * value, scale * error
-    if not (1e-5 < error < 1e6 and abs(value) < 1e9):
-        shown = percent(value / scale) if unit else number(value)
-        return shown + when(error >= 0, f" ± {number(error, 2)}")
-    decimals = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:,.{decimals}f} ± {error:,.{decimals}f}{unit}".replace("-", "−")
-
-
-def score_axis(axes: Axes, metric: str, limits: AxisLimits) -> None:
-    axes.set(ylim=limits, ylabel=f"test {METRICS[metric]}")
-    if metric != "rmse":
+def score_axis(axes: Axes, measure: Measure, limits: AxisLimits) -> None:
+    axes.set(ylim=limits, ylabel=f"test {measure.name}")
+    if measure.is_share:
         axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
 
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ratebench.report.content import Table
-from ratebench.report.figures.scores import METRICS, score
+from ratebench.report.content import Table, estimate_columns
+from ratebench.report.figures.scores import MEASURES
 from ratebench.report.words import (
     MISSING,
     inside,
@@ -48,10 +48,10 @@ def _results(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) ->
         ],
         "Finite-time": [number(row.theory_finite) for row in rows],
         "Asymptotic": [number(row.theory_asymptotic) for row in rows],
-        f"Test {METRICS.get(metric)}": [
-            score(metric, each) for each in cells.test_score.where(cells.metric == metric)
-        ],
     }
+    if measure := MEASURES.get(metric):
+        scores = cells.test_score.where(cells.metric == metric)
+        numbers[f"Test {measure.name}"] = list(map(measure.text, scores))
     title = f"Risk at {sweep.end}, and both theories"
     return Table("summary", title, labels, numbers, sweep.tables["summary"])
 
@@ -70,12 +70,9 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
 
 
 def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
-    rows = list(cells.itertuples())
-    numbers = {
-        "Slope": [inside(row.slope, row.slope_low, row.slope_high) for row in rows],
-        "95% interval": [interval(row.slope_low, row.slope_high) for row in rows],
-        "Finite-time": [number(row.slope_finite) for row in rows],
-        "Asymptotic": [number(row.slope_theory) for row in rows],
+    numbers = estimate_columns("Slope", cells[["slope", "slope_low", "slope_high"]]) | {
+        "Finite-time": list(map(number, cells.slope_finite)),
+        "Asymptotic": list(map(number, cells.slope_theory)),
     }
     text = labels | {"Regime": list(cells.regime)}
     window = f"from iteration {whole(cells.fit_from.min())} to {whole(cells.fit_to.max())}"
@@ -108,22 +105,16 @@ def _steps(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> T
     how = [f"{row.mu_chosen_by}{ends[row.mu_at_end]}" or MISSING for row in cells.itertuples()]
     numbers = {"μ": [setting(mu) for mu in cells.mu.where(cells.mu_chosen_by != "")]}
     data = cells[[*KEY, "mu", "mu_chosen_by", "mu_at_end"]]
-    return Table(
-        "steps",
-        f"The steps chosen for {whole(sweep.horizon)} iterations",
-        labels | {"Chosen by": how},
-        numbers,
-        data,
-    )
+    title = f"The steps chosen for {whole(sweep.horizon)} iterations"
+    return Table("steps", title, labels | {"Chosen by": how}, numbers, data)
 
 
 def _transients(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     times = cells.filter(regex="^transient_time")
-    rows = list(times.itertuples(index=False))
     numbers = {
-        "Iteration": [whole(time) for time, *_ in rows],
-        "95% interval": [interval(low, high) for _, low, high, _ in rows],
-        "Finite-time": [whole(predicted) for *_, predicted in rows],
+        "Iteration": list(map(whole, times.transient_time)),
+        "95% interval": list(map(interval, times.transient_time_low, times.transient_time_high)),
+        "Finite-time": list(map(whole, times.transient_time_theory)),
     }
     factor = setting(sweep.config["transient_factor"])
     centres = list(cells.transient_against[cells.transient_against != ""].unique())
@@ -137,12 +128,9 @@ def _transients(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]])
 
 def _steady_states(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     levels = cells.filter(regex="^steady_msd_db")
-    rows = list(levels.itertuples(index=False))
-    numbers = {
-        "MSD (dB)": [inside(*row[:3]) for row in rows],
-        "95% interval": [interval(*row[1:3]) for row in rows],
-        "Finite-time": [number(row.steady_msd_db_theory) for row in rows],
-        "Asymptotic": [number(row.steady_msd_db_asymptotic) for row in rows],
+    numbers = estimate_columns("MSD (dB)", levels.iloc[:, :3]) | {
+        "Finite-time": list(map(number, levels.steady_msd_db_theory)),
+        "Asymptotic": list(map(number, levels.steady_msd_db_asymptotic)),
     }
     title = f"Steady mean square deviation over the second half of {whole(sweep.horizon)} "
     title += "iterations, and both theories"
@@ -152,12 +140,8 @@ def _steady_states(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str
 def _own_optima(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     is_shown = cells.stable & cells.msd_own.notna()
     levels = decibels(cells[[*OWN_DEVIATION, "msd"]].where(is_shown, axis=0))
-    rows = list(levels.itertuples(index=False))
-    numbers = {
-        "From its own (dB)": [inside(*row[:3]) for row in rows],
-        "95% interval": [interval(*row[1:3]) for row in rows],
-        "From the common (dB)": [number(row.msd) for row in rows],
-    }
+    numbers = estimate_columns("From its own (dB)", levels[OWN_DEVIATION])
+    numbers["From the common (dB)"] = list(map(number, levels.msd))
     title = (
         f"A node's mean square deviation from its own optimum and the common one, at {sweep.end}"
     )

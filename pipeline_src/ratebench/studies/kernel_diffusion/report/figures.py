@@ -16,7 +16,8 @@ from ratebench.report.figures.chart import (
     LegendKey,
     Panel,
 )
-from ratebench.report.figures.scores import error_limits, score_axis
+from ratebench.report.figures.scores import MEASURES, Measure, error_limits, score_axis
+from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, part_shown, sentences, when
 
 _BASELINES = {
@@ -28,15 +29,16 @@ _PANELS, _CURVES = 6, 8
 
 
 def error_against_messages(
-    tables: dict[str, pd.DataFrame], keys: dict[str, LegendKey], seeds: int, answer: str
+    study: StudyTables, summary: pd.DataFrame, keys: dict[str, LegendKey], answer: str
 ) -> Chart:
-    summary, baselines = tables["summary"], tables["baselines"]
+    """The study's chart. `summary` has the rows of summary.csv that were not skipped."""
+    curves, baselines = study.tables["curves"], study.tables["baselines"]
     topologies = thinned(list(summary.topology.unique()), _PANELS)
     strategies = thinned(list(summary.strategy.unique()), _CURVES)
-    curves = tables["curves"]
     curves = curves[curves.topology.isin(topologies) & curves.strategy.isin(strategies)]
     limits = error_limits(curves.test_error, summary.test_error, list(baselines.test_error))
-    draw = partial(_draw, keys, limits, summary.metric.iloc[0])
+    draw = partial(_draw, keys, limits, MEASURES[summary.metric.iloc[0]])
+    seeds = study.config["seeds"]
     over = summary.interval_over.iloc[0] if curves.test_error_high.notna().any() else ""
     return Chart(
         "messages",
@@ -65,7 +67,7 @@ def error_against_messages(
 def _draw(
     keys: dict[str, LegendKey],
     limits: AxisLimits,
-    metric: str,
+    measure: Measure,
     curves: pd.DataFrame,
     baselines: pd.DataFrame,
     axes: Axes,
@@ -81,4 +83,4 @@ def _draw(
         else:
             axes.axhline(errors.iloc[-1], **keys[strategy].styled(marker=""))
     log_axis(axes, "x", "messages sent", log_limits(curves.messages, margin=0))
-    score_axis(axes, metric, limits)
+    score_axis(axes, measure, limits)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratebench.report.content import NoResult, Section, Table
 from ratebench.report.figures.chart import LegendKey
-from ratebench.report.figures.scores import METRICS, score
+from ratebench.report.figures.scores import MEASURES
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     MISSING,
@@ -45,11 +45,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         headline=headline,
         findings=[sentences(_errors(row), _traffic(row, moved)) for row in winners if winners[1:]],
         findings_title="The best on each network",
-        charts=[
-            error_against_messages(
-                study.tables | {"summary": summary}, keys, config["seeds"], answer
-            )
-        ],
+        charts=[error_against_messages(study, summary, keys, answer)],
         tables=[_results(summary)],
         problems=list(map(_problem, everything[everything.status != "ok"].itertuples())),
         notes=list(study.tables["notes"].note),
@@ -65,17 +61,16 @@ def _problem(row: Any) -> NoResult:
 def _bounds(row: Any) -> str:
     if row.status != "ok" or pd.isna(row.test_error_high):
         return MISSING
-    return f"{score(row.metric, row.test_error_low)} to {score(row.metric, row.test_error_high)}"
+    return MEASURES[row.metric].bounds(row.test_error_low, row.test_error_high)
 
 
 def _errors(row: Any) -> str:
-    ours, pooled, alone = (
-        score(row.metric, error) for error in (row.test_error, row.pooled_error, row.alone_error)
-    )
+    measure = MEASURES[row.metric]
+    ours, pooled, alone = map(measure.text, (row.test_error, row.pooled_error, row.alone_error))
     bounds = _bounds(row)
     spread = f" (95% interval over {row.interval_over}: {bounds})"
     return (
-        f"On {named(row.topology)}, {named(row.strategy)} reaches a test {METRICS[row.metric]} of "
+        f"On {named(row.topology)}, {named(row.strategy)} reaches a test {measure.name} of "
         f"{ours}{when(bounds != MISSING, spread)}, against {pooled} with the data pooled and "
         f"{alone} for each node alone."
     )
@@ -99,19 +94,18 @@ def _traffic(row: Any, moved: pd.Series) -> str:
 
 
 def _results(summary: pd.DataFrame) -> Table:
-    rows = list(summary.itertuples())
+    rows, measure = list(summary.itertuples()), MEASURES[summary.metric.iloc[0]]
     return Table(
         "summary",
-        f"Test {METRICS[rows[0].metric]} after {whole(summary.iteration.max())} iterations",
+        f"Test {measure.name} after {whole(summary.iteration.max())} iterations",
         {"Topology": list(summary.topology), "Strategy": list(summary.strategy)},
         {
             "Learned": [
-                score(row.metric, row.test_error) if row.status == "ok" else row.status
-                for row in rows
+                measure.text(row.test_error) if row.status == "ok" else row.status for row in rows
             ],
             "95% interval": list(map(_bounds, rows)),
-            "Pooled": [score(row.metric, row.pooled_error) for row in rows],
-            "Alone": [score(row.metric, row.alone_error) for row in rows],
+            "Pooled": [measure.text(row.pooled_error) for row in rows],
+            "Alone": [measure.text(row.alone_error) for row in rows],
             "Messages": [whole(row.messages) for row in rows],
             "Messages to beat alone": [whole(row.messages_to_beat_alone) for row in rows],
         },

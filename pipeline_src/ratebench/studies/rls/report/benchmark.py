@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from ratebench.report.content import Section, Table
+from ratebench.report.figures.scores import MEASURES
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import MISSING, count, listing, named, sentences, span, when, whole
-from ratebench.studies.rls.report.comparison import is_comparison
-from ratebench.studies.rls.report.measures import MEASURES
+from ratebench.studies.rls.report.comparison import best_rows, is_comparison
 
 
 def section(studies: Sequence[StudyTables]) -> list[Section]:
@@ -45,7 +45,7 @@ def _rows(study: StudyTables) -> pd.DataFrame:
 def _winners(metric: str, rows: pd.DataFrame) -> str:
     """The sentences on who wins how often. A win needs a rival, and a lead over every rival."""
     measure = MEASURES[metric]
-    leaders = [measure.leaders(own) for _, own in rows.groupby("study") if len(own) > 1]
+    leaders = [best_rows(own) for _, own in rows.groupby("study") if len(own) > 1]
     wins = pd.Series([own.model.item() for own in leaders if len(own) == 1]).value_counts()
     winners = [f"{named(model)} on {count(times, 'data set')}" for model, times in wins.items()]
     ties = len(leaders) - wins.sum()

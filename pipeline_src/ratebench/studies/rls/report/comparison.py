@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ratebench.report.content import Table
+from ratebench.report.content import Table, estimate_columns
 from ratebench.report.figures.axes import estimate, name_rows, rows_height
 from ratebench.report.figures.chart import DASHED, GREY, Chart, LegendKey, Panel
-from ratebench.report.figures.scores import with_error
+from ratebench.report.figures.scores import MEASURES
 from ratebench.report.figures.theme import BLUE
 from ratebench.report.ratios import with_range
 from ratebench.report.words import (
@@ -26,22 +26,27 @@ from ratebench.report.words import (
     when,
     whole,
 )
-from ratebench.studies.rls.report.measures import MEASURES
+from ratebench.studies.rls.ties import are_tied
 
-_SPLIT, _MEAN = (
-    LegendKey("one split", GREY, None, "|"),
-    LegendKey("mean, with 95% interval", BLUE, marker="o"),
-)
+_SPLIT = LegendKey("one split", GREY, None, "|")
+_MEAN = LegendKey("mean, with 95% interval", BLUE, marker="o")
+_GAP = ["difference", "low", "high"]
 
 
 def is_comparison(tables: dict[str, pd.DataFrame]) -> bool:
     return len(tables["scores"]) > 1
 
 
+def best_rows(summary: pd.DataFrame) -> pd.DataFrame:
+    """The rows of summary.csv with the best score: several, if they tie."""
+    best = summary.score.max() if MEASURES[summary.metric.iloc[0]].rises else summary.score.min()
+    return summary[are_tied(summary.score.to_numpy(), best)]
+
+
 def headline(tables: dict[str, pd.DataFrame]) -> str:
     summary = tables["summary"]
     measure, splits = MEASURES[summary.metric.iloc[0]], summary.splits.iloc[0]
-    leaders = measure.leaders(summary)
+    leaders = best_rows(summary)
     best, tied = leaders.iloc[0], len(leaders) > 1
     value = measure.with_error(best.score, best.standard_error)
     where = f"Over {splits:,} splits" if splits > 1 else "On one split"
@@ -98,10 +103,11 @@ def _against(row: Any, summary: pd.DataFrame, seconds: pd.DataFrame) -> str:
 def chart(tables: dict[str, pd.DataFrame]) -> Chart:
     summary, scores, paired = tables["summary"], tables["scores"], against_first(tables)
     splits = summary.splits.iloc[0]
-    panels = [Panel("Score" if len(paired) else "", partial(_draw_scores, summary, scores))]
+    by_split = scores.pivot(index="split", columns="model", values="score")
+    panels = [Panel("Score" if len(paired) else "", partial(_draw_scores, summary, by_split))]
     if len(paired):
         title = f"Paired difference from {summary.model.iloc[0]}"
-        panels.append(Panel(title, partial(_draw_differences, paired, scores)))
+        panels.append(Panel(title, partial(_draw_differences, paired, by_split)))
     return Chart(
         "models",
         "Which model predicts best?" if len(paired) else "How much does the split matter?",
@@ -117,54 +123,39 @@ def chart(tables: dict[str, pd.DataFrame]) -> Chart:
     )
 
 
-def _draw_rows(rows: list[tuple[str, np.ndarray, list[float]]], axes: Axes) -> None:
-    for position, (_, values, mean) in enumerate(rows):
-        if len(values) > 1:
-            axes.plot(values, np.full(len(values), position + 0.25), **_SPLIT.styled(markersize=5))
-        estimate(axes, position, mean, _MEAN)
-    name_rows(axes, [label for label, *_ in rows])
+def _draw_rows(axes: Axes, by_split: pd.DataFrame, means: pd.DataFrame) -> None:
+    """A row for each model: its column of `by_split`, and its mean, low and high from `means`."""
+    for row, (model, *mean) in enumerate(means.itertuples()):
+        if len(values := by_split[model].to_numpy(float)) > 1:
+            axes.plot(values, np.full(len(values), row + 0.25), **_SPLIT.styled(markersize=5))
+        estimate(axes, row, mean, _MEAN)
+    name_rows(axes, list(means.index))
     axes.xaxis.set_major_locator(MaxNLocator(4))
 
 
-def _draw_scores(summary: pd.DataFrame, scores: pd.DataFrame, axes: Axes) -> None:
-    rows = [
-        (
-            r.model,
-            scores.score[scores.model == r.model].to_numpy(),
-            [r.score, r.score_low, r.score_high],
-        )
-        for r in summary.itertuples()
-    ]
-    _draw_rows(rows, axes)
+def _draw_scores(summary: pd.DataFrame, by_split: pd.DataFrame, axes: Axes) -> None:
+    _draw_rows(axes, by_split, summary.set_index("model")[["score", "score_low", "score_high"]])
     measure = MEASURES[summary.metric.iloc[0]]
     axes.set(xlabel=f"test {measure.name}")
     if measure.is_share:
         axes.xaxis.set_major_formatter(PercentFormatter(xmax=1))
 
 
-def _draw_differences(paired: pd.DataFrame, scores: pd.DataFrame, axes: Axes) -> None:
-    metric, by_model = paired.metric.iloc[0], scores.pivot(index="split", columns="model").score
-    scale = MEASURES[metric].points
-    rows = [
-        (
-            row.model,
-            scale * (by_model[row.model] - by_model[row.other]).to_numpy(float),
-            [scale * row.difference, scale * row.low, scale * row.high],
-        )
-        for row in paired.itertuples()
-    ]
+def _draw_differences(paired: pd.DataFrame, by_split: pd.DataFrame, axes: Axes) -> None:
+    measure = MEASURES[paired.metric.iloc[0]]
+    gaps = by_split.sub(by_split[paired.other.iloc[0]], axis=0)
     axes.axvline(0, **LegendKey("", GREY, DASHED).style)
-    _draw_rows(rows, axes)
-    axes.set(xlabel=f"difference in {MEASURES[metric].name}{when(scale > 1, ', points')}")
+    _draw_rows(axes, measure.points * gaps, measure.points * paired.set_index("model")[_GAP])
+    axes.set(xlabel=f"difference in {measure.name}{when(measure.is_share, ', points')}")
 
 
 def table(tables: dict[str, pd.DataFrame]) -> Table:
     summary = tables["summary"]
-    gaps = against_first(tables).reindex(columns=["model", "difference", "low", "high"])
+    gaps = against_first(tables).reindex(columns=["model", *_GAP])
     data = summary.merge(gaps.astype({"model": summary.model.dtype}), "left", "model")
-    rows, metric, splits = list(data.itertuples()), summary.metric.iloc[0], summary.splits.iloc[0]
-    scale = MEASURES[metric].points
-    name = MEASURES[metric].name
+    rows, splits = list(data.itertuples()), summary.splits.iloc[0]
+    measure, likelihood = MEASURES[summary.metric.iloc[0]], MEASURES["log_likelihood"]
+    name = measure.name
     return Table(
         "models",
         f"Test {name} over {count(splits, 'split')}"
@@ -172,15 +163,16 @@ def table(tables: dict[str, pd.DataFrame]) -> Table:
         + when(len(gaps), f", and the paired difference from {summary.model.iloc[0]}"),
         {"Model": list(summary.model)},
         {
-            name[0].upper() + name[1:]: [
-                MEASURES[metric].with_error(row.score, row.standard_error) for row in rows
-            ],
-            "Difference" + when(scale > 1, ", points"): [
-                inside(*scale * np.array([r.difference, r.low, r.high])) for r in rows
-            ],
-            "Its 95% interval": [interval(scale * row.low, scale * row.high) for row in rows],
+            name[0].upper() + name[1:]: list(
+                map(measure.with_error, data.score, data.standard_error)
+            ),
+            **estimate_columns(
+                "Difference" + when(measure.is_share, ", points"),
+                measure.points * data[_GAP],
+                "Its 95% interval",
+            ),
             "Log-likelihood": [
-                with_error("", row.log_likelihood, row.log_likelihood_error) for row in rows
+                likelihood.with_error(row.log_likelihood, row.log_likelihood_error) for row in rows
             ],
             "Coverage": [percent(row.coverage) for row in rows],
             "Seconds": [number(row.seconds, 2) for row in rows],

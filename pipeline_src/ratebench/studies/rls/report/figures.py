@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ratebench.report.figures.axes import heat_map, log_axis, log_limits, positive, thinned
 from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.scores import MEASURES, Measure
 from ratebench.report.figures.theme import BLUE, RED, series_key
 from ratebench.report.words import (
     count,
@@ -23,7 +24,6 @@ from ratebench.report.words import (
     shortened,
     when,
 )
-from ratebench.studies.rls.report.measures import MEASURES, Measure
 from ratebench.studies.rls.ties import are_tied
 
 _FIT, _TRUTH = LegendKey("fit", BLUE), LegendKey("true function", INK, DASHED)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ratebench.report.content import Section, Table
 from ratebench.report.figures.chart import Chart
+from ratebench.report.figures.scores import MEASURES
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     MISSING,
@@ -21,7 +22,6 @@ from ratebench.report.words import (
     when,
 )
 from ratebench.studies.rls.report import comparison, figures
-from ratebench.studies.rls.report.measures import MEASURES
 
 _KERNELS = {"rbf": "Gaussian", "laplacian": "Laplacian", "matern": "Matérn"}
 
@@ -83,8 +83,8 @@ def _first_fit(tables: dict[str, pd.DataFrame]) -> list[Chart]:
 
 
 def _bounds(scores: pd.Series) -> str:
-    ends = (MEASURES[scores.metric].text(end) for end in (scores.score_low, scores.score_high))
-    return " to ".join(ends) if pd.notna(scores.score_low) else MISSING
+    bounds = MEASURES[scores.metric].bounds(scores.score_low, scores.score_high)
+    return bounds if pd.notna(scores.score_low) else MISSING
 
 
 def _headline(scores: pd.Series) -> str:

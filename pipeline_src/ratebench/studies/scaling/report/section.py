@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ratebench.report.content import NoResult, Section, Table
+from ratebench.report.content import NoResult, Section, Table, estimate_columns
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     MISSING,
     count,
-    inside,
     interval,
     named,
     number,
@@ -67,36 +66,35 @@ def _problem(row: Any) -> NoResult:
 
 
 def _sizes(sizes: pd.DataFrame) -> Table:
-    rows = list(sizes.sort_values("n", kind="stable").itertuples())
+    rows = sizes.sort_values("n", kind="stable")
     return Table(
         "sizes",
         "Time and memory",
-        {"Solver": [row.solver for row in rows]},
+        {"Solver": list(rows.solver)},
         {
-            "n": [whole(row.n) for row in rows],
-            "Seconds": [inside(row.seconds, row.seconds_low, row.seconds_high) for row in rows],
-            "Range": [interval(row.seconds_low, row.seconds_high) for row in rows],
-            "Peak MB": [number(row.peak_bytes / 1e6) for row in rows],
-            "Gap to an exact solver": [number(row.difference, 2) for row in rows],
+            "n": list(map(whole, rows.n)),
+            **estimate_columns(
+                "Seconds", rows[["seconds", "seconds_low", "seconds_high"]], "Range"
+            ),
+            "Peak MB": list(map(number, rows.peak_bytes / 1e6)),
+            "Gap to an exact solver": [number(gap, 2) for gap in rows.difference],
         },
         sizes,
     )
 
 
 def _exponents(exponents: pd.DataFrame) -> Table:
-    rows = list(exponents.itertuples())
     return Table(
         "exponents",
         "Fitted exponents of n",
         {
-            "Solver": [row.solver for row in rows],
-            "Quantity": [growth.QUANTITIES[row.quantity] for row in rows],
+            "Solver": list(exponents.solver),
+            "Quantity": list(exponents.quantity.map(growth.QUANTITIES)),
         },
         {
-            "Exponent": [inside(row.exponent, row.low, row.high) for row in rows],
-            "95% interval": [interval(row.low, row.high) for row in rows],
-            "Limit in theory": [number(row.expected) for row in rows],
-            "Fitted over n": [interval(row.fit_from, row.fit_to) for row in rows],
+            **estimate_columns("Exponent", exponents[["exponent", "low", "high"]]),
+            "Limit in theory": list(map(number, exponents.expected)),
+            "Fitted over n": list(map(interval, exponents.fit_from, exponents.fit_to)),
         },
         exponents,
     )

@@ -15,7 +15,7 @@ from ratebench.report.figures.axes import (
     thinned,
 )
 from ratebench.report.figures.chart import INK, Chart, LegendKey
-from ratebench.report.figures.scores import METRICS, error_limits, score, score_axis
+from ratebench.report.figures.scores import MEASURES, Measure, error_limits, score_axis
 from ratebench.report.words import named, number, part_shown, sentences, when, whole
 from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.diffusion.report.figures.panels import (
@@ -34,15 +34,15 @@ def held_out_scores(sweep: Sweep) -> Chart | None:
     scored = sweep.cells[sweep.cells.stable & sweep.cells.test_score.notna()]
     if scored.empty:
         return None
-    metric = scored.metric.iloc[0]
-    scored = scored[scored.metric == metric]
+    scored = scored[scored.metric == scored.metric.iloc[0]]
+    measure = MEASURES[scored.metric.iloc[0]]
     groups = panel_groups(scored, 3)
     cells = pd.concat(groups)
     data = sweep.curves(cells, ["test_score"])
     limits = error_limits(data.test_score, cells.test_score, [])
-    ranked = scored.sort_values("test_score", ascending=metric != "accuracy")
+    ranked = scored.sort_values("test_score", ascending=not measure.rises)
     best, worst = (
-        f"{score(metric, cell.test_score)} ({named(cell.strategy)}"
+        f"{measure.text(cell.test_score)} ({named(cell.strategy)}"
         + when(scored.setting.nunique() > 1, f" on {cell.place}")
         + ")"
         for cell in ranked.iloc[[0, -1]].itertuples()
@@ -50,7 +50,7 @@ def held_out_scores(sweep: Sweep) -> Chart | None:
     return Chart(
         "test_score",
         "How well do the nodes predict held-out rows?",
-        f"At iteration {whole(sweep.horizon)} the test {METRICS[metric]} "
+        f"At iteration {whole(sweep.horizon)} the test {measure.name} "
         + (f"ranges from {best} to {worst}." if len(scored) > 1 else f"is {best}."),
         sentences(
             "Each node's own model, scored on the same held-out rows and averaged over nodes.",
@@ -58,20 +58,20 @@ def held_out_scores(sweep: Sweep) -> Chart | None:
             when(data.test_score.max() > limits[1], "Larger early errors are cut off."),
             part_shown(len(cells), len(scored), "curves"),
         ),
-        setting_panels(groups, partial(_draw_scores, sweep, metric, limits)),
+        setting_panels(groups, partial(_draw_scores, sweep, measure, limits)),
         sweep.legend(cells),
         data,
     )
 
 
 def _draw_scores(
-    sweep: Sweep, metric: str, limits: AxisLimits, cells: pd.DataFrame, axes: Axes
+    sweep: Sweep, measure: Measure, limits: AxisLimits, cells: pd.DataFrame, axes: Axes
 ) -> None:
     held = panel_curves(sweep, cells)
     for position, (rows, key) in enumerate(held):
         curve(axes, rows.iteration, rows.test_score.clip(upper=100 * limits[1]), key, position)
     log_axis(axes, "x", "iteration", log_limits(held[0][0].iteration, margin=0))
-    score_axis(axes, metric, limits)
+    score_axis(axes, measure, limits)
 
 
 def bias(sweep: Sweep) -> Chart | None:
