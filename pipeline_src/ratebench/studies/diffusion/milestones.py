@@ -119,10 +119,8 @@ def steady_state(outcome: Outcome) -> dict[str, float]:
     late = rounds["iteration"] * 2 >= setting.iterations
     values = np.full(len(names), np.nan)
     if not setting.strategy.schedule.decay and outcome.is_ok and late.sum() > 1:
-        msd, predicted = (
-            outcome.seeds_at(rounds["iteration"][late], "msd"),
-            rounds["msd_theory"][late],
-        )
+        msd = outcome.seeds_at(rounds["iteration"][late], "msd")
+        predicted = rounds["msd_theory"][late]
         low = high = predicted[0] / predicted[-1]
         if np.isnan(low):
             ratio, low, high = paired_ratio(msd[:, 0], msd[:, -1], 0.0)

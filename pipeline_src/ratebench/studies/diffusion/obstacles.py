@@ -74,11 +74,7 @@ def check_topology(
     if network.changes:
         _check_changing(strategy, rule, network, name, iterations)
     elif network.directed and rule not in ("", "uniform", "file", PUSH_RULE, LAPLACIAN_RULE):
-        raise InputError(
-            f"`{rule}` needs two-way links and {name} is directed; "
-            "use push_sum, or atc with `weights: uniform`",
-            ("weights",),
-        )
+        raise _one_way_links(rule, name)
     history = network.nodes**2 * iterations
     if rule == "tuned" and (network.nodes > MAX_TUNED_NODES or history > MAX_TUNED_HISTORY):
         raise InputError(
@@ -86,6 +82,11 @@ def check_topology(
             f"{MAX_TUNED_HISTORY:,}; {size}",
             ("weights",),
         )
+
+
+def _one_way_links(rule: str, name: str) -> InputError:
+    problem = f"`{rule}` needs two-way links and {name} is directed"
+    return InputError(f"{problem}; use push_sum, or atc with `weights: uniform`", ("weights",))
 
 
 def _is_two_way(network: Network) -> bool:
@@ -104,11 +105,7 @@ def _check_changing(
         problem = f"{name} changes, and these weights are for a fixed graph"
         raise InputError(f"{problem}; use `metropolis` or `uniform`", ("weights",))
     if rule == "metropolis" and not metropolis_is_defined(network):
-        raise InputError(
-            f"`metropolis` needs two-way links and {name} is directed; "
-            "use push_sum, or atc with `weights: uniform`",
-            ("weights",),
-        )
+        raise _one_way_links(rule, name)
     if network.phases is not None:
         first, period = _combinations(strategy, iterations)
         count = len(network.phases)

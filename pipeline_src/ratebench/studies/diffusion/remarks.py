@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def cautions(grid: Grid) -> list[str]:
-    """What a study will leave out."""
+    """Sentences on the runs and the columns that a study will leave out."""
     return [*(f"Skipped: {reason}." for reason in grid.reasons_to_skip), *withheld(grid)]
 
 
@@ -38,11 +38,9 @@ def withheld(grid: Grid) -> list[str]:
 
 
 def shared_draws(results: list[Outcome]) -> list[str]:
-    sharing = (
-        each
-        for each in results
-        if not (each.has_intervals or each.setting.strategy.draws_by_itself)
-    )
+    """Sentences on the strategies whose seeds turned out to share draws from `net.random`."""
+    lacking = (each for each in results if not each.has_intervals)
+    sharing = (each for each in lacking if not each.setting.strategy.draws_by_itself)
     return [
         f"Strategy '{label}' draws numbers from `net.random` that all seeds of a block share, so "
         "it gets no intervals and no verdicts. End each `size` with the axis of seeds, "

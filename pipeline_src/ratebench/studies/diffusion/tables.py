@@ -26,25 +26,22 @@ from ratebench.studies.diffusion.outcomes import (
 from ratebench.studies.diffusion.remarks import notes
 from ratebench.studies.diffusion.skipped import with_skipped
 
-_AT_THE_HORIZON = (
-    "iteration",
-    "risk",
-    "risk_low",
-    "risk_high",
-    "theory_asymptotic",
-    "theory_finite",
-)
+_AT_HORIZON = ("iteration", "risk", "risk_low", "risk_high", "theory_asymptotic", "theory_finite")
 
 
 @np.errstate(all="ignore")
 def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     results = outcomes(grid, store)
     target = grid.study.target_risk or _default_target(results)
-    standings, bits = _standings(results, grid), _bits_ratios(results, target)
+    groups = _rivals(results)
+    standings = {each: row for rivals in groups for each, row in _standings(rivals, grid).items()}
+    bits: dict[Outcome, dict[str, Any]] = {}
+    with threadpool_limits(1):  # as for the other resamples
+        for rivals in groups:
+            bits |= zip(rivals, milestones.bits_ratios(rivals, target), strict=True)
     summary = pd.DataFrame(
         _as_known(
-            each,
-            _summary(each, target) | standings[id(each)] | _details(each, grid) | bits[id(each)],
+            each, _summary(each, target) | standings[each] | _details(each, grid) | bits[each]
         )
         for each in results
     ).astype(dict.fromkeys(("limit_reached", "doubly_stochastic"), "boolean"))
@@ -84,17 +81,14 @@ def _as_known(outcome: Outcome, row: dict[str, Any]) -> dict[str, Any]:
 
 def _rate(outcome: Outcome) -> dict[str, Any]:
     iterations, curves = outcome.fitted, outcome.at(outcome.fitted)
-    fitted = log_contrast(outcome.seeds_at(iterations), slope_weights(iterations))
-    usable = not outcome.diverged_seeds and np.isfinite(fitted[0])
+    fitted, low, high = log_contrast(outcome.seeds_at(iterations), slope_weights(iterations))
+    if outcome.diverged_seeds or not np.isfinite(fitted):
+        fitted = low = high = np.nan
     return {
         **outcome.labels,
-        **dict(
-            zip(
-                ("slope", "slope_low", "slope_high"),
-                fitted if usable else [np.nan] * 3,
-                strict=True,
-            )
-        ),
+        "slope": fitted,
+        "slope_low": low,
+        "slope_high": high,
         "status": outcome.status,
         "slope_theory": slope(iterations, curves["theory_asymptotic"]),
         "slope_finite": slope(iterations, curves["theory_finite"]),
@@ -125,7 +119,7 @@ def _summary(outcome: Outcome, target: float) -> dict[str, Any]:
         "seeds": len(outcome.per_seed["risk"]),
         "status": outcome.status,
         "diverged_seeds": outcome.diverged_seeds,
-        **{name: curves[name][-1] for name in _AT_THE_HORIZON},
+        **{name: curves[name][-1] for name in _AT_HORIZON},
         "risk_floor": setting.problem.risk_floor,
         "theory_note": str(theory["note"]),
         "regime": regime(step, eigenvalues),
@@ -169,11 +163,8 @@ def _details(outcome: Outcome, grid: Grid) -> dict[str, Any]:
 
 
 def _steps(choice: Record) -> dict[str, np.ndarray]:
-    return {
-        "mu": choice["tried"],
-        "risk": choice["risk"],
-        "chosen": choice["tried"] == choice["mu"],
-    }
+    tried = choice["tried"]
+    return {"mu": tried, "risk": choice["risk"], "chosen": tried == choice["mu"]}
 
 
 def _rivals(results: list[Outcome]) -> list[list[Outcome]]:
@@ -184,48 +175,35 @@ def _rivals(results: list[Outcome]) -> list[list[Outcome]]:
     return list(rivals.values())
 
 
-def _bits_ratios(results: list[Outcome], target: float) -> dict[int, dict[str, Any]]:
-    """The columns that compare each outcome's bits with its rivals', by the outcome's id."""
-    with threadpool_limits(1):  # as for the other resamples
-        return {
-            id(each): row
-            for group in _rivals(results)
-            for each, row in zip(group, milestones.bits_ratios(group, target), strict=True)
-        }
-
-
-def _standings(results: list[Outcome], grid: Grid) -> dict[int, dict[str, Any]]:
-    """The columns that compare each outcome with its rivals at the end of a round, by its id."""
+def _standings(rivals: list[Outcome], grid: Grid) -> dict[Outcome, dict[str, Any]]:
+    """The columns that compare each outcome with its rivals at the end of a round."""
     baseline = grid.study.baseline or next(iter(grid.study.strategies))
+    reference = next((each for each in rivals if each.labels["strategy"] == baseline), None)
+    centres = [
+        each for each in rivals if each.setting.strategy.method.is_centralized and each.is_ok
+    ]
+    ranked = sorted(
+        rivals, key=lambda each: (not each.is_ok, each.diverged_seeds > 0, each.rounds["risk"][-1])
+    )
     standings = {}
-    for group in _rivals(results):
-        centres = [each for each in group if _is_centralized(each)]
-        group.sort(
-            key=lambda each: (not each.is_ok, each.diverged_seeds > 0, each.rounds["risk"][-1])
-        )
-        reference = next((each for each in group if each.labels["strategy"] == baseline), None)
-        for rank, each in enumerate(group, start=1):
-            beaten = not each.is_ok or _final_ratio(each, group[0])[1] > 1 + 1e-9
-            is_known = beaten or rank == 1 or (each.has_intervals and group[0].has_intervals)
-            ratio, low, high = _final_ratio(each, reference) if reference else (np.nan,) * 3
-            schedule = each.setting.strategy.schedule
-            alike = (other for other in centres if other.setting.strategy.schedule == schedule)
-            centre = None if each in centres else next(alike, next(iter(centres), None))
-            standings[id(each)] = {
-                "rank": rank,
-                "tied_with_best": not beaten if is_known else None,
-                "baseline": baseline,
-                "baseline_ratio": ratio,
-                "baseline_ratio_low": low,
-                "baseline_ratio_high": high,
-                **milestones.transient(each, centre, grid.study.transient_factor),
-                "transient_against": centre.labels["strategy"] if centre else "",
-            }
+    for rank, each in enumerate(ranked, start=1):
+        beaten = not each.is_ok or _final_ratio(each, ranked[0])[1] > 1 + 1e-9
+        is_known = beaten or rank == 1 or (each.has_intervals and ranked[0].has_intervals)
+        ratio, low, high = _final_ratio(each, reference) if reference else (np.nan,) * 3
+        schedule = each.setting.strategy.schedule
+        alike = (other for other in centres if other.setting.strategy.schedule == schedule)
+        centre = None if each in centres else next(alike, next(iter(centres), None))
+        standings[each] = {
+            "rank": rank,
+            "tied_with_best": not beaten if is_known else None,
+            "baseline": baseline,
+            "baseline_ratio": ratio,
+            "baseline_ratio_low": low,
+            "baseline_ratio_high": high,
+            **milestones.transient(each, centre, grid.study.transient_factor),
+            "transient_against": centre.labels["strategy"] if centre else "",
+        }
     return standings
-
-
-def _is_centralized(outcome: Outcome) -> bool:
-    return outcome.setting.strategy.method.is_centralized and outcome.is_ok
 
 
 def _final_ratio(above: Outcome, below: Outcome) -> tuple[float, float, float]:

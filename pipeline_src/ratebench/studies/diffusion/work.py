@@ -59,9 +59,8 @@ def theory_and_simulation_tasks(grid: Grid, store: Store) -> list[Task]:
     pieces: list[tuple[float, int | None, Batch]] = []
     theory = {point.theory_key: index for index, point in points}
     for key in store.missing(theory):
-        pieces.append(
-            (theory_seconds(grid.points[theory[key]].setting), None, {key: resolve(theory[key])})
-        )
+        index = theory[key]
+        pieces.append((theory_seconds(grid.points[index].setting), None, {key: resolve(index)}))
     blocks = {key: (i, block) for i, point in points for block, key in enumerate(point.block_keys)}
     sharing: dict[tuple[int, int], dict] = defaultdict(dict)
     for key in store.missing(blocks):

@@ -58,13 +58,8 @@ class KernelDiffusionStudy(Study):
         labels, tasks = {key: label for label, key in plan.alone_keys.items()}, []
         for key in store.missing(labels):
             label = labels[key]
-            arguments = (
-                key,
-                table,
-                plan.problems[label].owners,
-                plan.grid.networks[label],
-                *kernel,
-            )
+            owners, network = plan.problems[label].owners, plan.grid.networks[label]
+            arguments = key, table, owners, network, *kernel
             tasks.append(Task(f"each node of '{label}' alone", baselines.each_alone, arguments))
         run_tasks(tasks, store, "each node alone", shared=[table])
         plan.diffusion.compute(store)

@@ -37,10 +37,8 @@ def tabulate(
         ends = {"cost_low": low, "cost_high": high, "interval_over": over}
         summary.append(_summary(results, curves[-1], references) | ends)
         if len(plans) == 1 and not results[0].has_intervals:
-            curves[-1], summary[-1] = (
-                pd.DataFrame(without_intervals(curves[-1])),
-                without_intervals(summary[-1]),
-            )
+            curves[-1] = pd.DataFrame(without_intervals(curves[-1]))
+            summary[-1] = without_intervals(summary[-1])
     return {
         "curves.csv": pd.concat(curves, ignore_index=True),
         "baselines.csv": references,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,10 +48,8 @@ def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
             verdict=OUTSIDE_REGIME if small else judge(interval, (LEAST_SPEEDUP, math.inf)),
             source="Rivas, Speedup",
             statement="Splitting the kernel matrix between workers speeds up RLS.",
-            subject=(
-                f"speedup of {row.solver} on {row.workers} workers over {row.baseline} with one "
-                f"thread, n = {row.n:,}"
-            ),
+            subject=f"speedup of {row.solver} on {row.workers} workers over {row.baseline} with "
+            f"one thread, n = {row.n:,}",
             tolerance=f"at least {LEAST_SPEEDUP}",
             note=(
                 f"Under {PARALLEL_ROWS:,} rows, scheduling takes as long as the "
@@ -70,27 +67,24 @@ def _passes_limit(label: str, sizes: pd.DataFrame) -> Iterator[Finding]:
     """Each exact solver's agreement with the peer, at the largest size at which both ran."""
     shared = sizes[sizes.n.isin(sizes.n[sizes.solver == PEER]) & sizes.difference.notna()]
     exact = shared[shared.solver.isin(EXACT_SOLVERS)].sort_values("n")
-    finding = partial(
-        Finding,
-        claim="rls_exact",
-        study=label,
-        predicted=0.0,
-        figure="growth",
-        source="Rivas, Future Work",
-        statement=f"RLS is solved exactly past the slides' limit of {SLIDES_LIMIT:,} points.",
-        tolerance=f"at most {AGREEMENT:g}",
-    )
     for row in exact.groupby("solver").tail(1).itertuples():
         small, gap = row.n <= SLIDES_LIMIT, row.difference
-        yield finding(
+        yield Finding(
+            claim="rls_exact",
+            study=label,
+            predicted=0.0,
             measured=gap,
             low=gap,
             high=gap,
             verdict=OUTSIDE_REGIME if small else judge((gap, gap), (0, AGREEMENT)),
+            source="Rivas, Future Work",
+            statement=f"RLS is solved exactly past the slides' limit of {SLIDES_LIMIT:,} points.",
             subject=f"largest gap between predictions of {row.solver} and {PEER}, n = {row.n:,}",
+            tolerance=f"at most {AGREEMENT:g}",
             note=when(
                 small,
                 f"No size above {SLIDES_LIMIT:,} was compared with {PEER}; "
                 f"add {SLIDES_LIMIT + 1000:,} to `sizes`.",
             ),
+            figure="growth",
         )

@@ -19,15 +19,7 @@ from ratebench.report.figures.chart import (
     Panel,
 )
 from ratebench.report.ratios import with_range
-from ratebench.report.words import (
-    listing,
-    named,
-    number,
-    percent,
-    sentences,
-    when,
-    whole,
-)
+from ratebench.report.words import listing, named, number, percent, sentences, when, whole
 from ratebench.studies.scaling.report.growth import SOLVERS, repeats
 from ratebench.studies.scaling.speedups import COLUMNS
 
@@ -58,7 +50,7 @@ def strong_scaling(strong: pd.DataFrame) -> Chart | None:
             Panel("Speedup over the baseline", partial(_draw_speedup, strong)),
             Panel("Time", partial(_draw_seconds, strong)),
         ],
-        [*labelled, *_keys(strong)[len(labelled) :], _BASELINE],
+        [*labelled, *_source_keys(strong), _IDEAL, _BASELINE],
         strong,
         showcase="Speedup of kernel RLS",
     )
@@ -148,7 +140,7 @@ def weak_scaling(weak: pd.DataFrame) -> Chart | None:
             repeats(weak),
         ),
         [Panel("", partial(_draw_efficiency, weak))],
-        _keys(weak),
+        [*(SOLVERS[solver] for solver in weak.solver.unique()), *_source_keys(weak), _IDEAL],
         weak,
     )
 
@@ -180,9 +172,8 @@ def _model(rows: pd.DataFrame) -> str:
     )
 
 
-def _keys(rows: pd.DataFrame) -> list[LegendKey]:
-    sources = [_MEASURED, _PREDICTED] if (rows.source == "predicted").any() else []
-    return [*(SOLVERS[solver] for solver in rows.solver.unique()), *sources, _IDEAL]
+def _source_keys(rows: pd.DataFrame) -> list[LegendKey]:
+    return [_MEASURED, _PREDICTED] if (rows.source == "predicted").any() else []
 
 
 def _draw_workers(rows: pd.DataFrame, column: str, axes: Axes) -> None:

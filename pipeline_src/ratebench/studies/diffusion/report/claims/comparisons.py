@@ -140,7 +140,6 @@ def matches_centralized(sweep: Sweep) -> Iterator[Finding]:
 
 
 def hastings_gain(sweep: Sweep) -> Iterator[Finding]:
-
     def weighted(cell: CellRow) -> bool:
         return cell.diffuses and cell.weights in HASTINGS and _has_limit(cell)
 
