@@ -130,7 +130,7 @@ def test_narrow_timings_are_judged_against_their_own_single_process(studies):
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_skipped_timing_gets_its_reason_from_the_notes(release, studies):
     ours, peers = (
-        unmarked(each.sentence) for each in section_of(studies[release]["timings"]).problems
+        unmarked(each.sentence) for each in section_of(studies[release]["timings"]).no_results
     )
     assert ours.startswith(
         "cholesky at n = 200,000 in one process was skipped: cholesky on 200,000"

@@ -166,7 +166,7 @@ def test_real_data_shows_scores_and_the_bias_of_uneven_weights(diffusion):
 def test_diverged_runs_are_listed_and_never_called_best(diffusion, survivors):
     strategies = {"wild": with_step(50, 0), "wilder": with_step(500, 0)} | survivors
     section = own_section(diffusion(**LEAST_SQUARES, strategies=strategies))
-    assert [problem.sentence.split(" on ")[0] for problem in section.problems] == [
+    assert [problem.sentence.split(" on ")[0] for problem in section.no_results] == [
         named("wild"),
         named("wilder"),
     ]
@@ -184,7 +184,7 @@ def test_a_risk_of_exactly_zero_is_not_put_on_a_log_axis(diffusion):
     problem = {"loss": "least_squares", "truth": [0, 0]}
     section = own_section(diffusion(problem=problem, noise={"none": {"variances": 0}}))
     assert not {"curves", "comparison"} & set(charts(section))
-    assert not section.problems
+    assert not section.no_results
 
 
 def test_rounding_errors_are_not_compared_with_theory(diffusion):
@@ -261,5 +261,5 @@ def test_failed_timings_are_listed(scaling_study, failed):
     lost = table.solver.isin(failed) | (table.status != "ok")
     table = table.assign(status=table.status.mask(lost, "failed"), seconds=table.seconds.mask(lost))
     section = own_section(replace(scaling_study, tables=scaling_study.tables | {"scaling": table}))
-    assert len(section.problems) == lost.sum()
+    assert len(section.no_results) == lost.sum()
     assert all(pd.notna(chart.data.seconds).all() for chart in section.charts)

@@ -49,7 +49,7 @@ def test_the_report_takes_each_status_from_the_tables(diffusion):
     }
     study = diffusion(strategies=strategies)
     section = sections([study])[-1]
-    assert [each.outcome for each in section.problems] == list(study.tables["summary"].status[1:])
+    assert [each.outcome for each in section.no_results] == list(study.tables["summary"].status[1:])
     assert section.outcomes == "1 unrecovered and 1 ran away"
 
 
@@ -80,5 +80,5 @@ def test_the_headline_says_who_is_best_on_each_nodes_own_task(diffusion):
 def test_a_smaller_step_is_not_the_remedy_for_noise_that_builds_up(diffusion):
     noisy = {"iterations": 1000, "links": {"l": {"noise": 1e-4}}}
     study = diffusion(**SQUARES | noisy, strategies={"s": {"kind": "extra"}})
-    (problem,) = sections([study])[0].problems
+    (problem,) = sections([study])[0].no_results
     assert problem.outcome == "ran away" and "less `noise`" in problem.sentence

@@ -11,9 +11,9 @@ from ratebench.report.words import (
     listing,
     named,
     number,
-    setting,
     shortened,
     split_sentences,
+    unpadded,
 )
 
 
@@ -47,7 +47,7 @@ def test_a_number_reads_back_to_three_digits(value):
 
 
 def test_settings_read_as_typed():
-    assert [setting(each) for each in (0.1, 1e-6, 2.5e-5, 3000)] == [
+    assert [unpadded(each) for each in (0.1, 1e-6, 2.5e-5, 3000)] == [
         "0.1",
         "10⁻⁶",
         "2.5×10⁻⁵",

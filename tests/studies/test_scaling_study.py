@@ -283,7 +283,7 @@ def test_a_fit_that_dask_has_partly_forgotten_is_timed_but_predicts_nothing():
     assert strong.seconds.notna().tolist() == [True, False] * 2
     assert strong.model_seconds.isna().all()
     assert tables["notes.csv"].note.str.contains("more tasks than Dask keeps").sum() == 4
-    problems = section_of(study, tables).problems
+    problems = section_of(study, tables).no_results
     assert ["more tasks than Dask keeps" in one.sentence for one in problems] == [True] * 2
 
 

@@ -85,14 +85,14 @@ class Section:
     findings: list[str] = field(default_factory=list)
     findings_title: str = "Findings"
     tables: list[Table] = field(default_factory=list)
-    problems: list[NoResult] = field(default_factory=list)
+    no_results: list[NoResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     explorer: Explorer | None = None
 
     @property
     def outcomes(self) -> str:
         """The count of its runs with no result, as in "2 diverged and 1 failed"."""
-        found = Counter(problem.outcome for problem in self.problems)
+        found = Counter(run.outcome for run in self.no_results)
         return listing([f"{amount:,} {outcome}" for outcome, amount in found.items()])
 
     @property

@@ -9,7 +9,7 @@ import pandas as pd
 from ratebench.report.content import Section, Table
 from ratebench.report.inputs import StudyTables
 from ratebench.report.verdicts import CONFIRMED, INCONCLUSIVE, OUTSIDE_REGIME, REFUTED
-from ratebench.report.words import count, listing, named, unmarked, when, whole
+from ratebench.report.words import count, listing, named, unmarked, whole
 
 MIXED = "mixed"
 PARTIAL = "partial"
@@ -84,28 +84,25 @@ def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
 
 def warnings(studies: Sequence[StudyTables]) -> list[str]:
     """Sentences on the studies whose tables a run of the config today might not give."""
-    earlier = [named(study.label) for study in studies if not study.provenance]
-    edited = [named(study.label) for study in studies if study.is_edited]
-    lines = [
-        when(
-            earlier,
+    lines = []
+    if earlier := [named(study.label) for study in studies if not study.provenance]:
+        lines.append(
             f"An earlier release of ratebench made the tables of {listing(earlier)}. They do not "
             "record the config, commit, versions or hardware that made them, and a new run may "
-            "give other numbers. The verdicts are this release's, from those tables.",
-        ),
-        when(
-            edited,
+            "give other numbers. The verdicts are this release's, from those tables."
+        )
+    if edited := [named(study.label) for study in studies if study.is_edited]:
+        lines.append(
             f"The config has changed since the tables of {listing(edited)} were made. The report "
-            "describes the settings that made them; `ratebench run` computes the new ones.",
-        ),
-    ]
-    return list(filter(None, lines))
+            "describes the settings that made them; `ratebench run` computes the new ones."
+        )
+    return lines
 
 
 def main_findings(
     studies: Sequence[StudyTables], sections: Sequence[Section], claims: pd.DataFrame
 ) -> list[str]:
-    """For the terminal: any warnings, the first section's headline, and how the claims came out."""
+    """The lines for the terminal: any warnings, the first headline, and the claims' verdicts."""
     lines = [*warnings(studies), *(f"{each.title}: {each.headline}" for each in sections[:1])]
     if len(claims):
         refuted = claims.statement[claims.verdict == REFUTED].unique()

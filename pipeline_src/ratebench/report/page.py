@@ -27,7 +27,7 @@ from ratebench.runtime.permissions import withheld_by
 from ratebench.runtime.provenance import provenance
 
 _GENERATOR = '<meta name="generator" content="ratebench">'
-"""Every page has this tag, but for those of the releases whose tables have no provenance."""
+"""The tag that tells a page from one of the releases whose tables have no provenance."""
 
 
 def files_directory(path: Path) -> Path:

@@ -33,7 +33,7 @@ class Finding:
     figure: str = ""
     """The name of the study's figure that shows it, if the study has that figure."""
     basis: str = ""
-    """What tells two cases apart even if their numbers are equal. It is not written."""
+    """A text that tells two cases apart even if their numbers are equal. claims.csv omits it."""
 
 
 def claims_frame(findings: Sequence[Finding]) -> pd.DataFrame:

@@ -58,7 +58,7 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{sign}{size:,.{decimals}f}"
 
 
-def setting(value: float, digits: int = 6) -> str:
+def unpadded(value: float, digits: int = 6) -> str:
     """A number that the user chose, without padding: 0.1, not 0.100."""
     if pd.isna(value):
         return MISSING
@@ -69,7 +69,7 @@ def setting(value: float, digits: int = 6) -> str:
 
 def scientific(value: float, digits: int = 6) -> str:
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    return f"{setting(float(mantissa))}×{power_of_ten(int(exponent))}".removeprefix("1×")
+    return f"{unpadded(float(mantissa))}×{power_of_ten(int(exponent))}".removeprefix("1×")
 
 
 def whole(value: Any) -> str:

@@ -14,7 +14,7 @@ _SECONDS_PER_FIT = 0.05
 
 
 def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
-    """What a large, well-regularised fit with a Gaussian kernel takes on one thread."""
+    """The seconds of a large, well-regularised fit with a Gaussian kernel on one thread."""
     if solver == "auto":
         return min(usual_seconds(each, rows, features, centers) for each in ("cholesky", "cg"))
     entry, centers = radial_entry_cost("rbf", features), min(centers, rows)
@@ -49,7 +49,7 @@ def fit_bytes(solver: str, rows: int, features: int, centers: int) -> int:
 
 
 def reaches_workers(solver: str, rows: int, features: int, chunk_size: int | None) -> bool:
-    """A smaller fit runs in the calling process, whatever the cluster."""
+    """Whether a fit is large enough to use workers. A smaller one runs in the calling process."""
     if solver == SVM:
         return rows * WORKING_SET * radial_entry_cost("rbf", features) > PARALLEL_COST
     return rows > (chunk_size or default_chunk_size(rows))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def compute_claims(studies: Sequence[StudyTables]) -> pd.DataFrame:
-    """claims.csv: every claim, judged wherever a study holds the cells that it needs."""
+    """The rows of claims.csv: every claim, judged wherever a study holds the cells it needs."""
     return claims_frame([each for kind, own in _by_kind(studies) for each in kind.claims(own)])
 
 

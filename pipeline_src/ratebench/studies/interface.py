@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ratebench.report.verdicts import Finding
 
     Files = Mapping[str, pd.DataFrame | bytes]
-    """By file name: a frame for each .csv or .parquet, and bytes for any other."""
+    """A study's files by name: a frame for each .csv or .parquet, and bytes for any other."""
 
 
 class Study(ABC):
@@ -89,7 +89,7 @@ class Kind(ABC, Generic[SpecT]):
         return []
 
     def series(self, study: StudyTables) -> dict[str, Series]:
-        """By label, what should have one colour throughout the report."""
+        """The study's series, by label. Each has one colour throughout the report."""
         return {}
 
     def opening(

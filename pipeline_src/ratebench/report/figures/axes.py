@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ratebench.report.figures.chart import GREY, INK, LegendKey
-from ratebench.report.words import power_of_ten, scientific, setting, shortened
+from ratebench.report.words import power_of_ten, scientific, shortened, unpadded
 
 T = TypeVar("T")
 AxisLimits = tuple[float, float]
@@ -45,7 +45,7 @@ def log_axis(
     getattr(axes, f"set_{which}scale")("log", nonpositive="mask")
     axis = axes.xaxis if which == "x" else axes.yaxis
     if len(ticks):
-        axis.set_ticks(ticks, [setting(tick) for tick in ticks])
+        axis.set_ticks(ticks, [unpadded(tick) for tick in ticks])
     else:
         axis.set_ticks(*_log_ticks(*limits))
     axis.set_minor_locator(NullLocator())
@@ -58,7 +58,7 @@ def _log_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
         stride = math.ceil((last - first + 1) / 7)
         exponents = [each for each in range(first, last + 1) if each % stride == 0]
         plain = first >= -2 and last <= 4
-        labels = [setting(10.0**e) if plain or e in (0, 1) else power_of_ten(e) for e in exponents]
+        labels = [unpadded(10.0**e) if plain or e in (0, 1) else power_of_ten(e) for e in exponents]
         return [10.0**each for each in exponents], labels
     decades = 10.0 ** np.arange(first - 1, last + 1)
     choices = [(1, 3), (1, 2, 5)] if high / low > 25 else [(1, 2, 5)]
@@ -68,7 +68,7 @@ def _log_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
         if len(ticks) >= 3:
             break
     extreme = ticks[0] < 1e-3 or ticks[-1] >= 1e6
-    return ticks, [scientific(tick) if extreme else setting(tick) for tick in ticks]
+    return ticks, [scientific(tick) if extreme else unpadded(tick) for tick in ticks]
 
 
 def thinned(items: Sequence[T], most: int) -> list[T]:
@@ -98,7 +98,7 @@ def band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, key: LegendK
         axes.fill_between(x, low, positive(high), color=key.colour, alpha=0.16, linewidth=0)
 
 
-def estimate(axes: Axes, row: float, values: Sequence[float], key: LegendKey) -> None:
+def draw_estimate(axes: Axes, row: float, values: Sequence[float], key: LegendKey) -> None:
     """A point with its interval, on a row of a dot plot; `values` are the point, low and high."""
     axes.plot(values[1:], [row, row], color=key.colour, linewidth=1.5)
     axes.plot(values[0], row, **key.points().styled(markersize=5.5), zorder=3)
@@ -131,6 +131,6 @@ def rows_height(rows: int) -> tuple[float]:
 
 
 def remark(axes: Axes, row: float, text: str) -> None:
-    """Words in place of a missing point."""
+    """Write words on a row of a dot plot, in place of its missing point."""
     place = axes.get_yaxis_transform()
     axes.text(0.98, row, text, transform=place, ha="right", va="center", color=GREY)

@@ -13,13 +13,8 @@ from ratebench.report.figures.chart import INK, LegendKey
 BLUE, RED, GREEN, PINK, SKY = (sns.color_palette("colorblind").as_hex()[i] for i in (0, 3, 2, 4, 9))
 INDIGO, GOLD, WINE, OLIVE, SLATE = "#332288", "#ddaa33", "#882255", "#999933", "#6b7280"
 PALETTE = (BLUE, RED, GREEN, PINK, INDIGO, GOLD, SKY, WINE, OLIVE, SLATE)
-COLOURS = dict(
-    zip(
-        ["blue", "red", "green", "pink", "indigo", "gold", "sky", "wine", "olive", "slate"],
-        PALETTE,
-        strict=True,
-    )
-)
+_NAMES = ("blue", "red", "green", "pink", "indigo", "gold", "sky", "wine", "olive", "slate")
+COLOURS = dict(zip(_NAMES, PALETTE, strict=True))
 MARKERS = "os^DvPX<>p"
 
 STYLE: dict[Any, Any] = {
@@ -54,7 +49,7 @@ def series_key(label: str, position: int) -> LegendKey:
 
 
 class Series(NamedTuple):
-    """Something that is drawn in several figures. Equal ones look the same in every study."""
+    """A strategy, say, that several figures draw. Equal series look the same in every study."""
 
     identity: Hashable
     usual_colour: str | None = None

@@ -81,7 +81,7 @@ def _bits_to(outcome: Outcome, curves: np.ndarray, target: float) -> np.ndarray:
 
 
 def transient(outcome: Outcome, centre: Outcome | None, factor: float) -> dict[str, float]:
-    """From when the risk stays within `factor` of that of `centre`, with a paired interval."""
+    """The iteration from which the risk stays within `factor` of the centre's, and its interval."""
     names = [f"transient_time{end}" for end in (*_ENDS, "_theory")]
     if centre is None or not outcome.is_ok:
         return dict.fromkeys(names, np.nan)
@@ -139,7 +139,7 @@ def _crossing(outcome: Outcome, values: np.ndarray, level: float) -> float:
 
 @np.errstate(all="ignore")
 def _crossings(outcome: Outcome, curves: np.ndarray, level: float) -> np.ndarray:
-    """The `_crossing` of each row of `curves`; NaN for one that ends above the level."""
+    """The iteration at which each row of `curves` falls below `level` for good, or else NaN."""
     iterations, length = outcome.rounds["iteration"], outcome.setting.strategy.local_steps
     below = np.isfinite(curves) & (curves <= level)
     lasting = np.logical_and.accumulate(below[:, ::-1], axis=1).sum(axis=1)

@@ -32,7 +32,7 @@ MAX_STATE = 5_000_000
 
 class StudyParts:
     def __init__(self, study: DiffusionSpec, seed: int, table: Prepared | None = None) -> None:
-        """`table` is the data of the study's one problem, if the caller has prepared it already."""
+        """Build every part. `table` is the one problem's data, if the caller has prepared it."""
         self.study, self.seed = study, seed
         self.strategies: dict[str, Strategy] = {}
         self.networks: dict[str, Network] = {}

@@ -28,7 +28,7 @@ def status_of(setting: Setting, risks: np.ndarray, bias: float) -> tuple[str, in
 
 
 def _diverged(setting: Setting, iterations: np.ndarray, risk: np.ndarray, level: float) -> int:
-    """Seeds that overflowed, or that grow geometrically past `level` under a constant step.
+    """The number of seeds that overflow, or grow geometrically past `level` at a constant step.
 
     A decaying step recovers from any overshoot that stays finite. Under a constant step nothing
     changes later, and no sum of noise or drift grows faster than i².

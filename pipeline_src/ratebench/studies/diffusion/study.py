@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class DiffusionStudy(Study):
-    """Checking, computing and tabulating run in separate processes, each with its own imports."""
+    """A diffusion study's work. Each step runs in its own process, so it has its own imports."""
 
     def __init__(self, spec: DiffusionSpec, seed: int, table: Prepared | None = None) -> None:
         self.grid = Grid(spec, seed, table)

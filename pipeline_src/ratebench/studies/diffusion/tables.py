@@ -67,7 +67,7 @@ def _final_risk(outcome: Outcome) -> float:
 
 
 def _default_target(results: list[Outcome]) -> float:
-    """Ten times the lowest final risk, but at most halfway from it to its start, on a log scale."""
+    """The target: ten times the lowest final risk, or its geometric mean with the start if less."""
     finals = [
         (_final_risk(each), each.setting.problem.starting_risk) for each in results if each.is_ok
     ]

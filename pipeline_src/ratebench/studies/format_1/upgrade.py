@@ -27,7 +27,7 @@ def kind_of(tables: Tables) -> str | None:
 
 
 def upgraded(label: str, kind: str, written: Any, stored: Tables) -> StudyTables:
-    """`written` is the study's entry in the config, and `stored` its tables as they were read."""
+    """The study in the present format, from its entry in the config and its stored tables."""
     with_columns, settings_of, caveats_of = _STEPS[kind]
     tables = with_columns(dict(stored))
     caveats = list(filter(None, caveats_of(stored)))

@@ -37,7 +37,7 @@ def each_alone(
 
 
 def row_hops_to_pool(network: Network, counts: np.ndarray) -> float:
-    """min over sinks s of Σₖ counts[k] · hops(k → s). A large network tries MAX_SINKS of them."""
+    """The least Σₖ counts[k] · hops(k → s) over sinks s. A large network tries only MAX_SINKS."""
     sinks = np.unique(np.linspace(0, network.nodes - 1, MAX_SINKS).round().astype(int))
     reversed_links = network.matrix(np.ones(len(network.senders))).T.tocsr()
     return float(

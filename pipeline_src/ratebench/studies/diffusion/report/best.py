@@ -20,7 +20,7 @@ _WEIGHTS = {
 
 
 def overall(sweep: Sweep) -> str:
-    """Who wins most often, among the strategies that a network could run by itself."""
+    """The sentence on who wins most often, among the strategies that need no fusion centre."""
     settings = [cells for cells in sweep.settings() if cells.stable.any()]
     # A strategy does not win a setting in which all the others were skipped.
     ranked = list(map(_ranked, [cells for cells in settings if len(cells) > 1] or settings[:1]))

@@ -17,8 +17,8 @@ from ratebench.report.words import (
     named,
     number,
     sentences,
-    setting,
     span,
+    unpadded,
     when,
 )
 from ratebench.studies.diffusion.axes import AXES, KEY
@@ -90,8 +90,8 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         charts=[chart for chart, central in candidates if chart and central],
         folded_charts=[chart for chart, central in candidates if chart and not central],
         tables=diffusion_tables(sweep),
-        problems=[
-            *(_problem(sweep, cell) for cell in sweep.rows if not cell.stable),
+        no_results=[
+            *(_no_result(sweep, cell) for cell in sweep.rows if not cell.stable),
             *map(_skip, sweep.skipped.itertuples()),
         ],
         notes=[*study.tables["notes"].note, *_missing_theory(sweep), *_deployment(sweep)],
@@ -124,16 +124,16 @@ def problem_in_words(sweep: Sweep) -> str:
 
 def _posed(problem: dict[str, Any]) -> str:
     source = data_name(problem["data"]) if problem["data"] else "synthetic data"
-    penalty = when(problem["regularization"], f" with ρ = {setting(problem['regularization'])}")
+    penalty = when(problem["regularization"], f" with ρ = {unpadded(problem['regularization'])}")
     return f"{LOSSES[problem['loss']].title} on {source}{penalty}"
 
 
 def _step(mu: Any, offset: float, decay: float) -> str:
-    size = setting(mu) if isinstance(mu, int | float) else "μ"
+    size = unpadded(mu) if isinstance(mu, int | float) else "μ"
     if decay == 0:
         return size
-    base = f"(i + {setting(offset)})" if offset else "i"
-    return f"{size}/{base}" + when(decay != 1, f"^{setting(decay)}")
+    base = f"(i + {unpadded(offset)})" if offset else "i"
+    return f"{size}/{base}" + when(decay != 1, f"^{unpadded(decay)}")
 
 
 def _size_in_words(sweep: Sweep) -> str:
@@ -150,7 +150,7 @@ def _size_in_words(sweep: Sweep) -> str:
     return f"It ran {' × '.join(factors)}, for {count(sweep.horizon, 'iteration')}{skipped}."
 
 
-def _problem(sweep: Sweep, cell: Any) -> NoResult:
+def _no_result(sweep: Sweep, cell: Any) -> NoResult:
     end = when(np.isfinite(cell.risk), f"; it ends at {number(cell.risk)}")
     remedy = sweep.remedy(cell)
     subject = f"{named(cell.strategy)} on {cell.place}"

@@ -12,7 +12,7 @@ import pandas as pd
 from ratebench.diffusion.methods import METHODS
 from ratebench.intervals import paired_ratio
 from ratebench.report.inputs import StudyTables
-from ratebench.report.words import count, listing, named, setting, when, whole
+from ratebench.report.words import count, listing, named, unpadded, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING, SKIPPED
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Sweep:
 
     def remedy(self, cell: CellRow) -> str:
         """What to try for a run whose status is not `ok`."""
-        lower = f"try a `step.mu` of {setting(cell.mu / 4, 2)}"
+        lower = f"try a `step.mu` of {unpadded(cell.mu / 4, 2)}"
         if cell.status == "unrecovered":
             return f"{lower}, or more `iterations`"
         faults = self.config["links"][cell.links]
@@ -174,7 +174,7 @@ class Sweep:
 
     @property
     def end(self) -> str:
-        """When the final risks are taken, as in "at iteration 1,000"."""
+        """The words for when the final risks are taken, as in "at iteration 1,000"."""
         early = (self.cells.round_end < self.horizon).any()
         return f"{when(early, 'the last end of a round by ')}iteration {whole(self.horizon)}"
 
@@ -188,6 +188,6 @@ class Sweep:
 
     @property
     def asymptote(self) -> str:
-        """What to call theory_asymptotic: Theorem 1 covers only steps μ/i, without averaging."""
+        """The name of theory_asymptotic. Theorem 1 covers only steps μ/i, without averaging."""
         covered = self.cells.regime.isin(["fast", "critical", "slow"]) & ~self.cells.averaged
         return "Theorem 1" if covered.all() else "the asymptotic theory"

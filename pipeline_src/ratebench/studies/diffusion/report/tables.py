@@ -9,8 +9,8 @@ from ratebench.report.words import (
     inside,
     interval,
     number,
-    setting,
     shortened,
+    unpadded,
     when,
     whole,
 )
@@ -103,7 +103,7 @@ def _costs(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> T
 def _steps(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     ends = {"": "", "low": ", the lowest tried", "high": ", the highest tried"}
     how = [f"{row.mu_chosen_by}{ends[row.mu_at_end]}" or MISSING for row in cells.itertuples()]
-    numbers = {"μ": [setting(mu) for mu in cells.mu.where(cells.mu_chosen_by != "")]}
+    numbers = {"μ": [unpadded(mu) for mu in cells.mu.where(cells.mu_chosen_by != "")]}
     data = cells[[*KEY, "mu", "mu_chosen_by", "mu_at_end"]]
     title = f"The steps chosen for {whole(sweep.horizon)} iterations"
     return Table("steps", title, labels | {"Chosen by": how}, numbers, data)
@@ -116,7 +116,7 @@ def _transients(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]])
         "95% interval": list(map(interval, times.transient_time_low, times.transient_time_high)),
         "Finite-time": list(map(whole, times.transient_time_theory)),
     }
-    factor = setting(sweep.config["transient_factor"])
+    factor = unpadded(sweep.config["transient_factor"])
     centres = list(cells.transient_against[cells.transient_against != ""].unique())
     centre = f"the fusion centre {centres[0]}" if len(centres) == 1 else "a fusion centre"
     title = f"From when the risk stays within a factor of {factor} of that of {centre}"

@@ -47,13 +47,13 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         findings_title="The best on each network",
         charts=[error_against_messages(study, summary, keys, answer)],
         tables=[_results(summary)],
-        problems=list(map(_problem, everything[everything.status != "ok"].itertuples())),
+        no_results=list(map(_no_result, everything[everything.status != "ok"].itertuples())),
         notes=list(study.tables["notes"].note),
         methods=Path(__file__).with_name("methods.html").read_text("utf-8"),
     )
 
 
-def _problem(row: Any) -> NoResult:
+def _no_result(row: Any) -> NoResult:
     subject = f"{named(row.strategy)} on {named(row.topology)}"
     return NoResult(row.status, f"{subject}: {row.reason}.")
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ratebench.report.content import Table, estimate_columns
-from ratebench.report.figures.axes import estimate, name_rows, rows_height
+from ratebench.report.figures.axes import draw_estimate, name_rows, rows_height
 from ratebench.report.figures.chart import DASHED, GREY, Chart, LegendKey, Panel
 from ratebench.report.figures.scores import MEASURES
 from ratebench.report.figures.theme import BLUE
@@ -128,7 +128,7 @@ def _draw_rows(axes: Axes, by_split: pd.DataFrame, means: pd.DataFrame) -> None:
     for row, (model, *mean) in enumerate(means.itertuples()):
         if len(values := by_split[model].to_numpy(float)) > 1:
             axes.plot(values, np.full(len(values), row + 0.25), **_SPLIT.styled(markersize=5))
-        estimate(axes, row, mean, _MEAN)
+        draw_estimate(axes, row, mean, _MEAN)
     name_rows(axes, list(means.index))
     axes.xaxis.set_major_locator(MaxNLocator(4))
 

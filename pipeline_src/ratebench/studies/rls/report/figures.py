@@ -20,8 +20,8 @@ from ratebench.report.words import (
     percent,
     power_of_ten,
     sentences,
-    setting,
     shortened,
+    unpadded,
     when,
 )
 from ratebench.studies.rls.ties import are_tied
@@ -143,11 +143,11 @@ def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
         rows for position, rows in enumerate(groups) if position in kept or rows.selected.any()
     ]
     keys = [
-        series_key(f"{symbols[across]} = {setting(rows[across].iloc[0], 3)}", position)
+        series_key(f"{symbols[across]} = {unpadded(rows[across].iloc[0], 3)}", position)
         for position, rows in enumerate(lines)
     ]
     values = [
-        f"{symbol} = {setting(chosen[name], 3)}"
+        f"{symbol} = {unpadded(chosen[name], 3)}"
         for name, symbol in symbols.items()
         if pd.notna(chosen[name])
     ]

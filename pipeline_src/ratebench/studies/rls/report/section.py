@@ -18,7 +18,7 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
-    setting,
+    unpadded,
     when,
 )
 from ratebench.studies.rls.report import comparison, figures
@@ -106,9 +106,9 @@ def _selected(table: pd.DataFrame) -> Table:
         "The selected model",
         {"Solver": [scores.solver]},
         {
-            "α": [setting(scores.alpha)],
-            "C": [setting(scores.C)],
-            "γ": [setting(scores.gamma, 4)],
+            "α": [unpadded(scores.alpha)],
+            "C": [unpadded(scores.C)],
+            "γ": [unpadded(scores.gamma, 4)],
             f"Test {measure.name}": [measure.text(scores.score)],
             "95% interval": [_bounds(scores)],
             "Baseline": [measure.text(scores.baseline)],

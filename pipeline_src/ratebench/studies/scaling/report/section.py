@@ -15,7 +15,7 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
-    setting,
+    unpadded,
     when,
     whole,
 )
@@ -41,7 +41,7 @@ def section(study: StudyTables) -> Section:
         study=study.label,
         title=study.label,
         topic="Scaling of kernel RLS" + when(against_svm, " and the SVM"),
-        setup=f"A Gaussian kernel on {features}, with α = {setting(study.config['alpha'])}.",
+        setup=f"A Gaussian kernel on {features}, with α = {unpadded(study.config['alpha'])}.",
         headline=sentences(
             growth.against_peer(sizes) if len(sizes) else "", speedup.measured_speedups(strong)
         ),
@@ -49,13 +49,13 @@ def section(study: StudyTables) -> Section:
         findings=against_svm,
         findings_title="RLS against the SVM",
         tables=[table for table in tables if len(table.data)],
-        problems=[_problem(row) for row in timings[timings.status != "ok"].itertuples()],
+        no_results=[_no_result(row) for row in timings[timings.status != "ok"].itertuples()],
         notes=list(study.tables["notes"].note),
         methods=Path(__file__).with_name("methods.html").read_text("utf-8"),
     )
 
 
-def _problem(row: Any) -> NoResult:
+def _no_result(row: Any) -> NoResult:
     where = "in one process" if row.experiment == "size" else f"on {count(row.workers, 'worker')}"
     return NoResult(
         row.status,

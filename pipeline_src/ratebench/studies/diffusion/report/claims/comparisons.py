@@ -7,7 +7,7 @@ import numpy as np
 
 from ratebench.intervals import paired_ratio
 from ratebench.report.verdicts import Finding
-from ratebench.report.words import setting
+from ratebench.report.words import unpadded
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.claims.judging import (
     PAPER,
@@ -69,7 +69,7 @@ SAME_SETTING = (*SETTING, *SCHEDULE)
 SAME_BUT_TOPOLOGY = (*(axis for axis in KEY if axis != "topology"), "nodes")
 NO_WORSE = 1.02
 UNEVEN = 1.05
-"""Noise counts as uneven from this ratio of its means, or of its extremes."""
+"""The ratio of the noise's two means, or of its extremes, from which it counts as uneven."""
 
 
 def pairs(
@@ -153,7 +153,7 @@ def hastings_gain(sweep: Sweep) -> Iterator[Finding]:
                 regime = Regime(
                     False,
                     "The approximation (25) needs 2λμ well above one; try a "
-                    f"`step.mu` of {setting(4 * cell.mu, 2)}.",
+                    f"`step.mu` of {unpadded(4 * cell.mu, 2)}.",
                 )
             yield compare(sweep, HASTINGS_GAIN, (even, cell), gain, regime=regime)
 

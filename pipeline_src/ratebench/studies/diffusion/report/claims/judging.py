@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratebench.report.verdicts import INCONCLUSIVE, OUTSIDE_REGIME, REFUTED, Finding, judge
-from ratebench.report.words import setting
+from ratebench.report.words import unpadded
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 MIN_SEEDS = 16
@@ -62,7 +62,7 @@ def in_the_limit(*cells: CellRow) -> Regime:
 def larger_step(cell: CellRow) -> str:
     """Words for the μ at which 2λμ is 2. Below 2λμ = 1, the slope in theory is −2λμ."""
     product = 1 if cell.regime == "critical" else -cell.slope_theory
-    return f"to about {setting(2 * cell.mu / product, 2)}" if product > 0 else "until 2λμ > 1"
+    return f"to about {unpadded(2 * cell.mu / product, 2)}" if product > 0 else "until 2λμ > 1"
 
 
 def run_longer(*cells: CellRow, decades: int = 0) -> str:
@@ -74,7 +74,7 @@ def run_longer(*cells: CellRow, decades: int = 0) -> str:
         return f"raise `iterations` to about {float(f'{iterations:.2g}'):,.0f}"
     if cells[0].decay == 0:
         return (
-            f"try a `step.mu` of {setting(cells[0].mu / 4, 2)}, with "
+            f"try a `step.mu` of {unpadded(cells[0].mu / 4, 2)}, with "
             f"{4 * cells[0].iteration:,} `iterations`"
         )
     return (

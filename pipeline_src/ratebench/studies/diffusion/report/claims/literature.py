@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ratebench.report.verdicts import Finding
-from ratebench.report.words import setting
+from ratebench.report.words import unpadded
 from ratebench.studies.diffusion.axes import SETTING
 from ratebench.studies.diffusion.report.claims.comparisons import SAME_BUT_TOPOLOGY, compare, pairs
 from ratebench.studies.diffusion.report.claims.judging import (
@@ -89,7 +89,7 @@ def compression(sweep: Sweep) -> Iterator[Finding]:
         regime = Regime(
             bool(exact.iterations_to_target > 1),
             "Without compression the target is met at once or never; "
-            f"try a `target_risk` of {setting(2 * exact.risk, 2)}.",
+            f"try a `target_risk` of {unpadded(2 * exact.risk, 2)}.",
         )
         yield finding(
             sweep,
@@ -116,7 +116,7 @@ def bias_correction(sweep: Sweep) -> Iterator[Finding]:
         regime = Regime(
             bool(plain.heterogeneity >= needed),
             "Noise pulls the nodes further apart than their data do; "
-            f"raise `problem.heterogeneity` to about {setting(2 * needed, 2)}.",
+            f"raise `problem.heterogeneity` to about {unpadded(2 * needed, 2)}.",
         )
         if plain.risk < _DISAGREEING * plain.risk_of_mean:
             regime = Regime(

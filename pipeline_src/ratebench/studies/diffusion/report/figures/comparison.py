@@ -11,7 +11,7 @@ from ratebench.report.figures.axes import (
     SMALLEST,
     AxisLimits,
     batches,
-    estimate,
+    draw_estimate,
     heat_map,
     log_axis,
     log_limits,
@@ -92,7 +92,7 @@ def _draw_ranking(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: A
     for row, cell in enumerate(cells.itertuples()):
         if cell.stable and cell.risk > 0:
             values = (cell.risk, cell.risk_low, cell.risk_high)
-            estimate(axes, row, values, sweep.keys[cell.strategy])
+            draw_estimate(axes, row, values, sweep.keys[cell.strategy])
         else:
             remark(axes, row, f"ends at {number(cell.risk, 2)}" if cell.stable else cell.status)
     name_rows(axes, list(cells.strategy))
@@ -100,7 +100,7 @@ def _draw_ranking(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: A
 
 
 def _spread(sweep: Sweep) -> str:
-    """For each axis of the sweep, the most that it changes the risk with the others held fixed."""
+    """The sentence on the most that each axis changes the risk, with the others held fixed."""
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > sweep.cells.risk_floor)]
     # Working alone is the worst by far, and would hide the differences between the others.
     among = cells[cells.cooperates]

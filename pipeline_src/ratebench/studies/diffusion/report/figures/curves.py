@@ -70,7 +70,7 @@ def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[LegendKey]:
 
 
 def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
-    """How the final risk compares with each theory, over the cells that it covers."""
+    """The sentences that compare the final risk with each theory, over the cells that it covers."""
     stable = cells[cells.stable]
     if stable.empty:
         return (

@@ -21,9 +21,9 @@ from ratebench.report.words import (
     part_shown,
     percent,
     sentences,
-    setting,
     shortened,
     span,
+    unpadded,
     when,
 )
 from ratebench.studies.diffusion.report.sweep import Sweep
@@ -203,7 +203,7 @@ def noise_keys(shown: list[NetworkDrawing], scale: LogNorm) -> list[LegendKey]:
     levels = np.linspace(logs.min(), logs.max(), 3)
     typical = nodes.loc[[(logs - level).abs().idxmin() for level in levels]]
     labels = [
-        when(node.variance, f"variance {setting(node.variance, 3)}, ")
+        when(node.variance, f"variance {unpadded(node.variance, 3)}, ")
         + f"Tr R = {number(node.noise_power)}"
         for node in typical.itertuples()
     ]

@@ -56,7 +56,7 @@ def own_optima(sweep: Sweep) -> Chart | None:
 
 
 def _loss_of_the_common_best(cells: pd.DataFrame) -> float:
-    """How many times as far from their own optima the best for the common task leaves nodes."""
+    """The `msd_own` of the strategy with the lowest risk, over the least of any strategy."""
     return cells.msd_own[cells["rank"].idxmin()] / cells.msd_own.min()
 
 

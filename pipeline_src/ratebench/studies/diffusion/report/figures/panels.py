@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import batches, estimate, name_rows, positive, thinned
+from ratebench.report.figures.axes import batches, draw_estimate, name_rows, positive, thinned
 from ratebench.report.figures.chart import DASHED, INK, LegendKey, Panel
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -46,7 +46,7 @@ def draw_rows(sweep: Sweep, axes: Axes, cells: pd.DataFrame, estimates: pd.DataF
     for row, (strategy, values) in enumerate(
         zip(cells.strategy, estimates.to_numpy(), strict=True)
     ):
-        estimate(axes, row, values, sweep.keys[strategy])
+        draw_estimate(axes, row, values, sweep.keys[strategy])
     name_rows(axes, list(cells.strategy))
 
 

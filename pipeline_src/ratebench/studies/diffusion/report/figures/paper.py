@@ -16,9 +16,9 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
-    setting,
     shortened,
     span,
+    unpadded,
     when,
     whole,
 )
@@ -66,7 +66,7 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
 def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
     colours = networks.noise_colours(scale, nodes.noise_power)
     bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
-    axes.bar_label(bars, [setting(variance, 3) for variance in nodes.variance], padding=2)
+    axes.bar_label(bars, [unpadded(variance, 3) for variance in nodes.variance], padding=2)
     ticks = thinned(range(len(nodes)), len(nodes) if nodes.node.str.len().max() < 4 else 4)
     axes.set_xticks(ticks, [shortened(nodes.node.iloc[tick], 10) for tick in ticks])
     axes.set(xlabel="node", ylabel="variance", ylim=(0, 1.15 * nodes.variance.max()))

@@ -13,8 +13,8 @@ from ratebench.report.words import (
     number,
     part_shown,
     sentences,
-    setting,
     span,
+    unpadded,
     when,
 )
 from ratebench.studies.diffusion.axes import KEY
@@ -98,7 +98,7 @@ def steady_levels(sweep: Sweep) -> Chart | None:
         "Where does each constant step settle?",
         sentences(
             when(gaps, f"The simulated deviation is within {', and within '.join(gaps)}."),
-            f"On {lowest.place} it is lowest at μ = {setting(lowest.mu)}, with "
+            f"On {lowest.place} it is lowest at μ = {unpadded(lowest.mu)}, with "
             f"{number(lowest.steady_msd_db)} dB.",
         ),
         sentences(

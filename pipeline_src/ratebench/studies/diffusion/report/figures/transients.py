@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from ratebench.report.figures.axes import AxisLimits, curve, log_axis, log_limits, positive, thinned
 from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import series_key
-from ratebench.report.words import count, listing, named, part_shown, sentences, setting, when
+from ratebench.report.words import count, listing, named, part_shown, sentences, unpadded, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.figures.panels import FINITE_LINE, keys_in_use
 from ratebench.studies.diffusion.report.sweep import Sweep
@@ -31,7 +31,7 @@ def transients(sweep: Sweep) -> Chart | None:
     data, factor = pd.concat(ratios), sweep.config["transient_factor"]
     limits = log_limits(data.ratio.clip(0.3, _HIGHEST), [1, 1.2 * factor])
     titles = ["strategy", *(axis for axis in sweep.swept if axis != "topology")]
-    level = LegendKey(f"{setting(factor)} times the centre's risk", GREY, DOTTED)
+    level = LegendKey(f"{unpadded(factor)} times the centre's risk", GREY, DOTTED)
     draw = partial(_draw, keys, level, factor, limits)
     first = groups[0].iloc[0]
     times = [
@@ -43,7 +43,7 @@ def transients(sweep: Sweep) -> Chart | None:
     return Chart(
         "transient",
         "How long until the network no longer matters?",
-        f"To stay within a factor of {setting(factor)} of {named(first.transient_against)}, "
+        f"To stay within a factor of {unpadded(factor)} of {named(first.transient_against)}, "
         f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
         sentences(
             "Each network's risk over that of the fusion centre, on the same samples. The "

@@ -22,7 +22,7 @@ class Window:
     iterations: AxisLimits
     values: AxisLimits
     note: str
-    """What the window cuts off; empty if nothing."""
+    """The sentences on what the window cuts off; empty if it cuts off nothing."""
 
     def visible(self, values: pd.Series) -> pd.Series:
         return _past_overshoot(positive(values), self.values[1])
