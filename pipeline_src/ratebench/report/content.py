@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ratebench.report.figures.chart import Chart, LegendKey
-from ratebench.report.words import MISSING, listing, sentences, split_sentences
+from ratebench.report.words import MISSING, inside, interval, listing, sentences, split_sentences
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Table:
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*self.columns.values(), strict=True))
+
+
+def estimate_columns(
+    heading: str, estimates: pd.DataFrame, ends: str = "95% interval"
+) -> dict[str, list[str]]:
+    """A table's columns `heading` and `ends`, from the three of a value, its low and its high."""
+    values, lows, highs = (column for _, column in estimates.items())
+    return {heading: list(map(inside, values, lows, highs)), ends: list(map(interval, lows, highs))}
 
 
 @dataclass(frozen=True)
@@ -77,14 +85,14 @@ class Section:
     findings: list[str] = field(default_factory=list)
     findings_title: str = "Findings"
     tables: list[Table] = field(default_factory=list)
-    problems: list[NoResult] = field(default_factory=list)
+    no_results: list[NoResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     explorer: Explorer | None = None
 
     @property
     def outcomes(self) -> str:
         """The count of its runs with no result, as in "2 diverged and 1 failed"."""
-        found = Counter(problem.outcome for problem in self.problems)
+        found = Counter(run.outcome for run in self.no_results)
         return listing([f"{amount:,} {outcome}" for outcome, amount in found.items()])
 
     @property

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ratebench.report.figures.axes import heat_map, log_axis, log_limits, positive, thinned
 from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.scores import MEASURES, Measure
 from ratebench.report.figures.theme import BLUE, RED, series_key
 from ratebench.report.words import (
     count,
@@ -19,11 +20,10 @@ from ratebench.report.words import (
     percent,
     power_of_ten,
     sentences,
-    setting,
     shortened,
+    unpadded,
     when,
 )
-from ratebench.studies.rls.report.measures import MEASURES, Measure
 from ratebench.studies.rls.ties import are_tied
 
 _FIT, _TRUTH = LegendKey("fit", BLUE), LegendKey("true function", INK, DASHED)
@@ -143,11 +143,11 @@ def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
         rows for position, rows in enumerate(groups) if position in kept or rows.selected.any()
     ]
     keys = [
-        series_key(f"{symbols[across]} = {setting(rows[across].iloc[0], 3)}", position)
+        series_key(f"{symbols[across]} = {unpadded(rows[across].iloc[0], 3)}", position)
         for position, rows in enumerate(lines)
     ]
     values = [
-        f"{symbol} = {setting(chosen[name], 3)}"
+        f"{symbol} = {unpadded(chosen[name], 3)}"
         for name, symbol in symbols.items()
         if pd.notna(chosen[name])
     ]

@@ -5,18 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from ratebench.report.content import NoResult, Section, Table
+from ratebench.report.content import NoResult, Section, Table, estimate_columns
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
     MISSING,
     count,
-    inside,
     interval,
     named,
     number,
     percent,
     sentences,
-    setting,
+    unpadded,
     when,
     whole,
 )
@@ -29,6 +28,12 @@ def section(study: StudyTables) -> Section:
     sizes, strong, weak = (
         finished[finished.experiment == name] for name in ("size", "strong", "weak")
     )
+    charts = [
+        growth.growth(sizes, exponents),
+        speedup.strong_scaling(strong),
+        speedup.second_worker(study.tables["second_worker"]),
+        speedup.weak_scaling(weak),
+    ]
     tables = [_sizes(sizes), _exponents(exponents), _workers(pd.concat([strong, weak]))]
     features = count(study.config["dimension"], "standard normal feature")
     against_svm = versus_svm.findings(sizes, strong)
@@ -36,26 +41,21 @@ def section(study: StudyTables) -> Section:
         study=study.label,
         title=study.label,
         topic="Scaling of kernel RLS" + when(against_svm, " and the SVM"),
-        setup=f"A Gaussian kernel on {features}, with α = {setting(study.config['alpha'])}.",
+        setup=f"A Gaussian kernel on {features}, with α = {unpadded(study.config['alpha'])}.",
         headline=sentences(
             growth.against_peer(sizes) if len(sizes) else "", speedup.measured_speedups(strong)
         ),
-        charts=[
-            *growth.growth(sizes, exponents),
-            *speedup.strong_scaling(strong),
-            *speedup.second_worker(study.tables["second_worker"]),
-            *speedup.weak_scaling(weak),
-        ],
+        charts=list(filter(None, charts)),
         findings=against_svm,
         findings_title="RLS against the SVM",
         tables=[table for table in tables if len(table.data)],
-        problems=[_problem(row) for row in timings[timings.status != "ok"].itertuples()],
+        no_results=[_no_result(row) for row in timings[timings.status != "ok"].itertuples()],
         notes=list(study.tables["notes"].note),
         methods=Path(__file__).with_name("methods.html").read_text("utf-8"),
     )
 
 
-def _problem(row: Any) -> NoResult:
+def _no_result(row: Any) -> NoResult:
     where = "in one process" if row.experiment == "size" else f"on {count(row.workers, 'worker')}"
     return NoResult(
         row.status,
@@ -66,36 +66,35 @@ def _problem(row: Any) -> NoResult:
 
 
 def _sizes(sizes: pd.DataFrame) -> Table:
-    rows = list(sizes.sort_values("n", kind="stable").itertuples())
+    rows = sizes.sort_values("n", kind="stable")
     return Table(
         "sizes",
         "Time and memory",
-        {"Solver": [row.solver for row in rows]},
+        {"Solver": list(rows.solver)},
         {
-            "n": [whole(row.n) for row in rows],
-            "Seconds": [inside(row.seconds, row.seconds_low, row.seconds_high) for row in rows],
-            "Range": [interval(row.seconds_low, row.seconds_high) for row in rows],
-            "Peak MB": [number(row.peak_bytes / 1e6) for row in rows],
-            "Gap to an exact solver": [number(row.difference, 2) for row in rows],
+            "n": list(map(whole, rows.n)),
+            **estimate_columns(
+                "Seconds", rows[["seconds", "seconds_low", "seconds_high"]], "Range"
+            ),
+            "Peak MB": list(map(number, rows.peak_bytes / 1e6)),
+            "Gap to an exact solver": [number(gap, 2) for gap in rows.difference],
         },
         sizes,
     )
 
 
 def _exponents(exponents: pd.DataFrame) -> Table:
-    rows = list(exponents.itertuples())
     return Table(
         "exponents",
         "Fitted exponents of n",
         {
-            "Solver": [row.solver for row in rows],
-            "Quantity": [growth.QUANTITIES[row.quantity] for row in rows],
+            "Solver": list(exponents.solver),
+            "Quantity": list(exponents.quantity.map(growth.QUANTITIES)),
         },
         {
-            "Exponent": [inside(row.exponent, row.low, row.high) for row in rows],
-            "95% interval": [interval(row.low, row.high) for row in rows],
-            "Limit in theory": [number(row.expected) for row in rows],
-            "Fitted over n": [interval(row.fit_from, row.fit_to) for row in rows],
+            **estimate_columns("Exponent", exponents[["exponent", "low", "high"]]),
+            "Limit in theory": list(map(number, exponents.expected)),
+            "Fitted over n": list(map(interval, exponents.fit_from, exponents.fit_to)),
         },
         exponents,
     )

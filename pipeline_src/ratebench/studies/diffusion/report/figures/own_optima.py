@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, estimate, name_rows, rows_height, thinned
-from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
+from ratebench.report.figures.axes import AxisLimits, rows_height, thinned
+from ratebench.report.figures.chart import INK, Chart, LegendKey
 from ratebench.report.words import named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.axes import KEY, OWN_DEVIATION
+from ratebench.studies.diffusion.report.figures.panels import draw_rows, setting_panels
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _OWN_MARK = LegendKey("from the node's own optimum", INK, None, "o")
@@ -23,43 +24,39 @@ def decibels(values: Any) -> Any:
         return 10 * np.log10(values)
 
 
-def own_optima(sweep: Sweep) -> list[Chart]:
+def own_optima(sweep: Sweep) -> Chart | None:
     if "msd_own" not in sweep.cells:
-        return []
+        return None
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.msd_own > 0) & (sweep.cells.msd > 0)]
     if cells.empty:
-        return []
+        return None
     settings = [rows.sort_values("msd_own", kind="stable") for _, rows in cells.groupby("setting")]
     groups = [rows.head(_ROWS) for rows in thinned(settings, _PANELS)]
     shown = pd.concat(groups)
     levels = decibels(shown[["msd_own", "msd"]].stack())
     margin = 1 + (levels.max() - levels.min()) / 20
     draw = partial(_draw, sweep, (levels.min() - margin, levels.max() + margin))
-    return [
-        Chart(
-            "own_optimum",
-            "How near does each node end to its own optimum?",
-            _answer(max(settings, key=_loss_of_the_common_best)),
-            sentences(
-                "Each node has a truth of its own. The risk elsewhere in this study is that of the "
-                "common task, the mean of the nodes' tasks. Dots give a node's mean square "
-                f"deviation from the optimum of its own task, at {sweep.end}.",
-                sweep.means("bars"),
-                when(
-                    len(settings) > 1, "The sentence is on the setting where the two differ most."
-                ),
-                part_shown(len(shown), len(cells), "results"),
-            ),
-            [Panel(rows.heading.iloc[0], partial(draw, rows)) for rows in groups],
-            [_OWN_MARK, _COMMON_MARK],
-            cells[[*KEY, "msd", *OWN_DEVIATION]],
-            rows_height(max(map(len, groups))),
-        )
-    ]
+    return Chart(
+        "own_optimum",
+        "How near does each node end to its own optimum?",
+        _answer(max(settings, key=_loss_of_the_common_best)),
+        sentences(
+            "Each node has a truth of its own. The risk elsewhere in this study is that of the "
+            "common task, the mean of the nodes' tasks. Dots give a node's mean square "
+            f"deviation from the optimum of its own task, at {sweep.end}.",
+            sweep.means("bars"),
+            when(len(settings) > 1, "The sentence is on the setting where the two differ most."),
+            part_shown(len(shown), len(cells), "results"),
+        ),
+        setting_panels(groups, draw),
+        [_OWN_MARK, _COMMON_MARK],
+        cells[[*KEY, "msd", *OWN_DEVIATION]],
+        rows_height(max(map(len, groups))),
+    )
 
 
 def _loss_of_the_common_best(cells: pd.DataFrame) -> float:
-    """How many times as far from their own optima the best for the common task leaves nodes."""
+    """The `msd_own` of the strategy with the lowest risk, over the least of any strategy."""
     return cells.msd_own[cells["rank"].idxmin()] / cells.msd_own.min()
 
 
@@ -75,9 +72,6 @@ def _answer(cells: pd.DataFrame) -> str:
 
 
 def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:
-    for row, cell in enumerate(cells.itertuples()):
-        values = cell.msd_own, cell.msd_own_low, cell.msd_own_high
-        estimate(axes, row, tuple(decibels(values)), sweep.keys[cell.strategy])
+    draw_rows(sweep, axes, cells, decibels(cells[OWN_DEVIATION]))
     axes.plot(decibels(cells.msd), range(len(cells)), **_COMMON_MARK.styled(markersize=12))
-    name_rows(axes, list(cells.strategy))
     axes.set(xlabel="mean square deviation (dB)", xlim=limits)

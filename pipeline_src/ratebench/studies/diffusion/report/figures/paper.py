@@ -16,9 +16,9 @@ from ratebench.report.words import (
     number,
     percent,
     sentences,
-    setting,
     shortened,
     span,
+    unpadded,
     when,
     whole,
 )
@@ -31,7 +31,6 @@ from ratebench.studies.diffusion.report.figures.curves import (
     agreement,
     draw_risks,
     ratio_limits,
-    series,
     theory_keys,
 )
 from ratebench.studies.diffusion.report.figures.window import Window, window
@@ -67,7 +66,7 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
 def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
     colours = networks.noise_colours(scale, nodes.noise_power)
     bars = axes.bar(range(len(nodes)), nodes.variance, 0.7, color=colours, linewidth=0)
-    axes.bar_label(bars, [setting(variance, 3) for variance in nodes.variance], padding=2)
+    axes.bar_label(bars, [unpadded(variance, 3) for variance in nodes.variance], padding=2)
     ticks = thinned(range(len(nodes)), len(nodes) if nodes.node.str.len().max() < 4 else 4)
     axes.set_xticks(ticks, [shortened(nodes.node.iloc[tick], 10) for tick in ticks])
     axes.set(xlabel="node", ylabel="variance", ylim=(0, 1.15 * nodes.variance.max()))
@@ -75,10 +74,9 @@ def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
 
 
 def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
-    held = series(sweep, cells)
     data = sweep.curves(cells, [*RISKS, "theory_approximate"])
-    shown = window([rows for rows, _ in held], "risk", "theory_asymptotic")
-    draw = partial(draw_risks, shown, ratio_limits(data, shown), "", held)
+    shown = window(sweep.each_curve(cells), "risk", "theory_asymptotic")
+    draw = partial(draw_risks, sweep, shown, ratio_limits(data, shown), "", cells)
     gaps = (cells.theory_asymptotic / _finals(data).theory_approximate.to_numpy() - 1).abs()
     return Chart(
         "figure_2",
@@ -117,13 +115,13 @@ def outcome(sweep: Sweep, cells: pd.DataFrame) -> str:
     )
 
 
-def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
+def each_node(sweep: Sweep, cells: pd.DataFrame) -> Chart | None:
     """The chart of each node's risk, if the table of nodes has whole curves."""
     alone, _, diffusion = cells.itertuples()
     noise = networks.network(sweep, diffusion.topology, diffusion.noise, None).nodes
     data = cells.iloc[[0, 2]][KEY].merge(sweep.tables["nodes"])
     if data.iteration.nunique() < 2:
-        return []
+        return None
     data["noisy"] = data.node.isin(noise.node[networks.is_noisy(noise)])
     shown = window([sweep.curve(alone), sweep.curve(diffusion)], "risk", "theory_asymptotic")
     overshoots = bool(shown.note)
@@ -140,21 +138,19 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> list[Chart]:
         for strategy, colour in colours.items()
         for noisy in (True, False)
     }
-    return [
-        Chart(
-            "each_node",
-            "Do the noisy nodes converge with the rest?",
-            _noisiest_node(sweep, alone, diffusion),
-            sentences(
-                "One line for each node.",
-                sweep.means(),
-                when(overshoots, "The early overshoot is cut off."),
-            ),
-            [Panel("", partial(_draw_nodes, data, looks, shown))],
-            list(looks.values()),
-            data,
-        )
-    ]
+    return Chart(
+        "each_node",
+        "Do the noisy nodes converge with the rest?",
+        _noisiest_node(sweep, alone, diffusion),
+        sentences(
+            "One line for each node.",
+            sweep.means(),
+            when(overshoots, "The early overshoot is cut off."),
+        ),
+        [Panel("", partial(_draw_nodes, data, looks, shown))],
+        list(looks.values()),
+        data,
+    )
 
 
 def _noisiest_node(sweep: Sweep, alone: CellRow, diffusion: CellRow) -> str:

@@ -6,19 +6,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import (
-    estimate,
-    log_axis,
-    log_limits,
-    name_rows,
-    positive,
-    rows_height,
-    thinned,
-)
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.axes import log_axis, log_limits, rows_height, thinned
+from ratebench.report.figures.chart import DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import extremes, with_intervals
 from ratebench.report.words import listing, named, part_shown, sentences, span, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import (
+    FINITE_LINE,
+    draw_points,
+    draw_rows,
+    keys_in_use,
+    setting_panels,
+)
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 FINITE_MARK = LegendKey("finite-time theory", INK, None, "|")
@@ -33,11 +32,11 @@ _GAINS = ["gain", "gain_low", "gain_high"]
 _SLOPES = ["slope", "slope_low", "slope_high"]
 
 
-def gain(sweep: Sweep) -> list[Chart]:
+def gain(sweep: Sweep) -> Chart | None:
     """The chart of the gain, if a kind of graph has several sizes and nodes also work alone."""
     gains = _gains(sweep)
     if gains.empty:
-        return []
+        return None
     families = [
         rows.sort_values("nodes")
         for _, rows in gains.groupby(
@@ -46,7 +45,7 @@ def gain(sweep: Sweep) -> list[Chart]:
         if rows.nodes.nunique() > 1
     ]
     if not families:
-        return []
+        return None
     shown = thinned(families, 6)
     data, first = pd.concat(families), shown[0]
     largest = first[first.nodes == first.nodes.max()].drop_duplicates("strategy")
@@ -54,36 +53,25 @@ def gain(sweep: Sweep) -> list[Chart]:
     factors = [f"{factor} for {named(strategy)}" for factor, strategy in quoted]
     shares = data[_GAINS].div(data.nodes, axis=0).to_numpy()
     axes = ["graph", *(axis for axis in sweep.axes if axis != "topology")]
-    return [
-        Chart(
-            "gain",
-            "Do N nodes together learn N times faster than one alone?",
-            f"With N = {whole(largest.nodes.iloc[0])}, "
-            + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
-            + f"cooperation divides the risk at {sweep.end} by {listing(factors)}. "
-            f"Over all sizes the gain is {extremes(shares)} times N.",
-            sentences(
-                f"The risk of nodes that work alone over that of each strategy, at "
-                f"{sweep.end}. The N-fold gain is a limit: a network that mixes slowly "
-                "needs longer to reach it.",
-                sweep.means("bars, which pair the seeds,"),
-                part_shown(len(shown), len(families), "families of networks"),
-            ),
-            [
-                Panel(
-                    " · ".join(rows[axes].iloc[0]),
-                    partial(_draw_gain, sweep, pd.concat(shown), rows),
-                )
-                for rows in shown
-            ],
-            [
-                *(key.points() for key in sweep.legend(data)),
-                LegendKey("finite-time theory", INK, DASHED),
-                _IDEAL,
-            ],
-            data.drop(columns=["graph", "place"]),
-        )
-    ]
+    draw = partial(_draw_gain, sweep, pd.concat(shown))
+    return Chart(
+        "gain",
+        "Do N nodes together learn N times faster than one alone?",
+        f"With N = {whole(largest.nodes.iloc[0])}, "
+        + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
+        + f"cooperation divides the risk at {sweep.end} by {listing(factors)}. "
+        f"Over all sizes the gain is {extremes(shares)} times N.",
+        sentences(
+            f"The risk of nodes that work alone over that of each strategy, at "
+            f"{sweep.end}. The N-fold gain is a limit: a network that mixes slowly "
+            "needs longer to reach it.",
+            sweep.means("bars, which pair the seeds,"),
+            part_shown(len(shown), len(families), "families of networks"),
+        ),
+        [Panel(" · ".join(rows[axes].iloc[0]), partial(draw, rows)) for rows in shown],
+        [*(key.points() for key in sweep.legend(data)), FINITE_LINE, _IDEAL],
+        data.drop(columns=["graph", "place"]),
+    )
 
 
 def _gains(sweep: Sweep) -> pd.DataFrame:
@@ -112,11 +100,7 @@ def _gains(sweep: Sweep) -> pd.DataFrame:
 def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axes: Axes) -> None:
     sizes = sorted(family.nodes.unique())
     axes.plot(sizes, sizes, **_IDEAL.style)
-    for strategy, rows in family.groupby("strategy", sort=False):
-        key = sweep.keys[strategy]
-        axes.plot(rows.nodes, positive(rows.gain_theory_finite), **key.line(DASHED).style)
-        axes.vlines(rows.nodes, rows.gain_low, rows.gain_high, color=key.colour, linewidth=1.2)
-        axes.plot(rows.nodes, rows.gain, **key.points().style)
+    draw_points(sweep, axes, family, "nodes", "gain", "gain_theory_finite")
     ends = (
         everything[["gain_low", "gain_high"]]
         .clip(everything.gain / 3, everything.gain * 3, axis=0)
@@ -128,17 +112,17 @@ def _draw_gain(sweep: Sweep, everything: pd.DataFrame, family: pd.DataFrame, axe
     )
 
 
-def slopes(sweep: Sweep) -> list[Chart]:
+def slopes(sweep: Sweep) -> Chart | None:
     """The chart of fitted and predicted slopes, if the steps should give different rates."""
     fitted = sweep.with_rounded_slopes[sweep.cells.stable & sweep.cells.slope.notna()]
     cells = fitted[fitted.setting == fitted.setting.min()]
     steps = {str(sweep.step(strategy)) for strategy in cells.strategy}
     if len(steps) < 2 or cells.slope_theory.round(2).nunique() < 2:
-        return []
+        return None
     known = cells.dropna(subset="slope_theory")
     cells = cells.iloc[thinned(range(len(cells)), 16)]
     theorem = cells[cells.regime.isin(list(_REGIMES)) & ~cells.averaged]
-    panels = [Panel(cells.heading.iloc[0], partial(_draw_slopes, sweep, cells))]
+    panels = setting_panels([cells], partial(_draw_slopes, sweep))
     if theorem.two_lambda_mu.nunique() > 1:
         panels.append(Panel("The three regimes of (22)", partial(_draw_regimes, sweep, theorem)))
     early = int(known.settled.eq(False).sum())
@@ -147,33 +131,31 @@ def slopes(sweep: Sweep) -> list[Chart]:
         f"(theory: {span(rows.slope_theory)})"
         for regime, rows in known.groupby(known.regime.mask(known.averaged, "averaged"), sort=False)
     ]
-    return [
-        Chart(
-            "rates",
-            "Does the step size set the rate as theory says?",
-            f"The fitted slope is {listing(parts)}"
-            + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
-            + when(early, f", though the run is too short for {early} of them to have settled")
-            + f". Each is fitted from iteration {whole(cells.fit_from.min())} to "
-            f"{whole(cells.fit_to.max())}.",
-            sentences(
-                "Slopes of log risk against log iteration; −1 is the 1/i rate.",
-                when(
-                    len(theorem),
-                    "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
-                    "little slower than 1/i.",
-                ),
-                sweep.means("bars"),
-                part_shown(len(cells), len(fitted), "slopes"),
+    return Chart(
+        "rates",
+        "Does the step size set the rate as theory says?",
+        f"The fitted slope is {listing(parts)}"
+        + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
+        + when(early, f", though the run is too short for {early} of them to have settled")
+        + f". Each is fitted from iteration {whole(cells.fit_from.min())} to "
+        f"{whole(cells.fit_to.max())}.",
+        sentences(
+            "Slopes of log risk against log iteration; −1 is the 1/i rate.",
+            when(
+                len(theorem),
+                "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
+                "little slower than 1/i.",
             ),
-            panels,
-            [_asymptote_mark(sweep), FINITE_MARK]
-            + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
-            fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
-            max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
-            showcase="Measured rates",
-        )
-    ]
+            sweep.means("bars"),
+            part_shown(len(cells), len(fitted), "slopes"),
+        ),
+        panels,
+        [_asymptote_mark(sweep), FINITE_MARK]
+        + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
+        fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
+        max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
+        showcase="Measured rates",
+    )
 
 
 def _asymptote_mark(sweep: Sweep) -> LegendKey:
@@ -188,17 +170,12 @@ def draw_theory_marks(sweep: Sweep, axes: Axes, asymptotic: pd.Series, finite: p
 
 
 def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list[LegendKey]:
-    marks = ((_asymptote_mark(sweep), asymptotic), (FINITE_MARK, finite))
-    return [key for key, values in marks if values.notna().any()]
+    return keys_in_use({_asymptote_mark(sweep): asymptotic, FINITE_MARK: finite})
 
 
 def _draw_slopes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     draw_theory_marks(sweep, axes, cells.slope_theory, cells.slope_finite)
-    for row, cell in enumerate(cells.itertuples()):
-        estimate(
-            axes, row, (cell.slope, cell.slope_low, cell.slope_high), sweep.keys[cell.strategy]
-        )
-    name_rows(axes, list(cells.strategy))
+    draw_rows(sweep, axes, cells, cells[_SLOPES])
     axes.set_xlabel("slope")
 
 

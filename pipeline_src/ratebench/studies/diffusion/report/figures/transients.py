@@ -6,29 +6,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import AxisLimits, curve, log_axis, log_limits, positive, thinned
-from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey, Panel
+from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import series_key
-from ratebench.report.words import (
-    count,
-    listing,
-    named,
-    part_shown,
-    sentences,
-    setting,
-    when,
-)
+from ratebench.report.words import count, listing, named, part_shown, sentences, unpadded, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report.figures.panels import FINITE_LINE, keys_in_use
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _PANELS, _TOPOLOGIES, _HIGHEST = 6, 6, 1e3
 
 
-def transients(sweep: Sweep) -> list[Chart]:
+def transients(sweep: Sweep) -> Chart | None:
     """The chart of transients, if a fusion centre runs beside several networks."""
     cells = sweep.cells
     linked = cells[cells.stable & cells.uses_links & (cells.transient_against != "")]
     if linked.topology.nunique() < 2:
-        return []
+        return None
     topologies = thinned(list(linked.topology.unique()), _TOPOLOGIES)
     keys = {label: series_key(label, position) for position, label in enumerate(topologies)}
     others = [axis for axis in KEY if axis != "topology"]
@@ -38,8 +31,8 @@ def transients(sweep: Sweep) -> list[Chart]:
     data, factor = pd.concat(ratios), sweep.config["transient_factor"]
     limits = log_limits(data.ratio.clip(0.3, _HIGHEST), [1, 1.2 * factor])
     titles = ["strategy", *(axis for axis in sweep.swept if axis != "topology")]
-    level = LegendKey(f"{setting(factor)} times the centre's risk", GREY, DOTTED)
-    theory = [LegendKey("finite-time theory", INK, DASHED)] * bool(data.ratio_theory.notna().any())
+    level = LegendKey(f"{unpadded(factor)} times the centre's risk", GREY, DOTTED)
+    draw = partial(_draw, keys, level, factor, limits)
     first = groups[0].iloc[0]
     times = [
         f"{count(int(cell.transient_time), 'iteration')} on {named(cell.topology)}"
@@ -47,31 +40,23 @@ def transients(sweep: Sweep) -> list[Chart]:
         else f"more than this run on {named(cell.topology)}"
         for cell in groups[0].sort_values("transient_time").itertuples()
     ]
-    return [
-        Chart(
-            "transient",
-            "How long until the network no longer matters?",
-            f"To stay within a factor of {setting(factor)} of {named(first.transient_against)}, "
-            f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
-            sentences(
-                "Each network's risk over that of the fusion centre, on the same samples. The "
-                "transient ends where it falls below the dotted line for good; the table of "
-                "transients has the intervals.",
-                sweep.means(),
-                when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
-                part_shown(sum(map(len, groups)), len(linked), "curves"),
-            ),
-            [
-                Panel(
-                    " · ".join(rows[titles].iloc[0]),
-                    partial(_draw, rows, keys, level, factor, limits),
-                )
-                for rows in ratios
-            ],
-            [*keys.values(), *theory, level],
-            data,
-        )
-    ]
+    return Chart(
+        "transient",
+        "How long until the network no longer matters?",
+        f"To stay within a factor of {unpadded(factor)} of {named(first.transient_against)}, "
+        f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
+        sentences(
+            "Each network's risk over that of the fusion centre, on the same samples. The "
+            "transient ends where it falls below the dotted line for good; the table of "
+            "transients has the intervals.",
+            sweep.means(),
+            when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
+            part_shown(sum(map(len, groups)), len(linked), "curves"),
+        ),
+        [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in ratios],
+        [*keys.values(), *keys_in_use({FINITE_LINE: data.ratio_theory}), level],
+        data,
+    )
 
 
 def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
@@ -84,11 +69,11 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(
-    ratios: pd.DataFrame,
     keys: dict[str, LegendKey],
     level: LegendKey,
     factor: float,
     limits: AxisLimits,
+    ratios: pd.DataFrame,
     axes: Axes,
 ) -> None:
     axes.axhline(factor, **level.style)
