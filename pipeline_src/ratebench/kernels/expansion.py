@@ -1,15 +1,16 @@
 """Evaluate a fitted function at new rows, one tile at a time."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import dask.array as da
 import numpy as np
 
-from ratebench.kernels.arrays import Chunked
+from ratebench.kernels.arrays import Chunked, map_rows
 from ratebench.kernels.chunks import even_lengths
-from ratebench.kernels.executor import Executor, active_executor
+from ratebench.kernels.executor import Executor, InlineExecutor, active_executor
 from ratebench.kernels.functions import Kernel
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import multiply_rows
 
 PARALLEL_COST = 3e9
 """Flops below which sending the work anywhere takes longer than doing it."""
@@ -35,8 +36,7 @@ class Expansion:
         if isinstance(rows, da.Array):
             return self._product(rows, Executor()) + self.intercept
         if len(rows) * len(self.centres) * self.kernel.entry_cost(rows.shape[1]) < PARALLEL_COST:
-            matrix = KernelMatrix(self.kernel, rows, self.centres)
-            return matrix.times(self.coefficients, self.chunk_size) + self.intercept
+            return self._product(rows, InlineExecutor()) + self.intercept
         with active_executor() as executor:
             return self.on(executor, rows)
 
@@ -48,5 +48,6 @@ class Expansion:
         return executor.collect(self._product(rows, executor)) + self.intercept
 
     def _product(self, rows: Chunked, executor: Executor) -> Chunked:
-        matrix = KernelMatrix(self.kernel, rows, executor.share(self.centres))
-        return matrix.times(executor.share(self.coefficients), self.chunk_size)
+        centres, v = executor.share(self.centres), executor.share(self.coefficients)
+        multiply = partial(multiply_rows, kernel=self.kernel, tile_size=self.chunk_size)
+        return map_rows(multiply, rows, centres, v, name="multiply_rows", columns=v.shape[1])

@@ -59,23 +59,24 @@ class Kernel:
         """
         if not (len(left) and len(right)):
             return np.empty((len(left), len(right)), precision)
-        if self.is_precomputed:
-            return flush(precomputed.tile(left, right).astype(precision, copy=False))
         if not callable(self.kind):
             left, right = sparse.alike(left, right)
-        if self._radial is None:
-            return flush(self._checked(left, right).astype(precision, copy=False))
-        if isinstance(left, SparseRows):
+        if self.is_precomputed:
+            tile = precomputed.tile(left, right)
+        elif self._radial is None:
+            tile = self._checked(left, right)
+        elif isinstance(left, SparseRows):
             tile = sparse.tile(left, right, self._radial, float(self.gamma))
-            return flush(tile.astype(precision, copy=False))
-        left, right = _contiguous(left, right)
-        if is_wide(self.kind, left.shape[1]):
+        elif is_wide(self.kind, left.shape[1]):
+            left, right = _contiguous(left, right)
             tile = wide.tile(left, right, self._radial, float(self.gamma))
-            return flush(tile.astype(precision, copy=False))
-        tile = np.empty((len(left), len(right)), precision)
-        least = NEGLIGIBLE if tile.dtype == np.float32 else 0.0
-        radial.fill(tile, left, right, self._radial, float(self.gamma), least)
-        return tile
+        else:  # The compiled loop rounds and flushes each entry as it writes it.
+            left, right = _contiguous(left, right)
+            tile = np.empty((len(left), len(right)), precision)
+            least = NEGLIGIBLE if tile.dtype == np.float32 else 0.0
+            radial.fill(tile, left, right, self._radial, float(self.gamma), least)
+            return tile
+        return flush(tile.astype(precision, copy=False))
 
     def _checked(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,6 +1,5 @@
 """The kernel matrix as a blockwise dask array."""
 
-from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, cast
@@ -12,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from ratebench.errors import InputError
-from ratebench.kernels.arrays import Chunked, from_rows, map_rows, new_name
+from ratebench.kernels.arrays import Chunked, from_rows, new_name
 from ratebench.kernels.chunks import chunk_lengths, chunk_slices, default_chunk_size
 from ratebench.kernels.functions import Kernel, KernelFunction
 from ratebench.kernels.inputs import check_kernel, check_positive, checked_rows, lazy_rows
@@ -52,8 +51,7 @@ def kernel_matrix(
         gamma = median_gamma(left, kernel)
     function = Kernel(kernel, float(gamma or 1 / left.shape[1]), degree, coef0, nu)
     size = int(chunk_size or default_chunk_size(max(len(left), len(right))))
-    matrix = KernelMatrix(function, _chunked(left, size), _chunked(right, size))
-    return cast(da.Array, matrix.array())
+    return cast(da.Array, kernel_array(function, _chunked(left, size), _chunked(right, size)))
 
 
 def _read(rows: Any, name: str) -> Any:
@@ -70,33 +68,23 @@ def _chunked(rows: Any, size: int) -> da.Array:
     return from_rows(rows, chunk_lengths(len(rows), size))
 
 
-@dataclass(frozen=True, eq=False)
-class KernelMatrix:
-    """The kernel between rows left (n, d) and right (m, d), whose chunks are those of the rows."""
+def kernel_array(
+    kernel: Kernel, left: Chunked, right: Chunked, precision: type = np.float64
+) -> Chunked:
+    """The (n, m) kernel between rows left (n, d) and right (m, d), in the chunks of those rows.
 
-    kernel: Kernel
-    left: Chunked
-    right: Chunked
-
-    def array(self, precision: type = np.float64) -> Chunked:
-        """The (n, m) matrix: a dask array, or one tile if the rows are not lazy."""
-        if not isinstance(self.left, da.Array):
-            return self.kernel(self.left, self.right, precision)
-        return da.blockwise(
-            OneThread(partial(make_tile, self.kernel, precision)),
-            "ij",
-            *(self.left, "ik", self.kernel.as_centres(self.right), "jk"),
-            name=new_name("kernel"),
-            align_arrays=False,
-            meta=np.empty((0, 0), precision),
-        )
-
-    def times(self, v: Chunked, tile_size: int) -> Chunked:
-        """Kv for v (m, t), where `right` and v have one chunk. No tile is stored."""
-        multiply = partial(multiply_rows, kernel=self.kernel, tile_size=tile_size)
-        return map_rows(
-            multiply, self.left, self.right, v, name="multiply_rows", columns=v.shape[1]
-        )
+    It is a dask array, or one tile if the rows are not lazy.
+    """
+    if not isinstance(left, da.Array):
+        return kernel(left, right, precision)
+    return da.blockwise(
+        OneThread(partial(make_tile, kernel, precision)),
+        "ij",
+        *(left, "ik", kernel.as_centres(right), "jk"),
+        name=new_name("kernel"),
+        align_arrays=False,
+        meta=np.empty((0, 0), precision),
+    )
 
 
 def make_tile(
@@ -109,6 +97,7 @@ def make_tile(
 def multiply_rows(
     left: np.ndarray, right: np.ndarray, v: np.ndarray, kernel: Kernel, tile_size: int
 ) -> np.ndarray:
+    """Kv for the kernel K between left (n, d) and right (m, d), and v (m, t). No tile is stored."""
     product = np.zeros((len(left), v.shape[1]))
     # The compiled loops round a tile's columns up to whole strips, so those get the longer side.
     mirrored = kernel.is_radial and len(right) < min(len(left), tile_size) and v.shape[1] == 1

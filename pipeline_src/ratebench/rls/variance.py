@@ -16,21 +16,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ratebench.kernels.arrays import (
-    chunks_of,
-)
+from ratebench.kernels.arrays import chunks_of
 from ratebench.kernels.chunks import chunk_lengths, chunk_slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import kernel_array
 from ratebench.kernels.tasks import Lazy
-from ratebench.rls.solvers import (
-    auto,
-    cg,
-    least_squares,
-    nystrom,
-    tiled_factor,
-)
+from ratebench.rls.solvers import auto, cg, least_squares, nystrom, tiled_factor
 from ratebench.rls.solvers.low_rank import not_positive_error
 from ratebench.rls.solvers.sizes import VECTORS, cholesky_bytes
 from ratebench.rls.solvers.system import Options, System, append_ones
@@ -58,7 +50,7 @@ def _by_factor(system: System, rows: Any, options: Options, executor: Executor) 
     executor = system.executor_from(executor)
     training = executor.spread(system.rows, chunk_lengths(system.n, system.chunk_size))
     (whole,) = chunks_of(executor.share(system.rows))
-    matrix = KernelMatrix(system.kernel, training, training).array()
+    matrix = kernel_array(system.kernel, training, training)
     tiles, delayed = chunk_slices(len(rows), TILE_ROWS), executor.delayed
 
     def explain(factor: tiled_factor.Factor, some: slice) -> Lazy[np.ndarray]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import kernel_array
 from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.rls.solvers import recurrence
 from ratebench.rls.solvers.forecast import Forecast
@@ -39,7 +39,7 @@ def solve(
     rows, equations = executor.spread(system.rows, lengths), system.share_equations(executor)
     budget = max(TILE_MEMORY * options.memory - needed, 0)
     if system.kernel.is_precomputed:
-        matrix = KernelMatrix(system.kernel, rows, rows).array()
+        matrix = kernel_array(system.kernel, rows, rows)
         product = SymmetricProduct.of_array(system.kernel, rows, executor, matrix)
     else:
         product = SymmetricProduct.of(system.kernel, rows, executor, system.chunk_size)

@@ -14,7 +14,7 @@ from scipy.linalg import LinAlgError
 
 from ratebench.kernels.chunks import chunk_lengths
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import kernel_array
 from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import tiled_factor
@@ -64,10 +64,10 @@ class Factored:
         costly = kernel.entry_cost(rows.shape[1]) > KEEP_COST
         roomy = 3 * cholesky_bytes(system.n, system.chunk_size) <= options.memory
         if kernel.is_precomputed or (costly and roomy):
-            matrix = KernelMatrix(kernel, rows, rows).array()
+            matrix = kernel_array(kernel, rows, rows)
             product = SymmetricProduct.of_array(kernel, rows, executor, matrix)
         else:
-            matrix = KernelMatrix(kernel, rows, rows).array(precision)
+            matrix = kernel_array(kernel, rows, rows, precision)
             product = SymmetricProduct.of(kernel, rows, executor, system.chunk_size)
         factor = tiled_factor.factorise(matrix, system, precision, executor, options.memory)
         self._factor, bands = executor.persist(factor, product.bands)

@@ -16,12 +16,7 @@ from scipy.linalg.lapack import dpstrf
 
 from ratebench.errors import InputError
 from ratebench.kernels import blas
-from ratebench.kernels.arrays import (
-    Chunked,
-    chunks_of,
-    map_rows,
-    row_lengths,
-)
+from ratebench.kernels.arrays import Chunked, chunks_of, map_rows, row_lengths
 from ratebench.kernels.chunks import even_lengths, slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, flush

@@ -9,10 +9,7 @@ import numpy as np
 from dask.utils import format_bytes
 
 from ratebench.errors import InputError
-from ratebench.kernels.arrays import (
-    Chunked,
-    chunks_of,
-)
+from ratebench.kernels.arrays import Chunked, chunks_of
 from ratebench.kernels.executor import Executor, InlineExecutor
 from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.tasks import Lazy, Sized, add_up

@@ -20,12 +20,7 @@ import numpy as np
 from dask.task_spec import List, Task, TaskRef
 
 from ratebench.kernels import blas, thin
-from ratebench.kernels.arrays import (
-    Chunked,
-    from_tasks,
-    new_name,
-    tiles_of,
-)
+from ratebench.kernels.arrays import Chunked, from_tasks, new_name, tiles_of
 from ratebench.kernels.chunks import chunk_slices, slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import flush
