@@ -16,7 +16,7 @@ from ratebench.kernels import formats, precomputed
 from ratebench.kernels.functions import Kernel, KernelFunction, loaded
 from ratebench.kernels.inputs import check_choice, lazy_rows, read_numbers
 from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import plain, wrap_sparse
+from ratebench.kernels.sparse import as_matrix, wrap_sparse
 
 
 class KernelEstimator(BaseEstimator):
@@ -57,7 +57,7 @@ class KernelEstimator(BaseEstimator):
             validate_data(self, stand_in, reset=reset, ensure_min_samples=0)
         else:
             form = {"dtype": np.float64, "order": "C", "accept_sparse": not given and "csr"}
-            rows = validate_data(self, computed(X), reset=reset, **form)
+            rows = validate_data(self, loaded(X), reset=reset, **form)
         if not given:
             return wrap_sparse(rows)
         if reset:
@@ -66,11 +66,11 @@ class KernelEstimator(BaseEstimator):
 
     def _kept(self, rows: Any) -> Any:
         """What a fitted model keeps of these training rows: a copy, which needs no cluster."""
-        return plain(loaded(self._kernel().as_centres(rows))).copy()
+        return as_matrix(loaded(self._kernel().as_centres(rows))).copy()
 
     def _read_labels(self, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """The sorted classes, and each row's position among them."""
-        labels = validate_data(self, y=computed(y))
+        labels = validate_data(self, y=loaded(y))
         if labels.dtype == object and all(isinstance(label, Integral) for label in labels):
             labels = np.array(labels.tolist())
         check_classification_targets(labels)
@@ -81,16 +81,12 @@ class KernelEstimator(BaseEstimator):
         return classes, index
 
 
-def computed(value: Any) -> Any:
-    return value.compute() if dask.is_dask_collection(value) else value
-
-
 def read_weights(sample_weight: Any, rows: Any, targets: np.ndarray) -> np.ndarray:
     """One weight for each row, after checking that the targets match the rows too."""
     check_consistent_length(rows, targets)
     if sample_weight is None:
         return np.ones(len(targets))
-    weights = read_numbers("sample_weight", computed(sample_weight), len(targets), "rows")
+    weights = read_numbers("sample_weight", loaded(sample_weight), len(targets), "rows")
     if not weights.any():
         raise InputError("every weight is zero; at least one must be positive", ("sample_weight",))
     return weights

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
@@ -81,7 +82,7 @@ class Kernel:
     def _checked(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             if callable(self.kind):
-                tile = self._from_function(sparse.plain(left), sparse.plain(right))
+                tile = self._from_function(sparse.as_matrix(left), sparse.as_matrix(right))
             else:
                 own = {name: getattr(self, name) for name in parameters_of(self.kind)}
                 tile = FORMULAS[self.kind](left, right, **own)
@@ -156,9 +157,9 @@ class Kernel:
         return tile
 
 
-def loaded(rows: Any) -> Any:
-    """The rows in this process's memory: a dask array is computed."""
-    return np.asarray(rows) if isinstance(rows, da.Array) else rows
+def loaded(value: Any) -> Any:
+    """The value in this process's memory: a dask array or frame is computed."""
+    return value.compute() if dask.is_dask_collection(value) else value
 
 
 def flush(tile: np.ndarray) -> np.ndarray:

@@ -36,8 +36,13 @@ def check_kernel(
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
+    if not is_word(value, *choices):
         raise InputError(f"unknown value {value!r}; {suggest(value, choices)}", (name,))
+
+
+def is_word(value: Any, *words: str) -> bool:
+    """Whether a parameter, which may also be an array, is one of these words."""
+    return isinstance(value, str) and value in words
 
 
 def check_flag(name: str, value: Any) -> None:

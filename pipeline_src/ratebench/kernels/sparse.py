@@ -77,11 +77,6 @@ def wrap_sparse(matrix: Any) -> Any:
     return SparseRows.of(matrix) if sparse.issparse(matrix) else matrix
 
 
-def plain(rows: Any) -> Any:
-    """The rows as users know them: a NumPy array, or a SciPy matrix."""
-    return rows.matrix if isinstance(rows, SparseRows) else np.asarray(rows)
-
-
 def as_matrix(rows: Any) -> Any:
     """The SciPy matrix of sparse rows. Any others stay as they are, lazy ones included."""
     return rows.matrix if isinstance(rows, SparseRows) else rows

@@ -15,7 +15,7 @@ from ratebench.kernels.estimator import KernelEstimator, read_weights
 from ratebench.kernels.executor import Executor, active_executor
 from ratebench.kernels.expansion import Expansion
 from ratebench.kernels.functions import KernelFunction
-from ratebench.kernels.inputs import read_numbers
+from ratebench.kernels.inputs import is_word, read_numbers
 from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows, dense, wrap_sparse
@@ -28,6 +28,7 @@ from ratebench.rls.solvers.system import Options, Solution, System
 class KernelModel(KernelEstimator):
     gamma: Any
     alpha_: Any
+    _gives_variance = False
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class KernelModel(KernelEstimator):
         system = System(columns, weights, 0.0, intercept, kernel, rows, chunk_size)
         self.length_scale_ = self._choose_lengths(system, groups)
         scaled = self._scaled(rows)
-        if isinstance(self.gamma, str) and self.gamma == "median" and self.kernel != PRECOMPUTED:
+        if is_word(self.gamma, "median") and self.kernel != PRECOMPUTED:
             used = scaled if weights.all() else scaled[weights > 0]
             self.gamma_ = median_gamma(used, self.kernel)
         return rows, replace(system, kernel=replace(kernel, gamma=self.gamma_), rows=scaled)
@@ -96,7 +97,7 @@ class KernelModel(KernelEstimator):
     def _choose_lengths(self, system: System, groups: np.ndarray | None) -> np.ndarray | None:
         if self.length_scale is None:
             return None
-        if isinstance(self.length_scale, str) and self.length_scale in ("auto", "learn"):
+        if is_word(self.length_scale, "auto", "learn"):
             raise InputError("only the estimators that end in CV choose it", ("length_scale",))
         lengths = read_numbers("length_scale", self.length_scale, self.n_features_in_, "features")
         if not lengths.all():
@@ -123,15 +124,12 @@ class KernelModel(KernelEstimator):
         sizes = magnitude(system.targets, axis=0)
         system, solutions = replace(system, targets=system.targets / sizes), list[Solution]()
         with self._resources() as (options, executor):
-            options = replace(options, keeps_posterior=self._gives_variance())
+            options = replace(options, keeps_posterior=self._gives_variance)
             for value in np.unique(alphas).tolist():
                 part = replace(system, targets=system.targets[:, alphas == value])
                 solutions += auto.solve_each(part, [value], options, executor)
                 auto.warn_if_short(solutions[-1], value, self.tol)
         self._adopt(rows, system, solutions, alphas, sizes.reshape(shape))
-
-    def _gives_variance(self) -> bool:
-        return False
 
     def _adopt(
         self,

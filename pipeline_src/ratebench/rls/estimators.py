@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ratebench.data.units import fingerprints
 from ratebench.errors import InputError
 from ratebench.kernels.chunks import default_chunk_size
-from ratebench.kernels.estimator import computed
-from ratebench.kernels.functions import KernelFunction
+from ratebench.kernels.functions import KernelFunction, loaded
 from ratebench.kernels.inputs import check_flag, check_positive
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import as_matrix, wrap_sparse
@@ -65,6 +64,8 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
     n_iter_, rank_ : the iterations or refinements, and the rank reached (0 for cholesky).
     """
 
+    _gives_variance = True
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit rows X (n, d) to targets y, (n,) or (n, t). X may also be sparse or lazy."""
         targets = self._read_targets(y)
@@ -90,7 +91,7 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
             raise InputError(problem, ("return_std",))
         if std_rank is not None:
             check_positive("std_rank", std_rank, Integral)
-        mean = self._evaluate(X := computed(X))
+        mean = self._evaluate(X := loaded(X))
         rows = self._scaled(self._read_rows(X, reset=False, lazy=False))
         alphas, of_target = np.unique(self.alpha_, return_inverse=True)
         variances = [self._variance(rows, *each, std_rank) for each in enumerate(alphas.tolist())]
@@ -99,9 +100,9 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², for targets of any size."""
-        targets = inputs.as_numbers(computed(y))
-        predicted, sizes = computed(self.predict(X)), magnitude(targets, axis=0)
-        return r2_score(targets / sizes, predicted / sizes, sample_weight=computed(sample_weight))
+        targets = inputs.as_numbers(loaded(y))
+        predicted, sizes = loaded(self.predict(X)), magnitude(targets, axis=0)
+        return r2_score(targets / sizes, predicted / sizes, sample_weight=loaded(sample_weight))
 
     @property
     def signal_variance_(self) -> Any:
@@ -112,11 +113,8 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
         return np.square(self.noise_std_)
 
     def _read_targets(self, y: Any) -> np.ndarray:
-        targets = validate_data(self, y=computed(y), multi_output=True, y_numeric=True)
+        targets = validate_data(self, y=loaded(y), multi_output=True, y_numeric=True)
         return inputs.as_numbers(targets)
-
-    def _gives_variance(self) -> bool:
-        return True
 
     def _adopt(
         self,

@@ -8,7 +8,7 @@ from dask.utils import parse_bytes
 from sklearn.utils.validation import check_array
 
 from ratebench.errors import InputError
-from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, check_positive
+from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, check_positive, is_word
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.rls.solvers.auto import SOLVERS
 
@@ -16,7 +16,8 @@ from ratebench.rls.solvers.auto import SOLVERS
 def check_parameters(model: Any, gamma: Any) -> None:
     """Check the parameters that do not depend on the data, with this γ."""
     check_kernel(model.kernel, gamma, model.degree, model.coef0, model.nu, (PRECOMPUTED,))
-    if model.kernel == PRECOMPUTED and not _is_unscaled(model.length_scale):
+    unscaled = model.length_scale is None or is_word(model.length_scale, "auto")
+    if model.kernel == PRECOMPUTED and not unscaled:
         raise InputError("a precomputed kernel has no features to scale", ("length_scale",))
     check_choice("solver", model.solver, SOLVERS)
     check_flag("fit_intercept", model.fit_intercept)
@@ -28,10 +29,6 @@ def check_parameters(model: Any, gamma: Any) -> None:
     read_memory(model.memory_limit)
 
 
-def _is_unscaled(length_scale: Any) -> bool:
-    return length_scale is None or (isinstance(length_scale, str) and length_scale == "auto")
-
-
 def read_memory(limit: Any) -> float | None:
     """Bytes, from a number or from text such as "4GB"."""
     if limit is None:
@@ -39,9 +36,8 @@ def read_memory(limit: Any) -> float | None:
     try:
         size = parse_bytes(limit) if isinstance(limit, str) else limit
     except ValueError:
-        raise InputError(
-            f"must be a size such as '4GB', not {limit!r}", ("memory_limit",)
-        ) from None
+        problem = f"must be a size such as '4GB', not {limit!r}"
+        raise InputError(problem, ("memory_limit",)) from None
     check_positive("memory_limit", size)
     return size
 

@@ -13,7 +13,7 @@ from ratebench.errors import InputError
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.formulas import RADIAL, parameters_of
 from ratebench.kernels.grids import search_gamma
-from ratebench.kernels.inputs import check_choice, check_positive, read_numbers
+from ratebench.kernels.inputs import check_choice, check_positive, is_word, read_numbers
 from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import as_matrix
@@ -55,32 +55,28 @@ class Searching(KernelModel):
     def _listed_gammas(self) -> list[float]:
         return read_numbers("gamma", self.gamma).tolist()
 
-    def _searches_gamma(self) -> bool:
-        return isinstance(self.gamma, str) and self.gamma == "search"
-
-    def _scales_by(self, word: str) -> bool:
-        return isinstance(self.length_scale, str) and self.length_scale == word
-
     def _standardises(self) -> bool:
         """Whether to standardise. A user's γ, or α if linear, is meant for unscaled features."""
+        if not is_word(self.length_scale, "auto"):
+            return False
         if self.kernel == "linear":
-            return self._scales_by("auto") and isinstance(self.alphas, str)
-        return self._scales_by("auto") and _has_gamma(self.kernel) and self._searches_gamma()
+            return is_word(self.alphas, "auto")
+        return _has_gamma(self.kernel) and is_word(self.gamma, "search")
 
     def _centres_rows(self) -> bool:
         depends_on_origin = self.kernel not in (*RADIAL, "linear")
         return super()._centres_rows() or (depends_on_origin and self._standardises())
 
     def _choose_lengths(self, system: System, groups: np.ndarray | None) -> np.ndarray | None:
-        if self._scales_by("learn"):
+        if is_word(self.length_scale, "learn"):
             return length_scales.learn(system, groups, self.learn_limit, self._seed())
-        if self._scales_by("auto"):
+        if is_word(self.length_scale, "auto"):
             return standard.scales(system.rows, system.weights) if self._standardises() else None
         return super()._choose_lengths(system, groups)
 
     def _first_gamma(self, system: System) -> float:
         """The γ that the search starts from. Learned scales suit the γ they were learned under."""
-        if self.kernel not in RADIAL or self._scales_by("learn"):
+        if self.kernel not in RADIAL or is_word(self.length_scale, "learn"):
             return self.gamma_
         used = np.flatnonzero(system.weights)
         distinct = used[first_rows(fingerprints(as_matrix(system.rows))[used])]
@@ -100,7 +96,7 @@ class Searching(KernelModel):
         gammas = self._listed_gammas() if np.ndim(self.gamma) else [self.gamma_]
         if not _has_gamma(self.kernel):
             tried.try_gamma((gammas := gammas[:1])[0])
-        elif self._searches_gamma():
+        elif is_word(self.gamma, "search"):
             start, shape = self._first_gamma(system), system.rows.shape
             poor = tried.constant_error / 2 if self.kernel in RADIAL else np.inf
             search_gamma(tried.try_gamma, start, shape, poor)

@@ -6,6 +6,7 @@ that rounding could keep the final fit from converging.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -57,19 +58,13 @@ def leave_out(name: str, units: np.ndarray, options: Options, cautious: bool) ->
 def by_splits(
     name: str, splits: list[Fold], options: Options, executor: Executor, cautious: bool
 ) -> Validation:
-    def errors_of(system: System) -> Errors:
-        def errors(alphas: Sequence[float]) -> np.ndarray:
-            with one_thread():
-                return np.hstack(
-                    [
-                        _split_errors(system, alphas, each, options, executor, cautious)
-                        for each in splits
-                    ]
-                )
+    def errors(system: System, alphas: Sequence[float]) -> np.ndarray:
+        with one_thread():
+            parts = [_split_errors(system, alphas, s, options, executor, cautious) for s in splits]
+        return np.hstack(parts)
 
-        return errors
-
-    return Validation(name, np.concatenate([scored for _, scored in splits]), errors_of)
+    scored = np.concatenate([held_out for _, held_out in splits])
+    return Validation(name, scored, lambda system: partial(errors, system))
 
 
 def _split_errors(

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from ratebench.data.holdout import hold_out
 from ratebench.data.units import first_rows, units_of
 from ratebench.errors import InputError
-from ratebench.kernels.estimator import computed
+from ratebench.kernels.functions import loaded
 from ratebench.kernels.sparse import as_matrix
 from ratebench.rls.solvers.system import System
 
@@ -40,7 +40,7 @@ class Sample:
 
 
 def _numbered(groups: Any, rows: int) -> np.ndarray:
-    labels = np.asarray(computed(groups), object)
+    labels = np.asarray(loaded(groups), object)
     if labels.shape not in ((rows,), (rows, 1)):
         problem = f"must have one label for each of the {rows:,} rows; its shape is {labels.shape}"
         raise InputError(problem, ("groups",))
@@ -83,7 +83,7 @@ def cross_validation(cv: Any, sample: Sample, units: np.ndarray, seed: int) -> l
         splitter = (StratifiedGroupKFold if classifies else GroupKFold)(cv)
     else:
         splitter = check_cv(cv, sample.y, classifier=classifies)
-    labels = None if _ignores_groups(splitter) else computed(sample.groups)
+    labels = None if _ignores_groups(splitter) else loaded(sample.groups)
     given = splitter.split(sample.X, sample.y, labels)
     splits = [_read_split(split, units >= 0) for split in given]
     if isinstance(cv, Integral) or hasattr(cv, "split"):
