@@ -14,7 +14,9 @@ from ratebench.kernels.blas import one_thread
 T = TypeVar("T")
 
 Lazy: TypeAlias = Delayed | T
-"""A `dask.delayed` result of type T. The `InlineExecutor` gives the T itself."""
+"""A `dask.delayed` result of type T. The `InlineExecutor` gives the T itself.
+
+An attribute of a delayed result is delayed too: a small task reads it on the worker."""
 
 
 class OneThread:

@@ -41,7 +41,7 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
         with suppress(LinAlgError):
             return _refine(Factored(system, options, executor, np.float32), options.tol)
     factored = Factored(system, options, executor, np.float64)
-    solution = factored.solution(factored.improve(factored.zero))
+    solution = factored.executor.compute(factored.improve(factored.zero).solution)
     if not solution.residual < SINGULAR_RESIDUAL:
         raise LinAlgError("the factor does not solve the system")
     return solution
@@ -83,12 +83,9 @@ class Factored:
     def improve(self, iterate: Lazy[Iterate]) -> Lazy[Iterate]:
         """c += A⁻¹(y − Ac)"""
         delayed = self.executor.delayed
-        coefficients = delayed(add_step)(iterate, self.solve(delayed(residuals_of)(iterate)))
+        coefficients = delayed(add_step)(iterate, self.solve(iterate.residuals))
         terms = self.product(coefficients)
         return delayed(assess)("cholesky", self.equations, coefficients, *terms)
-
-    def solution(self, iterate: Lazy[Iterate]) -> Solution:
-        return self.executor.compute(self.executor.delayed(solution_of)(iterate))
 
 
 def _refine(factored: Factored, tol: float) -> Solution:
@@ -99,7 +96,7 @@ def _refine(factored: Factored, tol: float) -> Solution:
         iterate, size = executor.persist(iterate, executor.delayed(residual_size)(iterate))
         (residual,) = executor.fetch(size)
         if residual <= min(REFINED_RESIDUAL, tol):
-            return replace(factored.solution(iterate), iterations=step)
+            return replace(executor.compute(iterate.solution), iterations=step)
         if not residual < previous / 4:
             break
         previous = residual
@@ -110,13 +107,5 @@ def add_step(iterate: Iterate, step: np.ndarray) -> np.ndarray:
     return iterate.solution.coefficients + step
 
 
-def residuals_of(iterate: Iterate) -> np.ndarray:
-    return iterate.residuals
-
-
 def residual_size(iterate: Iterate) -> float:
     return iterate.solution.residual
-
-
-def solution_of(iterate: Iterate) -> Solution:
-    return iterate.solution

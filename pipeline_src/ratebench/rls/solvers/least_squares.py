@@ -8,9 +8,9 @@ from ratebench.kernels.executor import Executor
 from ratebench.kernels.expansion import Expansion
 from ratebench.kernels.tasks import Lazy, add_up
 from ratebench.rls.solvers import spectral
-from ratebench.rls.solvers.cholesky import Factored, residuals_of
+from ratebench.rls.solvers.cholesky import Factored
 from ratebench.rls.solvers.low_rank import not_positive_error
-from ratebench.rls.solvers.system import Iterate, Options, Solution, System
+from ratebench.rls.solvers.system import Options, Solution, System, assess
 
 DENSE_LIMIT = 2048
 """The most rows for an eigendecomposition: one tile of the largest default size."""
@@ -29,7 +29,7 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
         method = f"leaving out the directions whose eigenvalues are below about {shift:.1g}"
     zero = np.zeros(coefficients.shape[1])
     function = Expansion(system.kernel, system.centres(), coefficients, zero, system.chunk_size)
-    iterate = Iterate.of("least_squares", system, coefficients, function.on(executor, system.rows))
+    iterate = assess("least_squares", system, coefficients, function.on(executor, system.rows))
     return replace(iterate.solution, singular=method)
 
 
@@ -44,7 +44,7 @@ def _filtered(shifted: System, options: Options, executor: Executor) -> np.ndarr
     def times_kernel(vectors: Lazy[np.ndarray]) -> Lazy[np.ndarray]:
         return delayed(add_up)(*factored.product(vectors))
 
-    steps, residuals = [], delayed(residuals_of)(factored.zero)
+    steps, residuals = [], factored.zero.residuals
     for _ in range(REFINEMENTS):
         steps.append(factored.solve(times_kernel(factored.solve(residuals))))
         residuals = delayed(np.subtract)(residuals, times_kernel(steps[-1]))

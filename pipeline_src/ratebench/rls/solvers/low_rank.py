@@ -125,7 +125,7 @@ class LowRank:
         delayed = self._executor.delayed
         extend = delayed(partial(add_panel, self._kernel, self._largest))
         while self.rank < rank:
-            remainders = map(delayed(remainder_of), self.blocks)
+            remainders = [block.remainder for block in self.blocks]
             draw = delayed(partial(draw_candidates, plan))(self._draw, self.rank, *remainders)
             picked = delayed(partial(pick_pivots, self._kernel))(draw, *self._samples(draw))
             # Dask runs a task beside its largest input. Until F has a panel that would be the
@@ -148,7 +148,7 @@ class LowRank:
 
     def _columns(self, picked: Lazy[PivotRound]) -> list[Lazy[np.ndarray]]:
         """The chunks of K[:, pivots]."""
-        pivots = self._executor.delayed(rows_of)(picked)
+        pivots = picked.rows
         tile = partial(self._kernel, precision=self.precision)
         return chunks_of(
             map_rows(tile, self._rows, pivots, name="kernel", columns=np.nan, dtype=self.precision)
@@ -169,10 +169,6 @@ def empty_block(
 ) -> FactorBlock:
     diagonal, scale = weights * kernel.diagonal(rows), np.sqrt(weights * np.ones(len(rows)))
     return FactorBlock(where, rows, scale, diagonal, diagonal.clip(0), precision)
-
-
-def remainder_of(block: FactorBlock) -> np.ndarray:
-    return block.remainder
 
 
 def draw_candidates(
@@ -200,10 +196,6 @@ def take_sample(block: FactorBlock, draw: CandidateDraw) -> CandidateRows:
     nothing = np.empty((len(own), 0), block.precision)
     known = np.hstack([nothing, *(panel[own] for panel in block.panels)])
     return CandidateRows(block.rows[own], known, block.scale[own])
-
-
-def rows_of(picked: PivotRound) -> np.ndarray:
-    return picked.rows
 
 
 def known_of(samples: Sequence[CandidateRows]) -> np.ndarray:

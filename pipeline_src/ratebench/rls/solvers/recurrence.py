@@ -63,7 +63,7 @@ def run(
     state = delayed(begin)(equations, iterate, rule.tol)
     while True:
         vectors = delayed(turn)(equations, state, *preconditioner.explained(state))
-        state, vectors, ongoing = executor.persist(state, vectors, delayed(goes_on)(state))
+        state, vectors, ongoing = executor.persist(state, vectors, state.wants_direction)
         # The answer comes before the preconditioner is applied, so the next graph is not late.
         if not executor.fetch(ongoing)[0]:
             break
@@ -87,10 +87,6 @@ def turn(equations: Equations, state: CgState, *explained: np.ndarray) -> np.nda
     steepest = descent(equations, state.residuals, explained)
     # p = z − (zᵀAp / pᵀAp) p. Unlike the usual form, this bears a preconditioner's rounding.
     return (steepest - np.vecdot(steepest.T, state.images.T) * state.directions) * state.active
-
-
-def goes_on(state: CgState) -> bool:
-    return state.wants_direction
 
 
 def advance(

@@ -112,21 +112,10 @@ class Iterate(Sized):
     solution: Solution
     residuals: np.ndarray
 
-    @classmethod
-    def of(
-        cls, solver: str, equations: Equations, coefficients: np.ndarray, fitted: np.ndarray
-    ) -> Self:
-        """Find the intercept and the residuals, given c and Kc."""
-        misfit = equations.centred_targets - fitted - equations.ridge * coefficients
-        residuals = equations.centre(misfit)
-        intercept = equations.mean(equations.targets) + equations.mean(misfit)
-        residual = float(equations.relative(residuals).max())
-        return cls(Solution(solver, coefficients, intercept, residual), residuals)
-
-    @classmethod
-    def zero(cls, equations: Equations) -> Self:
+    @staticmethod
+    def zero(equations: Equations) -> "Iterate":
         zeros = np.zeros(equations.targets.shape)
-        return cls.of("", equations, zeros, zeros)
+        return assess("", equations, zeros, zeros)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +180,11 @@ def assess(
     solver: str, equations: Equations, coefficients: np.ndarray, *terms: np.ndarray
 ) -> Iterate:
     """The iterate with these coefficients c, given `terms` that add up to Kc."""
-    return Iterate.of(solver, equations, coefficients, add_up(*terms))
+    misfit = equations.centred_targets - add_up(*terms) - equations.ridge * coefficients
+    residuals = equations.centre(misfit)
+    intercept = equations.mean(equations.targets) + equations.mean(misfit)
+    residual = float(equations.relative(residuals).max())
+    return Iterate(Solution(solver, coefficients, intercept, residual), residuals)
 
 
 def read_equations(table: np.ndarray, alpha: float, has_intercept: bool) -> Equations:

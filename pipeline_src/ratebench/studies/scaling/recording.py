@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dask import is_dask_collection
-from dask.core import flatten
+from dask.core import flatten, get_dependencies
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from distributed import Client, Future, get_task_stream
 
@@ -76,19 +76,16 @@ class RecordingExecutor(ClusterExecutor):
     def read(self, stream: list[dict]) -> None:
         """Join the graphs with the task stream. Tasks that never ran were not needed."""
         ran = {task["key"]: task for task in stream}
-        steps, sent, needed = [], set[TaskKey](), set[TaskKey]()
+        steps, sent, needed = [], dict[TaskKey, Any](), set[TaskKey]()
         for seconds, layers, awaited, fetches in self._events:
             nodes = {key: node for layer in layers for key, node in layer.items()}
-            tasks = {
-                key: _timed(ran[key], node.dependencies)
-                for key, node in nodes.items()
-                if key in ran and key not in sent
-            }
+            new = [key for key in nodes if key in ran and key not in sent]
             sent.update(nodes)
+            tasks = {key: _timed(ran[key], frozenset(get_dependencies(sent, key))) for key in new}
             needed.update(awaited, *(task.needs for task in tasks.values()))
             steps.append(ClientStep(seconds, tasks, awaited, fetches))
         # The scheduler keeps only the latest tasks, and a replay of those alone would end too soon.
-        self.steps = steps if needed & sent <= ran.keys() else []
+        self.steps = steps if needed & sent.keys() <= ran.keys() else []
 
 
 def _holds_futures(layer: Any) -> bool:
