@@ -68,11 +68,9 @@ def to_arrays(model: Any) -> dict[str, np.ndarray]:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        np.asarray(value).tolist()
-        if isinstance(value, range) or hasattr(value, "__array__")
-        else None
-    )
+    """A parameter that JSON cannot write: an array as a list, and anything else as None."""
+    is_array = isinstance(value, range) or hasattr(value, "__array__")
+    return np.asarray(value).tolist() if is_array else None
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Any:

@@ -64,10 +64,10 @@ def solve(
     largest_entry = np.abs(rows.kernel.diagonal(rows.values)).max() or 1.0
     # Rounding has long stopped a fit that reaches this bound, which keeps β finite if C is not.
     dual = Dual.at_zero(signs, costs.clip(max=1 / (ROUNDING * largest_entry)))
-    run = _Run(most, largest_entry)
-    run.improve(rows, dual, tol)
-    gap = dual.gap + run.rounding(dual)
-    return DualSolution(dual.beta, dual.intercept, gap, most - run.steps_left)
+    ascent = _Ascent(most, largest_entry)
+    ascent.improve(rows, dual, tol)
+    gap = dual.gap + ascent.rounding(dual)
+    return DualSolution(dual.beta, dual.intercept, gap, most - ascent.steps_left)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,9 @@ class KernelRows:
         return self.executor.settle(self.executor.spread(self.values, lengths))
 
 
-class _Run:
+class _Ascent:
+    """The climb to the dual's maximum, with the steps and flops that its rounds share."""
+
     def __init__(self, steps_left: int, largest_entry: float) -> None:
         self.steps_left, self._largest_entry = steps_left, largest_entry
         self._rounding = ROUNDING

@@ -1,6 +1,7 @@
 """What one cell of an `rls` study costs."""
 
 from ratebench.rls.estimators import KernelRLSCV
+from ratebench.rls.solvers import spectral
 from ratebench.studies import costs
 from ratebench.studies.rls import svm_search
 from ratebench.studies.rls.cells import searches_gamma
@@ -34,6 +35,5 @@ def cell_cost(model: Rls | Svm, rows: int, features: int) -> tuple[float, int]:
         search = candidates * fit
     learning = _LEARNING_SPECTRA * costs.spectrum_seconds(min(rows, defaults.learn_limit))
     seconds = 3 * fit + bool(candidates) * search + bool(model.length_scale) * learning
-    # Leave-one-out decomposes the whole kernel matrix, in three arrays of its size.
     memory = costs.fit_bytes(model.solver, rows, features, model.centers)
-    return seconds, max(memory, 3 * 8 * min(rows, defaults.loo_limit) ** 2)
+    return seconds, max(memory, spectral.bytes_needed(min(rows, defaults.loo_limit)))

@@ -55,8 +55,7 @@ def _recorded() -> Iterator[dict[str, np.ndarray]]:
     """A record that gets the block's time and the solvers' warnings when the block ends."""
     record: dict[str, np.ndarray] = {}
     start = time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with warnings.catch_warnings(record=True, action="always") as caught:
         yield record
     record["seconds"] = np.array(time.perf_counter() - start)
     relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))

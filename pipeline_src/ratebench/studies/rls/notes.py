@@ -11,6 +11,8 @@ from ratebench.studies.rls.spec import Rls, RlsSpec, Svm
 
 MOST_WARNINGS = 5
 _STAGES = {"selection": "During selection", "fit": "In the final fit"}
+_SEARCHED = {"alpha": ("α", "gamma"), "C": ("C", "gamma"), "gamma": ("γ", "split")}
+"""Each searched parameter's symbol, and the column that is fixed along one of its grids."""
 
 
 def notes(
@@ -27,11 +29,8 @@ def notes(
         *_split_notes(study, scores.split.max()),
     ]
     for label, model in study.compared.items():
-        own = [
-            *_model_notes(
-                model, scores[scores.model == label], candidates[candidates.model == label]
-            )
-        ]
+        its_scores, its_candidates = (table[table.model == label] for table in (scores, candidates))
+        own = list(_model_notes(model, its_scores, its_candidates))
         for stage, start in _STAGES.items():
             texts = dict.fromkeys(text for *where, text in warnings if where == [label, stage])
             own += [f"{start}: {text}." for text in list(texts)[:MOST_WARNINGS]]
@@ -77,11 +76,7 @@ def _model_notes(model: Rls | Svm, scores: pd.DataFrame, candidates: pd.DataFram
         f"{len(first)} candidates were compared by {first.method.iloc[0]} on the training rows, "
         f"in {scores.selection_seconds.iloc[0]:,.1f} s."
     )
-    for name, symbol, others in (
-        ("alpha", "α", "gamma"),
-        ("C", "C", "gamma"),
-        ("gamma", "γ", "split"),
-    ):
+    for name, (symbol, others) in _SEARCHED.items():
         tried = candidates.groupby(["split", others], dropna=False)[name]
         varied = candidates.selected & (tried.transform("nunique") > 1)
         for end, pick in (("smallest", "min"), ("largest", "max")):

@@ -83,11 +83,9 @@ def search(
 
 def _mean_of_known(values: Any, weights: Any) -> float:
     known = ~np.isnan(values)
-    return (
-        float(np.average(np.compress(known, values), weights=np.compress(known, weights)))
-        if known.any()
-        else np.nan
-    )
+    if not known.any():
+        return np.nan
+    return float(np.average(np.compress(known, values), weights=np.compress(known, weights)))
 
 
 def _folds(units: np.ndarray, y: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:

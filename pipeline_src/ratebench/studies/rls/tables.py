@@ -34,11 +34,19 @@ class Result:
     def candidates(self) -> pd.DataFrame:
         candidates = candidates_of(self.search).assign(**self.labels)
         candidates = candidates.assign(metric=self.cell.metric, score=candidates.pop("score"))
-        return (
-            candidates.assign(gamma=np.nan)
-            if self.cell.model.kernel.kind == "linear"
-            else candidates
-        )
+        if self.cell.model.kernel.kind == "linear":
+            candidates["gamma"] = np.nan
+        return candidates
+
+    @property
+    def warnings(self) -> list[tuple[str, str, str]]:
+        """The model's label, the stage and the text of each warning."""
+        stages = [("selection", self.search), ("fit", self.fit), ("fit", self.refit)]
+        return [
+            (self.cell.label, stage, str(warning))
+            for stage, record in stages
+            for warning in (record["warnings"] if record else ())
+        ]
 
 
 def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str, Any]:
@@ -46,16 +54,7 @@ def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str,
     firsts = [result for result in results if result.cell.split == 1]
     table = pd.DataFrame(_scores(data, result) for result in results)
     candidates = pd.concat([result.candidates for result in results], ignore_index=True)
-    warnings = [
-        (result.cell.label, stage, str(warning))
-        for result in results
-        for stage, record in [
-            ("selection", result.search),
-            ("fit", result.fit),
-            ("fit", result.refit),
-        ]
-        for warning in (record["warnings"] if record else ())
-    ]
+    warnings = [warning for result in results for warning in result.warnings]
     tables = {
         "scores.csv": table,
         "summary.csv": comparison.summary(table),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -39,9 +40,8 @@ class Bench:
 
     def has_room_for(self, cell: ScalingCell) -> bool:
         """Whether it is the fit of a plain process, and one of these workers can be that."""
-        case = cell.case
-        needed = costs.fit_bytes(case.solver, case.n, case.dimension, case.centers or 0)
-        return cell.experiment == "size" and 2 * needed + costs.WORKER_BYTES < self._worker_bytes
+        needed = 2 * cell.case.fit_bytes + costs.WORKER_BYTES
+        return cell.experiment == "size" and needed < self._worker_bytes
 
     def outcomes(self, cells: list[ScalingCell]) -> dict[str, Record]:
         """The cells take turns, one repeat each, as a machine's speed drifts."""
@@ -74,10 +74,10 @@ class Bench:
 
     def _on_cluster(self, cell: ScalingCell) -> Iterator[Record]:
         case, record = cell.case, {"problem": np.array("")}
+        replay = partial(predict_seconds, workers=cell.workers, overheads=self._overheads)
         reusable = cell.experiment == "model" and case.solver in SAME_GRAPH_ON_ANY_CLUSTER
         if reusable and case in self._graphs:
-            replays = [self._replay(cell, steps) for steps in self._graphs[case]]
-            yield _with_prediction(cell, record, replays)
+            yield _with_prediction(cell, record, list(map(replay, self._graphs[case])))
             return
         timing.warm_up(case, self._client)
         graphs, replays = [], []
@@ -86,14 +86,11 @@ class Bench:
             graphs.append(steps)
             self._graphs[case], record = graphs, _extended(record, latest)
             if cell.experiment in ("strong", "model"):
-                replays.append(self._replay(cell, steps))
+                replays.append(replay(steps))
                 record = _with_prediction(cell, record, replays)
             if cell.experiment == "model":
                 del record["seconds"]  # They are those of a smaller cluster.
             yield record
-
-    def _replay(self, cell: ScalingCell, steps: list[ClientStep]) -> float:
-        return predict_seconds(steps, cell.workers, self._overheads)
 
 
 def _with_prediction(cell: ScalingCell, record: Record, replays: list[float]) -> Record:

@@ -36,6 +36,10 @@ class Case:
     chunk_size: int | None
     seed: int
 
+    @property
+    def fit_bytes(self) -> int:
+        return costs.fit_bytes(self.solver, self.n, self.dimension, self.centers or 0)
+
     def data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """X (n, d) standard normal, y = sin(Σx/√d) + noise, and further rows to predict at.
 

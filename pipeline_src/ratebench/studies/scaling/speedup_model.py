@@ -74,19 +74,19 @@ def predict_seconds(steps: Sequence[ClientStep], workers: int, overheads: Overhe
     """Follow the client through its steps, and let the cluster catch up whenever it waits."""
     if not steps:
         return np.nan
-    cluster, clock = _Cluster(workers, overheads), 0.0
+    replay, clock = _Replay(workers, overheads), 0.0
     for step in steps:
         clock += step.seconds
-        cluster.receive(step.tasks, clock + overheads.submission)
-        if awaited := [key for key in step.awaited if key in cluster.tasks]:
-            size = sum(cluster.tasks[key].result_bytes for key in awaited)
-            clock = max(clock, cluster.finish(awaited))
+        replay.receive(step.tasks, clock + overheads.submission)
+        if awaited := [key for key in step.awaited if key in replay.tasks]:
+            size = sum(replay.tasks[key].result_bytes for key in awaited)
+            clock = max(clock, replay.finish(awaited))
             clock += step.fetches * (overheads.request + size / overheads.bandwidth)
     return clock
 
 
-class _Cluster:
-    """Like Dask's scheduler, it gives each ready task to the worker that can start it first."""
+class _Replay:
+    """A simulated cluster. Like Dask, it gives a ready task to the worker that can start first."""
 
     def __init__(self, workers: int, overheads: Overheads) -> None:
         self._workers, self._overheads = workers, overheads

@@ -52,9 +52,8 @@ def tabulate(records: Records, overheads: Record) -> dict[str, pd.DataFrame]:
 
 
 def _setting(cell: ScalingCell) -> dict[str, Any]:
-    return dict(
-        zip(_SETTING, (cell.experiment, cell.case.solver, cell.case.n, cell.workers), strict=True)
-    )
+    values = cell.experiment, cell.case.solver, cell.case.n, cell.workers
+    return dict(zip(_SETTING, values, strict=True))
 
 
 def _rows(records: Records) -> Iterator[dict[str, Any]]:
@@ -106,20 +105,18 @@ def _with_speedups(table: pd.DataFrame) -> pd.DataFrame:
     alone = alone.reindex(table.solver).set_axis(table.index)
     # Taken relative to the model's own one-worker time, a prediction loses any constant bias.
     predicted = table.model_seconds * alone.seconds / alone.model_seconds
-    table["seconds"] = table.seconds.where(table.source == "measured", predicted)
+    measured = table.source == "measured"
+    table["seconds"] = table.seconds.where(measured, predicted)
     unscaled = table.seconds.isna() & (table.status == "ok")
     table.loc[unscaled, ["status", "reason"]] = "skipped", _NOTHING_TO_SCALE
     work = table.workers.where(table.experiment == "weak", 1)
     table["speedup"] = work * alone.seconds / table.seconds
     table["speedup_low"] = work * alone.seconds_low / table.seconds_high
     table["speedup_high"] = work * alone.seconds_high / table.seconds_low
-    table.loc[
-        (table.workers == 1) & table.seconds.notna(), ["speedup", "speedup_low", "speedup_high"]
-    ] = 1.0
+    timed_alone = (table.workers == 1) & table.seconds.notna()
+    table.loc[timed_alone, ["speedup", "speedup_low", "speedup_high"]] = 1.0
     table["efficiency"] = table.speedup / table.workers
-    table["model_error"] = (table.model_seconds / table.seconds - 1).where(
-        table.source == "measured"
-    )
+    table["model_error"] = (table.model_seconds / table.seconds - 1).where(measured)
     return table.sort_values(["experiment", "solver", "workers", "n"], ignore_index=True)
 
 
@@ -132,15 +129,8 @@ def _exponents(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
                 continue
             line = stats.linregress(np.log(used.n), np.log(used[quantity]))
             margin = stats.t.ppf(0.975, len(used) - 2) * line.stderr if len(used) > 2 else np.nan
-            fitted = (line.slope, line.slope - margin, line.slope + margin)
-            yield (
-                solver,
-                quantity,
-                *fitted,
-                expected.get(solver, np.nan),
-                used.n.min(),
-                used.n.max(),
-            )
+            fitted, sizes = (line.slope, line.slope - margin, line.slope + margin), used.n
+            yield solver, quantity, *fitted, expected.get(solver, np.nan), sizes.min(), sizes.max()
 
 
 def _measured_alike(rows: pd.DataFrame, quantity: str) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from ratebench.rls.estimators import KernelRLS
 from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
-from ratebench.studies import costs
 from ratebench.studies.scaling.cells import Case
 from ratebench.studies.scaling.memory import peak_bytes
 from ratebench.studies.scaling.recording import ClientStep, recording
@@ -28,25 +27,25 @@ _LOADING_ROWS = {False: 200, True: cg.DOUBLE_LIMIT + 1}
 
 
 def estimator(case: Case) -> Any:
-    shared = {"alpha": case.alpha, "kernel": "rbf", "gamma": 1 / (2 * case.dimension)}
+    gamma = 1 / (2 * case.dimension)
     if case.solver == PEER:
-        return KernelRidge(**shared)
+        return KernelRidge(case.alpha, kernel="rbf", gamma=gamma)
     if case.solver == SVM:
-        return KernelSVC(gamma=1 / (2 * case.dimension))
+        return KernelSVC(gamma=gamma)
     return KernelRLS(
+        case.alpha,
+        gamma=gamma,
         fit_intercept=False,  # KernelRidge has none.
         solver=case.solver,
         chunk_size=case.chunk_size,
         rank=case.centers,
-        **shared,  # type: ignore[arg-type]
     )
 
 
 def weigh_alone(case: Case) -> Record:
     """The memory of a fit in this process. Tracing slows the fit, so it is not timed."""
-    needed = costs.fit_bytes(case.solver, case.n, case.dimension, case.centers or 0)
-    if case.solver == PEER and needed > Executor().memory:
-        raise InputError(f"it needs {needed / 1e9:.1f} GB, more than is free")
+    if case.solver == PEER and case.fit_bytes > Executor().memory:
+        raise InputError(f"it needs {case.fit_bytes / 1e9:.1f} GB, more than is free")
     X, y, _ = case.data()
     load_code(case)
     return {"peak_bytes": np.array(peak_bytes(partial(estimator(case).fit, X, y)))}
@@ -91,8 +90,7 @@ def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, l
 
 
 def _time(case: Case, X: np.ndarray, y: np.ndarray) -> tuple[Record, Any]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The record says so.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is recorded.
         seconds, model = time_runs(lambda: estimator(case).fit(X, y))
     problem = ""
     if case.solver == SVM:
