@@ -89,7 +89,7 @@ def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.
     y, classes = data.y_train, data.classes
     targets = y if classes is None else class_codes(y, len(classes))
     sample = Sample(data.X_train, y, data.subjects_train, None if classes is None else y)
-    weights = compute_sample_weight(model.class_weight, y)
+    weights = np.ones(len(y)) if classes is None else compute_sample_weight(model.class_weight, y)
 
     def rating(validation: Validation, errors: np.ndarray) -> float:
         if classes is None:
