@@ -156,7 +156,7 @@ class ClusterExecutor(Executor):
         return self._client.gather(futures)
 
     def _send(self, rows: np.ndarray, lengths: Sequence[int]) -> da.Array:
-        """Rows travel inside graphs, as scattered data would die with its worker.
+        """Send the rows to the workers inside graphs, as scattered data would die with its worker.
 
         A large graph stalls the scheduler, so many rows go as several graphs of small pieces.
         """

@@ -50,7 +50,7 @@ class Kernel:
         return replace(self, sparse_cost=rows.entry_cost if isinstance(rows, SparseRows) else None)
 
     def as_centres(self, rows: Any) -> Any:
-        """All that the kernel reads of its second argument."""
+        """The columns of these rows that the kernel reads when they are its second argument."""
         return rows[:, :1] if self.is_precomputed else rows
 
     def __call__(self, left: Any, right: Any, precision: DTypeLike = np.float64) -> np.ndarray:
@@ -171,5 +171,5 @@ def flush(tile: np.ndarray) -> np.ndarray:
 
 
 def _contiguous(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Arrays from the network can be read-only, which numba would take for a new type."""
+    """The arrays as writable C-ordered doubles. Numba takes a read-only one for a new type."""
     return [np.require(array, np.float64, ["C", "A", "W"]) for array in arrays]

@@ -90,7 +90,7 @@ def kernel_array(
 def make_tile(
     kernel: Kernel, precision: type, left: list[np.ndarray], right: list[np.ndarray]
 ) -> np.ndarray:
-    """Each list holds the chunks along the features, of which there is one."""
+    """One tile of `kernel_array`. Dask passes each side as a list of its one chunk of features."""
     return kernel(left[0], right[0], precision)
 
 

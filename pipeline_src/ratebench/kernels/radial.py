@@ -83,7 +83,7 @@ def _transpose(source: np.ndarray, start: int, strip: np.ndarray) -> int:
 def _fill_distances(
     patch: np.ndarray, left: np.ndarray, first: int, strip: np.ndarray, manhattan: bool
 ) -> None:
-    """From ROWS rows to a strip. Past the end of `left`, its last row stands in."""
+    """Write the distances from ROWS rows to a strip. Past its end, `left` repeats its last row."""
     for i in range(0, ROWS, 2):
         x, y = left[min(first + i, len(left) - 1)], left[min(first + i + 1, len(left) - 1)]
         for j in range(_VECTORS):

@@ -85,12 +85,12 @@ class SymmetricProduct:
 
     @classmethod
     def of(cls, kernel: Kernel, rows: Chunked, executor: Executor, tile_size: int) -> Self:
-        """For a few products: a band for each chunk of the rows, which holds nothing."""
+        """The product for a few uses: a band for each chunk of the rows, with nothing stored."""
         layout = Bands(lengths := row_lengths(rows), tile_size, len(lengths))
         return cls(kernel, rows, executor, layout, [Band(k) for k in range(layout.count)])
 
     def keeping(self, budget: float) -> Self:
-        """For many products: the bands hold the rows, and up to `budget` bytes of costly tiles."""
+        """The product for many uses: bands keep the rows, and up to `budget` bytes of tiles."""
         layout, chunks = self.layout, chunks_of(self.rows)
         costly = self.kernel.entry_cost(self.rows.shape[1]) > KEEP_COST
         room = budget / layout.count / 8 if costly else 0
@@ -101,7 +101,7 @@ class SymmetricProduct:
 
     @classmethod
     def of_array(cls, kernel: Kernel, rows: Chunked, executor: Executor, matrix: Chunked) -> Self:
-        """Keep every lower chunk of the matrix, for a caller who computes those anyway."""
+        """The product that keeps every lower chunk of K, for a caller who computes K anyway."""
         lengths, tiles = row_lengths(matrix), tiles_of(matrix)
         layout, bands, kept = Bands(lengths, max(lengths), len(lengths)), [], 0
         for number in range(layout.count):

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 
 def by_class(scores: np.ndarray) -> np.ndarray:
-    """(n, classes). The one score of two classes is the second's lead over the first."""
+    """The scores as (n, classes). With two classes, the one score given is the second's lead."""
     scores = scores.reshape(len(scores), -1)
     return scores * np.array([-0.5, 0.5]) if scores.shape[1] == 1 else scores
 

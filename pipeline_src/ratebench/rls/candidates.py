@@ -33,7 +33,7 @@ class Candidates:
         per_target: bool,
         rating: Rating | None,
     ) -> None:
-        """`alphas` of None stands for the automatic grid."""
+        """Start with no pair tried. `alphas` is the grid of α, or None for the automatic one."""
         # Errors are compared in a unit near the targets' size, where their squares are in range.
         self._sizes = magnitude(system.targets[system.weights > 0], axis=0)
         self._system = replace(system, targets=system.targets / self._sizes)

@@ -15,7 +15,7 @@ class Dual:
 
     beta: np.ndarray
     gradient: np.ndarray
-    """g = y − Kβ"""
+    """The gradient of the objective, g = y − Kβ."""
     lower: np.ndarray
     upper: np.ndarray
 

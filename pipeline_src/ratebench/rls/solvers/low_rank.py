@@ -53,7 +53,7 @@ class FactorBlock(Sized):
 
     where: slice
     rows: np.ndarray
-    """The same rows of X."""
+    """The rows of X that belong to this block."""
     scale: np.ndarray
     """The square roots of those rows' weights, W½."""
     diagonal: np.ndarray
@@ -102,7 +102,7 @@ class LowRank:
     def __init__(
         self, system: System, rows: Chunked, executor: Executor, seed: int, precision: type
     ) -> None:
-        """`rows` are those of the system, and their chunks become the blocks of F."""
+        """Start F with no columns. Each chunk of `rows`, the system's rows, becomes a block."""
         self._kernel, self._rows, self._executor = system.kernel, rows, executor
         self.precision = precision
         self.pivots = np.zeros(0, dtype=int)
@@ -186,7 +186,7 @@ def draw_candidates(
 
 
 def _own(block: FactorBlock, positions: np.ndarray) -> np.ndarray:
-    """Those positions that lie in the block, counted from its start."""
+    """The row positions that lie in the block, counted from the block's first row."""
     start, stop = block.where.start, block.where.stop
     return positions[(start <= positions) & (positions < stop)] - start
 

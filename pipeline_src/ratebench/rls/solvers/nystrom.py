@@ -124,7 +124,7 @@ def pack_posterior(
 def _solve_normal(
     normal: np.ndarray, moments: np.ndarray, alpha: float, rounding: float
 ) -> tuple[np.ndarray, bool]:
-    """β, and whether the matrix was singular."""
+    """The solution β of the normal equations, and whether their matrix was singular."""
     if alpha > rounding:
         return cho_solve(cho_factor(normal.T, check_finite=False), moments), False
     inverse, rank = pinvh(normal, atol=rounding / len(normal), return_rank=True)
@@ -134,7 +134,7 @@ def _solve_normal(
 def _choose_centres(
     system: System, rank: int, options: Options, executor: Executor
 ) -> tuple[np.ndarray, np.ndarray, Lazy[np.ndarray]]:
-    """Up to `rank` positions, fewer if those span the rest; their rows; and L."""
+    """The centres' positions, their rows and L. Fewer than `rank` do if they span the rest."""
     size = min(POOL * rank, system.n)
     pool = np.sort(np.random.default_rng(options.seed).choice(system.n, size, replace=False))
     sample = system.subset(pool)
@@ -181,7 +181,7 @@ def sum_features(
     centres: np.ndarray,
     lower: np.ndarray,
 ) -> np.ndarray:
-    """One block's term. `table` holds the rows' weights, and then their targets."""
+    """One block's term of `_sum_over_rows`. `table` holds its weights, and then its targets."""
     scale = np.sqrt(table[:, :1])
     columns = scale * np.column_stack([np.ones(len(table)), table[:, 1:]])
     sums = np.zeros((len(lower) + columns.shape[1], len(lower)))

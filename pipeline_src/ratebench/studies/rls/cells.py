@@ -34,7 +34,7 @@ class Cell:
 
 
 def cell_keys(table: str, model: Rls | Svm, masks: Masks, keeps: bool, refit: bool) -> list[str]:
-    """`table` is a digest of the data, the metric and the seed."""
+    """The store's keys of a cell's stages. `table` is a digest of the data, metric and seed."""
     rows = content_digest(np.packbits(masks).tobytes())
     shared = digest(table, model.model_dump(mode="json"), rows, keeps, code_key(FITS))
     stages = ["selection", "fit", "refit"] if refit and keeps else ["selection", "fit"]

@@ -17,7 +17,7 @@ def _over_splits(values: np.ndarray, scores: pd.DataFrame) -> list[float]:
 
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
-    """`scores` is scores.csv."""
+    """Each model's mean score over the splits, with its interval, from the rows of scores.csv."""
     return pd.DataFrame(_summary(own) for _, own in scores.groupby("model", sort=False))
 
 

@@ -44,7 +44,7 @@ def all_records(cell: Cell, source: Source, known: dict[str, Record]) -> dict[st
 
 
 def _with_held_out_rows(data: Prepared) -> Prepared:
-    """The encoding stays that of the training rows, for which the parameters were selected."""
+    """The data with all rows for training, in the encoding that the parameters were chosen for."""
     stack: Any = sparse.vstack if sparse.issparse(data.X_train) else np.vstack
     rows = stack([data.X_train, data.X_test])
     return replace(data, X_train=rows, y_train=np.append(data.y_train, data.y_test))

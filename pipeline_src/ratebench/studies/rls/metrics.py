@@ -12,7 +12,7 @@ DOMINANT = 0.8
 
 
 def default_metric(classes: np.ndarray, every_split_ranks: bool) -> str:
-    """For rows of these classes (n,), as positions."""
+    """The metric that `auto` stands for, given each row's class (n,) as a position."""
     dominated = np.bincount(classes).max() > DOMINANT * len(classes)
     return "auc" if dominated and every_split_ranks else "accuracy"
 
@@ -23,13 +23,13 @@ class Part:
 
     value: float
     influence: np.ndarray
-    """(rows,)"""
+    """Each row's influence on the value, (rows,)."""
     sides: tuple[np.ndarray, ...]
     """Masks of the rows that it counts: one, or for an area the class and the rest."""
 
 
 def parts(metric: str, actual: np.ndarray, predicted: np.ndarray, scores: np.ndarray) -> list[Part]:
-    """`actual` and `predicted` (n,) are positions among the columns of `scores` (n, classes)."""
+    """The metric's parts. `actual` and `predicted` (n,) index the columns of `scores`."""
     if metric == "auc":
         return list(_areas(actual, scores))
     strata = actual if metric == "balanced_accuracy" else np.zeros(len(actual))
@@ -37,7 +37,7 @@ def parts(metric: str, actual: np.ndarray, predicted: np.ndarray, scores: np.nda
 
 
 def value(metric: str, actual: np.ndarray, predicted: np.ndarray, scores: np.ndarray) -> float:
-    """NaN for the area of rows that are all of one class."""
+    """The metric on these rows. The AUC is NaN if they are all of one class."""
     found = parts(metric, actual, predicted, scores)
     return float(np.mean([part.value for part in found])) if found else np.nan
 

@@ -50,7 +50,7 @@ class Model:
         return self.estimator.predict(features)
 
     def _named(self, rows: NewRows) -> NewRows:
-        """An array with one column for each that the model uses gets their names."""
+        """The rows, with column names if they are an array of just the model's columns."""
         encoder = self.schema.encoder
         if isinstance(rows, np.ndarray) and isinstance(encoder, Encoder):
             names = [column.name for column in encoder.columns]

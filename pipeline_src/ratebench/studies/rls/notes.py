@@ -22,7 +22,7 @@ def notes(
     candidates: pd.DataFrame,
     warnings: list[tuple[str, str, str]],
 ) -> list[str]:
-    """`warnings` holds the model's label, the stage and the text."""
+    """The rows of notes.csv. Each of the `warnings` is a model's label, a stage and a text."""
     said = [
         *data.notes,
         *_metric_notes(study, data, scores.metric.iloc[0]),

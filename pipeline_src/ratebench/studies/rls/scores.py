@@ -48,7 +48,7 @@ def rmse(errors: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def of_parts(parts: list[Part], units: np.ndarray) -> np.ndarray:
-    """The score, low and high of their mean."""
+    """The mean of a metric's parts, and the low and high ends of its interval."""
     values = np.array([part.value for part in parts])
     widths = np.abs([_score_interval(part, units) for part in parts] - values[:, None])
     # Shares of hits are on different rows, and add in squares. Areas share their rows.

@@ -21,9 +21,9 @@ from ratebench.svm.estimator import KernelSVC
 
 FOLDS = 5
 ALL_FOLDS_ROWS = 5000
-"""Above this, the SVM is scored on one fold."""
+"""Above so many training rows, the SVM is scored on one fold."""
 FIRST_COSTS, ALLOWED_COSTS = range(-1, 3), range(-3, 5)
-"""As powers of ten."""
+"""The values of C that the search starts with, and that it may reach, as powers of ten."""
 
 
 def machine(model: Svm, gamma: float, cost: float) -> KernelSVC:
@@ -31,7 +31,7 @@ def machine(model: Svm, gamma: float, cost: float) -> KernelSVC:
 
 
 def class_scores(classifier: Any, rows: Any, classes: np.ndarray) -> np.ndarray:
-    """(rows, classes), with NaN for a class that the classifier never saw."""
+    """The classifier's scores (rows, classes), with NaN for a class that it never saw."""
     scores = np.full((rows.shape[0], len(classes)), np.nan)
     scores[:, np.isin(classes, classifier.classes_)] = by_class(classifier.decision_function(rows))
     return scores
@@ -45,7 +45,7 @@ def search(
     gammas: list[float] | None,
     costs: list[float] | None,
 ) -> pd.DataFrame:
-    """The error is the share of held-out rows that are misclassified, under the class weights."""
+    """The candidates tried. The error is the class-weighted share of misclassified rows."""
     X, y = data.X_train, data.y_train
     splits = _folds(units_of(X, y, data.subjects_train), y, seed)
     splits = splits if len(y) <= ALL_FOLDS_ROWS else splits[:1]

@@ -50,7 +50,7 @@ class Result:
 
 
 def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str, Any]:
-    """`data` is the first split."""
+    """The study's tables and saved models, by file name. `data` is the first split."""
     firsts = [result for result in results if result.cell.split == 1]
     table = pd.DataFrame(_scores(data, result) for result in results)
     candidates = pd.concat([result.candidates for result in results], ignore_index=True)

@@ -19,7 +19,7 @@ from ratebench.studies.scaling.recording import ClientStep
 from ratebench.studies.scaling.speedup_model import Overheads, measure_overheads, predict_seconds
 
 SAME_GRAPH_ON_ANY_CLUSTER = ("cholesky",)
-"""Their timed fits also serve to predict every other worker count."""
+"""The solvers whose timed fits also serve to predict every other worker count."""
 _UNRECORDED = (
     "its fit has more tasks than Dask keeps a record of, so the model gives no time; "
     "raise `chunk_size`, or use fewer `workers`"
@@ -39,12 +39,12 @@ class Bench:
         self._graphs: dict[timing.Case, list[list[ClientStep]]] = {}
 
     def has_room_for(self, cell: ScalingCell) -> bool:
-        """Whether it is the fit of a plain process, and one of these workers can be that."""
+        """Whether the cell is a fit in one process, and one of these workers has the memory."""
         needed = 2 * cell.case.fit_bytes + costs.WORKER_BYTES
         return cell.experiment == "size" and needed < self._worker_bytes
 
     def outcomes(self, cells: list[ScalingCell]) -> dict[str, Record]:
-        """The cells take turns, one repeat each, as a machine's speed drifts."""
+        """The records, by key. Cells take turns, one repeat each, as a machine's speed drifts."""
         records = {}
         for turn in zip_longest(*map(self._attempt, cells)):
             for cell, record in zip(cells, turn, strict=True):

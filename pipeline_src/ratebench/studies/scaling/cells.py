@@ -21,12 +21,12 @@ _MOST_CORES = 16
 _MOST_BYTES = 8e9
 _MOST_TILES_A_SIDE = 24
 _TIME_SHARE = {"nystrom": 1 / 5, SVM: 1 / 2}
-"""These wait on the scheduler less than the exact RLS solvers, so less will do."""
+"""The share of `speedup_seconds` for solvers that wait less on the scheduler than exact RLS."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """All that decides what is computed."""
+    """The problem and the solver of one timed fit."""
 
     solver: str
     n: int
@@ -64,7 +64,7 @@ class ScalingCell:
 
     @property
     def cores(self) -> int:
-        """The cores without which it cannot be timed."""
+        """The number of cores that timing this cell needs."""
         return 1 if self.experiment == "model" else self.workers
 
     @property

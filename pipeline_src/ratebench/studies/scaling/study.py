@@ -93,7 +93,7 @@ def _check(study: ScalingSpec) -> None:
 
 
 def _estimate(study: ScalingSpec, cores: int, room: float = math.inf) -> Estimate:
-    """The seconds are elapsed time, as one cell runs at a time. `room` is the memory at hand."""
+    """A run's cost with `room` bytes at hand. Cells run in turn, so seconds are elapsed time."""
     cells = plan(study, 0, cores)
     sizes = {cell.cores for cell in cells}
     seconds, memory, too_large = float(_CLUSTER_START_SECONDS * len(sizes)), 0, 0
@@ -114,7 +114,7 @@ def _estimate(study: ScalingSpec, cores: int, room: float = math.inf) -> Estimat
 
 
 def _runs_on(cell: ScalingCell, size: int, largest: int) -> bool:
-    """A lone worker also serves as the process for what has found no room on a larger cluster."""
+    """Whether a cluster of this size times the cell. A lone worker also stands for a process."""
     return size == (largest if cell.experiment == "model" else cell.workers)
 
 
@@ -123,5 +123,5 @@ def _order(cell: ScalingCell) -> tuple[int, str, int]:
 
 
 def _comparison(cell: ScalingCell) -> tuple[object, bool]:
-    """The same for the two sides of a measured speedup."""
+    """A key that groups the cells whose times are compared in a measured speedup."""
     return cell.case, cell.experiment == "model"

@@ -23,7 +23,7 @@ from ratebench.svm.estimator import KernelSVC
 from ratebench.svm.sizes import WORKING_SET
 
 _LOADING_ROWS = {False: 200, True: cg.DOUBLE_LIMIT + 1}
-"""Enough for every loop of a fit, by whether the fit uses single precision."""
+"""The rows of a fit that runs every compiled loop, by whether it uses single precision."""
 
 
 def estimator(case: Case) -> Any:
@@ -68,7 +68,7 @@ def _load(solver: str, dimension: int, single: bool) -> None:
 
 
 def load_code(case: Case) -> None:
-    """A first fit loads and compiles code, which is no part of what a fit of this size needs."""
+    """Run a small fit, so that loading and compiling code is not measured as part of the case."""
     _load(case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_LIMIT)
     if case.solver == "cholesky" and case.n > cholesky.DOUBLE_LIMIT:
         _load("cg", case.dimension, True)  # It has the same single-precision loops.
