@@ -109,7 +109,7 @@ class Kernel:
         if self._radial is not None:
             return np.ones(len(rows))
         if isinstance(rows, da.Array):
-            return rows.map_blocks(self.diagonal, drop_axis=1, meta=np.empty(0)).compute()
+            return loaded(rows.map_blocks(self.diagonal, drop_axis=1, meta=np.empty(0)))
         if self.is_precomputed:
             return precomputed.diagonal(rows)
         blocks = (rows[start : start + 128] for start in range(0, len(rows) or 1, 128))
@@ -159,6 +159,9 @@ class Kernel:
 
 def loaded(value: Any) -> Any:
     """The value in this process's memory: a dask array or frame is computed."""
+    if isinstance(value, da.Array):
+        # The solvers' graphs are not fused, and Dask can deadlock on one key with two definitions.
+        return value.compute(optimize_graph=False)
     return value.compute() if dask.is_dask_collection(value) else value
 
 

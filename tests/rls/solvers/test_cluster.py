@@ -131,6 +131,14 @@ def test_a_worker_killed_in_mid_solve_changes_nothing(client, sample, tmp_path, 
     assert_array_equal(interrupted, model.fit(X, y).dual_coef_)
 
 
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_lazy_rows_are_never_fused_so_that_each_key_has_one_definition(sample, solver):
+    X, y, _ = sample(300)
+    rows = 2 * da.from_array(X, chunks=100)
+    with dask.config.set(array_optimize=lambda *_, **__: pytest.fail("a graph was optimised")):
+        KernelRLS(solver=solver, chunk_size=100).fit(rows, y).score(rows, y)
+
+
 class Restrictions(SchedulerPlugin):
     """Logs the kinds of annotation that graphs bring, such as a choice of workers."""
 
