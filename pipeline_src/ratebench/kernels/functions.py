@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
@@ -49,7 +50,7 @@ class Kernel:
         return replace(self, sparse_cost=rows.entry_cost if isinstance(rows, SparseRows) else None)
 
     def as_centres(self, rows: Any) -> Any:
-        """All that the kernel reads of its second argument."""
+        """The columns of these rows that the kernel reads when they are its second argument."""
         return rows[:, :1] if self.is_precomputed else rows
 
     def __call__(self, left: Any, right: Any, precision: DTypeLike = np.float64) -> np.ndarray:
@@ -59,28 +60,29 @@ class Kernel:
         """
         if not (len(left) and len(right)):
             return np.empty((len(left), len(right)), precision)
-        if self.is_precomputed:
-            return flush(precomputed.tile(left, right).astype(precision, copy=False))
         if not callable(self.kind):
             left, right = sparse.alike(left, right)
-        if self._radial is None:
-            return flush(self._checked(left, right).astype(precision, copy=False))
-        if isinstance(left, SparseRows):
+        if self.is_precomputed:
+            tile = precomputed.tile(left, right)
+        elif self._radial is None:
+            tile = self._checked(left, right)
+        elif isinstance(left, SparseRows):
             tile = sparse.tile(left, right, self._radial, float(self.gamma))
-            return flush(tile.astype(precision, copy=False))
-        left, right = _contiguous(left, right)
-        if is_wide(self.kind, left.shape[1]):
+        elif is_wide(self.kind, left.shape[1]):
+            left, right = _contiguous(left, right)
             tile = wide.tile(left, right, self._radial, float(self.gamma))
-            return flush(tile.astype(precision, copy=False))
-        tile = np.empty((len(left), len(right)), precision)
-        least = NEGLIGIBLE if tile.dtype == np.float32 else 0.0
-        radial.fill(tile, left, right, self._radial, float(self.gamma), least)
-        return tile
+        else:  # The compiled loop rounds and flushes each entry as it writes it.
+            left, right = _contiguous(left, right)
+            tile = np.empty((len(left), len(right)), precision)
+            least = NEGLIGIBLE if tile.dtype == np.float32 else 0.0
+            radial.fill(tile, left, right, self._radial, float(self.gamma), least)
+            return tile
+        return flush(tile.astype(precision, copy=False))
 
     def _checked(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             if callable(self.kind):
-                tile = self._from_function(sparse.plain(left), sparse.plain(right))
+                tile = self._from_function(sparse.as_matrix(left), sparse.as_matrix(right))
             else:
                 own = {name: getattr(self, name) for name in parameters_of(self.kind)}
                 tile = FORMULAS[self.kind](left, right, **own)
@@ -107,7 +109,7 @@ class Kernel:
         if self._radial is not None:
             return np.ones(len(rows))
         if isinstance(rows, da.Array):
-            return rows.map_blocks(self.diagonal, drop_axis=1, meta=np.empty(0)).compute()
+            return loaded(rows.map_blocks(self.diagonal, drop_axis=1, meta=np.empty(0)))
         if self.is_precomputed:
             return precomputed.diagonal(rows)
         blocks = (rows[start : start + 128] for start in range(0, len(rows) or 1, 128))
@@ -155,9 +157,12 @@ class Kernel:
         return tile
 
 
-def loaded(rows: Any) -> Any:
-    """The rows in this process's memory: a dask array is computed."""
-    return np.asarray(rows) if isinstance(rows, da.Array) else rows
+def loaded(value: Any) -> Any:
+    """The value in this process's memory: a dask array or frame is computed."""
+    if isinstance(value, da.Array):
+        # The solvers' graphs are not fused, and Dask can deadlock on one key with two definitions.
+        return value.compute(optimize_graph=False)
+    return value.compute() if dask.is_dask_collection(value) else value
 
 
 def flush(tile: np.ndarray) -> np.ndarray:
@@ -169,5 +174,5 @@ def flush(tile: np.ndarray) -> np.ndarray:
 
 
 def _contiguous(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Arrays from the network can be read-only, which numba would take for a new type."""
+    """The arrays as writable C-ordered doubles. Numba takes a read-only one for a new type."""
     return [np.require(array, np.float64, ["C", "A", "W"]) for array in arrays]

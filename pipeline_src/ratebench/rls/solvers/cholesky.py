@@ -14,7 +14,7 @@ from scipy.linalg import LinAlgError
 
 from ratebench.kernels.chunks import chunk_lengths
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.matrix import KernelMatrix
+from ratebench.kernels.matrix import kernel_array
 from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import tiled_factor
@@ -41,7 +41,7 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
         with suppress(LinAlgError):
             return _refine(Factored(system, options, executor, np.float32), options.tol)
     factored = Factored(system, options, executor, np.float64)
-    solution = factored.solution(factored.improve(factored.zero))
+    solution = factored.executor.compute(factored.improve(factored.zero).solution)
     if not solution.residual < SINGULAR_RESIDUAL:
         raise LinAlgError("the factor does not solve the system")
     return solution
@@ -64,10 +64,10 @@ class Factored:
         costly = kernel.entry_cost(rows.shape[1]) > KEEP_COST
         roomy = 3 * cholesky_bytes(system.n, system.chunk_size) <= options.memory
         if kernel.is_precomputed or (costly and roomy):
-            matrix = KernelMatrix(kernel, rows, rows).array()
+            matrix = kernel_array(kernel, rows, rows)
             product = SymmetricProduct.of_array(kernel, rows, executor, matrix)
         else:
-            matrix = KernelMatrix(kernel, rows, rows).array(precision)
+            matrix = kernel_array(kernel, rows, rows, precision)
             product = SymmetricProduct.of(kernel, rows, executor, system.chunk_size)
         factor = tiled_factor.factorise(matrix, system, precision, executor, options.memory)
         self._factor, bands = executor.persist(factor, product.bands)
@@ -83,12 +83,9 @@ class Factored:
     def improve(self, iterate: Lazy[Iterate]) -> Lazy[Iterate]:
         """c += A⁻¹(y − Ac)"""
         delayed = self.executor.delayed
-        coefficients = delayed(add_step)(iterate, self.solve(delayed(residuals_of)(iterate)))
+        coefficients = delayed(add_step)(iterate, self.solve(iterate.residuals))
         terms = self.product(coefficients)
         return delayed(assess)("cholesky", self.equations, coefficients, *terms)
-
-    def solution(self, iterate: Lazy[Iterate]) -> Solution:
-        return self.executor.compute(self.executor.delayed(solution_of)(iterate))
 
 
 def _refine(factored: Factored, tol: float) -> Solution:
@@ -99,7 +96,7 @@ def _refine(factored: Factored, tol: float) -> Solution:
         iterate, size = executor.persist(iterate, executor.delayed(residual_size)(iterate))
         (residual,) = executor.fetch(size)
         if residual <= min(REFINED_RESIDUAL, tol):
-            return replace(factored.solution(iterate), iterations=step)
+            return replace(executor.compute(iterate.solution), iterations=step)
         if not residual < previous / 4:
             break
         previous = residual
@@ -110,13 +107,5 @@ def add_step(iterate: Iterate, step: np.ndarray) -> np.ndarray:
     return iterate.solution.coefficients + step
 
 
-def residuals_of(iterate: Iterate) -> np.ndarray:
-    return iterate.residuals
-
-
 def residual_size(iterate: Iterate) -> float:
     return iterate.solution.residual
-
-
-def solution_of(iterate: Iterate) -> Solution:
-    return iterate.solution

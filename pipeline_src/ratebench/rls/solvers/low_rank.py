@@ -16,12 +16,7 @@ from scipy.linalg.lapack import dpstrf
 
 from ratebench.errors import InputError
 from ratebench.kernels import blas
-from ratebench.kernels.arrays import (
-    Chunked,
-    chunks_of,
-    map_rows,
-    row_lengths,
-)
+from ratebench.kernels.arrays import Chunked, chunks_of, map_rows, row_lengths
 from ratebench.kernels.chunks import even_lengths, slices
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, flush
@@ -58,7 +53,7 @@ class FactorBlock(Sized):
 
     where: slice
     rows: np.ndarray
-    """The same rows of X."""
+    """The rows of X that belong to this block."""
     scale: np.ndarray
     """The square roots of those rows' weights, W½."""
     diagonal: np.ndarray
@@ -107,7 +102,7 @@ class LowRank:
     def __init__(
         self, system: System, rows: Chunked, executor: Executor, seed: int, precision: type
     ) -> None:
-        """`rows` are those of the system, and their chunks become the blocks of F."""
+        """Start F with no columns. Each chunk of `rows`, the system's rows, becomes a block."""
         self._kernel, self._rows, self._executor = system.kernel, rows, executor
         self.precision = precision
         self.pivots = np.zeros(0, dtype=int)
@@ -130,7 +125,7 @@ class LowRank:
         delayed = self._executor.delayed
         extend = delayed(partial(add_panel, self._kernel, self._largest))
         while self.rank < rank:
-            remainders = map(delayed(remainder_of), self.blocks)
+            remainders = [block.remainder for block in self.blocks]
             draw = delayed(partial(draw_candidates, plan))(self._draw, self.rank, *remainders)
             picked = delayed(partial(pick_pivots, self._kernel))(draw, *self._samples(draw))
             # Dask runs a task beside its largest input. Until F has a panel that would be the
@@ -153,7 +148,7 @@ class LowRank:
 
     def _columns(self, picked: Lazy[PivotRound]) -> list[Lazy[np.ndarray]]:
         """The chunks of K[:, pivots]."""
-        pivots = self._executor.delayed(rows_of)(picked)
+        pivots = picked.rows
         tile = partial(self._kernel, precision=self.precision)
         return chunks_of(
             map_rows(tile, self._rows, pivots, name="kernel", columns=np.nan, dtype=self.precision)
@@ -176,10 +171,6 @@ def empty_block(
     return FactorBlock(where, rows, scale, diagonal, diagonal.clip(0), precision)
 
 
-def remainder_of(block: FactorBlock) -> np.ndarray:
-    return block.remainder
-
-
 def draw_candidates(
     plan: RoundPlan, previous: CandidateDraw, rank: int, *remainders: np.ndarray
 ) -> CandidateDraw:
@@ -195,7 +186,7 @@ def draw_candidates(
 
 
 def _own(block: FactorBlock, positions: np.ndarray) -> np.ndarray:
-    """Those positions that lie in the block, counted from its start."""
+    """The row positions that lie in the block, counted from the block's first row."""
     start, stop = block.where.start, block.where.stop
     return positions[(start <= positions) & (positions < stop)] - start
 
@@ -205,10 +196,6 @@ def take_sample(block: FactorBlock, draw: CandidateDraw) -> CandidateRows:
     nothing = np.empty((len(own), 0), block.precision)
     known = np.hstack([nothing, *(panel[own] for panel in block.panels)])
     return CandidateRows(block.rows[own], known, block.scale[own])
-
-
-def rows_of(picked: PivotRound) -> np.ndarray:
-    return picked.rows
 
 
 def known_of(samples: Sequence[CandidateRows]) -> np.ndarray:

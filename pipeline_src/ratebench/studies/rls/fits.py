@@ -44,7 +44,7 @@ def all_records(cell: Cell, source: Source, known: dict[str, Record]) -> dict[st
 
 
 def _with_held_out_rows(data: Prepared) -> Prepared:
-    """The encoding stays that of the training rows, for which the parameters were selected."""
+    """The data with all rows for training, in the encoding that the parameters were chosen for."""
     stack: Any = sparse.vstack if sparse.issparse(data.X_train) else np.vstack
     rows = stack([data.X_train, data.X_test])
     return replace(data, X_train=rows, y_train=np.append(data.y_train, data.y_test))
@@ -55,8 +55,7 @@ def _recorded() -> Iterator[dict[str, np.ndarray]]:
     """A record that gets the block's time and the solvers' warnings when the block ends."""
     record: dict[str, np.ndarray] = {}
     start = time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with warnings.catch_warnings(record=True, action="always") as caught:
         yield record
     record["seconds"] = np.array(time.perf_counter() - start)
     relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))

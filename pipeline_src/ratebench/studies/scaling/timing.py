@@ -15,7 +15,6 @@ from ratebench.rls.estimators import KernelRLS
 from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
-from ratebench.studies import costs
 from ratebench.studies.scaling.cells import Case
 from ratebench.studies.scaling.memory import peak_bytes
 from ratebench.studies.scaling.recording import ClientStep, recording
@@ -24,29 +23,29 @@ from ratebench.svm.estimator import KernelSVC
 from ratebench.svm.sizes import WORKING_SET
 
 _LOADING_ROWS = {False: 200, True: cg.DOUBLE_LIMIT + 1}
-"""Enough for every loop of a fit, by whether the fit uses single precision."""
+"""The rows of a fit that runs every compiled loop, by whether it uses single precision."""
 
 
 def estimator(case: Case) -> Any:
-    shared = {"alpha": case.alpha, "kernel": "rbf", "gamma": 1 / (2 * case.dimension)}
+    gamma = 1 / (2 * case.dimension)
     if case.solver == PEER:
-        return KernelRidge(**shared)
+        return KernelRidge(case.alpha, kernel="rbf", gamma=gamma)
     if case.solver == SVM:
-        return KernelSVC(gamma=1 / (2 * case.dimension))
+        return KernelSVC(gamma=gamma)
     return KernelRLS(
+        case.alpha,
+        gamma=gamma,
         fit_intercept=False,  # KernelRidge has none.
         solver=case.solver,
         chunk_size=case.chunk_size,
         rank=case.centers,
-        **shared,  # type: ignore[arg-type]
     )
 
 
 def weigh_alone(case: Case) -> Record:
     """The memory of a fit in this process. Tracing slows the fit, so it is not timed."""
-    needed = costs.fit_bytes(case.solver, case.n, case.dimension, case.centers or 0)
-    if case.solver == PEER and needed > Executor().memory:
-        raise InputError(f"it needs {needed / 1e9:.1f} GB, more than is free")
+    if case.solver == PEER and case.fit_bytes > Executor().memory:
+        raise InputError(f"it needs {case.fit_bytes / 1e9:.1f} GB, more than is free")
     X, y, _ = case.data()
     load_code(case)
     return {"peak_bytes": np.array(peak_bytes(partial(estimator(case).fit, X, y)))}
@@ -69,7 +68,7 @@ def _load(solver: str, dimension: int, single: bool) -> None:
 
 
 def load_code(case: Case) -> None:
-    """A first fit loads and compiles code, which is no part of what a fit of this size needs."""
+    """Run a small fit, so that loading and compiling code is not measured as part of the case."""
     _load(case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_LIMIT)
     if case.solver == "cholesky" and case.n > cholesky.DOUBLE_LIMIT:
         _load("cg", case.dimension, True)  # It has the same single-precision loops.
@@ -91,8 +90,7 @@ def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, l
 
 
 def _time(case: Case, X: np.ndarray, y: np.ndarray) -> tuple[Record, Any]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The record says so.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It is recorded.
         seconds, model = time_runs(lambda: estimator(case).fit(X, y))
     problem = ""
     if case.solver == SVM:
