@@ -41,7 +41,7 @@ def test_encoding_equals_a_plain_computation_on_the_training_rows(frame, spec_of
     )
     assert (len(train), len(test)) == (76, 19)
     assert data.y_train.tolist() == train.y.tolist()
-    assert data.groups_train.tolist() == train.site.astype(str).tolist()
+    assert data.sites_train.tolist() == train.site.astype(str).tolist()
     said = " ".join(data.notes)
     for fact in (
         "dropped: 5",

@@ -78,7 +78,7 @@ def test_groups_stay_whole_and_a_rare_class_reaches_both_sides(spec_of, keys):
     spec = spec_of(frame, **{"groups": "subject"} | keys)
     for seed in range(5):
         data = prepare(spec, 0.2, seed)
-        assert not set(data.subjects_train) & set(frame.subject[data.test_rows].astype(str))
+        assert not set(data.groups_train) & set(frame.subject[data.test_rows].astype(str))
         assert data.feature_names == ["a", "b"]
         assert set(data.y_train) == set(data.y_test) == {0, 1}
 
@@ -110,7 +110,7 @@ def test_every_site_keeps_a_training_row(spec_of, keys):
     spec = spec_of(measured(40).assign(site=SITES, pair=np.arange(40) // 2), **keys)
     for seed in range(15):
         data = prepare(spec, 0.25, seed, set_aside="site")
-        assert set(data.groups_train) == set(SITES)
+        assert set(data.sites_train) == set(SITES)
         assert len(data.y_test) == keys.get("rows", 40) / 4
 
 
@@ -118,8 +118,8 @@ def test_sites_that_are_the_groups_are_held_out_whole_and_as_many_each_time(spec
     frame = measured(40).assign(site=SITES)
     for seed in range(10):
         data = prepare(spec_of(frame, groups="site"), 0.25, seed, set_aside="site")
-        assert set(data.groups_train) == set(SITES) - set(frame.site[data.test_rows])
-        assert len(set(data.groups_train)) == 9
+        assert set(data.sites_train) == set(SITES) - set(frame.site[data.test_rows])
+        assert len(set(data.sites_train)) == 9
 
 
 @pytest.mark.parametrize(

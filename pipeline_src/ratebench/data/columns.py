@@ -54,13 +54,13 @@ def typed_columns(
     for name in names:
         column = raw.frame[name]
         if name in categorical:
-            usual = {""} if name in declared_text else numbers.MISSING
+            usual = {""} if name in declared_text else numbers.MISSING_MARKS
             absent = {*usual, *options.missing} - {*(known or {}).get(name, ())}
             typed[name] = _categories(column, absent)
         elif name in numeric or name in raw.numeric or _is_numeric(column, options.missing):
             typed[name] = _numbers(raw, name, mark, options.missing, name in numeric)
         else:
-            typed[name] = _categories(column, {*numbers.MISSING, *options.missing})
+            typed[name] = _categories(column, {*numbers.MISSING_MARKS, *options.missing})
             _refuse_two_spellings(raw, name, typed[name])
     return pd.DataFrame(typed, index=range(len(raw.frame)))
 

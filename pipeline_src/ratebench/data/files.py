@@ -20,7 +20,7 @@ from ratebench.inputs import read_input, standing_in
 
 MAX_TABLE_BYTES = 500_000_000
 MAX_NETWORK_BYTES = 100_000_000
-MAX_CELLS = 100_000_000
+MAX_ENTRIES = 100_000_000
 MAX_COLUMNS = 20_000
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -116,10 +116,10 @@ def check_bytes(size: int, limit: int) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    if columns > MAX_COLUMNS or rows * columns > MAX_ENTRIES:
         raise InputError(
             f"{rows:,} rows of {columns:,} columns exceed the limit of {MAX_COLUMNS:,} columns "
-            f"and {MAX_CELLS:,} cells; use fewer rows or columns"
+            f"and {MAX_ENTRIES:,} cells; use fewer rows or columns"
         )
 
 

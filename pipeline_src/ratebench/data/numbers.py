@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from ratebench.errors import InputError
 
-MISSING = frozenset(
+MISSING_MARKS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
-MISSING_NUMBER = MISSING | {"None", "none", "na", "-", "--", "–", "—", "."}
+MISSING_NUMBER = MISSING_MARKS | {"None", "none", "na", "-", "--", "–", "—", "."}
 """The markers of a missing number, with those that a text column could hold in earnest."""
 
 

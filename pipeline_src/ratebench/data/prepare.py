@@ -28,9 +28,9 @@ class Prepared:
     y_test: np.ndarray
     classes: np.ndarray | None
     """The sorted labels, as numbers or as text. None for regression."""
-    groups_train: np.ndarray | None
+    sites_train: np.ndarray | None
     """Each training row's text in the column that was set aside."""
-    subjects_train: np.ndarray | None
+    groups_train: np.ndarray | None
     """Each training row's text in the column that `data.groups` names."""
     units_test: np.ndarray
     """Each held-out row's unit: one number for the copies of a row, or the rows of a subject."""
@@ -153,8 +153,8 @@ class Source:
             y_train=self.y[kept],
             y_test=self.y[held_out],
             classes=self.classes,
-            groups_train=None if usable.sites is None else usable.sites[kept],
-            subjects_train=None if usable.groups is None else usable.groups[kept],
+            sites_train=None if usable.sites is None else usable.sites[kept],
+            groups_train=None if usable.groups is None else usable.groups[kept],
             units_test=self._units[held_out],
             test_rows=test - self.own_rows * self._has_test_file,
             encoder=encoder,

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 FEW_VALUES = 20
 """The most values that a feature has if it repeats by nature."""
-AGREEMENT = 0.9
+COPIED_SHARE = 0.9
 """The share of equal rows that have one target, above which they were copied."""
 SAMPLED_ROWS = 1000
 
@@ -42,7 +42,9 @@ def twins_of(rows: Any, targets: np.ndarray) -> np.ndarray:
     if 2 * distinct > len(twins):
         return twins
     whole_rows = len(pd.DataFrame(targets).assign(twin=twins).drop_duplicates())
-    if distinct >= AGREEMENT * whole_rows and _has_measure(rows, first_rows(twins)[:SAMPLED_ROWS]):
+    if distinct >= COPIED_SHARE * whole_rows and _has_measure(
+        rows, first_rows(twins)[:SAMPLED_ROWS]
+    ):
         return twins
     return np.arange(len(twins))
 

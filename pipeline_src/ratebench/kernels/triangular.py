@@ -12,7 +12,7 @@ from ratebench.simd.lanes import fma, kernel, load, splat, store
 
 NARROW = 64
 """The most columns that are solved by substitution."""
-ROWS = 1024
+CACHED_ROWS = 1024
 """The rows that are divided at a time: few enough to keep the narrow products in the cache."""
 
 
@@ -26,8 +26,8 @@ def solve_lower(lower: np.ndarray, vectors: np.ndarray, transposed: bool = False
 def divide_by_transpose(target: np.ndarray, lower: np.ndarray) -> None:
     """C-ordered target (a, b) ← target · lower⁻ᵀ, for a lower-triangular (b, b) matrix."""
     scratch = aligned_zeros(NARROW, LANES)
-    for start in range(0, len(target), ROWS):
-        _divide(target[start : start + ROWS], lower, 0, len(lower), scratch)
+    for start in range(0, len(target), CACHED_ROWS):
+        _divide(target[start : start + CACHED_ROWS], lower, 0, len(lower), scratch)
 
 
 def _divide(

@@ -29,7 +29,7 @@ MOST_FEATURES = 2000
 PRIOR_WIDTH = 3.0
 """The deviation of a normal prior on each ln ℓ, about the scale that the search starts from."""
 LOG_RANGE = 7.0
-ALPHAS = 1e-8, 0.1, 1e3
+ALPHA_RANGE = 1e-8, 0.1, 1e3
 """The least, the first and the greatest α, for weights of mean 1."""
 ITERATIONS = 100
 
@@ -51,7 +51,7 @@ def learn(system: System, groups: np.ndarray | None, most_rows: int, seed: int) 
     variances = 1 if same is None else 2
     rows = (sample.rows - sample.rows.mean(axis=0)) / start
     weights = sample.weights / sample.weights.mean()
-    least, first, greatest = np.log(ALPHAS)
+    least, first, greatest = np.log(ALPHA_RANGE)
     found = minimize(
         cost_and_gradient,
         np.append(np.zeros(features), [first] * variances),

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from ratebench.errors import RunError
 
-PARTIAL = ".partial"
+PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def write_atomically(path: Path, umask: int = 0) -> Iterator[BinaryIO]:
 
     It lacks the permissions in `umask`, as well as those in the process's own.
     """
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

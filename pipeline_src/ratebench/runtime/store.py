@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ratebench.errors import RunError
 from ratebench.runtime.cells import Record
-from ratebench.runtime.files import PARTIAL, write_atomically
+from ratebench.runtime.files import PARTIAL_SUFFIX, write_atomically
 from ratebench.runtime.keys import digest
 from ratebench.runtime.packs import DamagedPack, Pack, write_pack
 
@@ -73,7 +73,7 @@ class DiskStore:
             umask = ~path.stat().st_mode
             if not records or (len(records) < len(index) and self._write(records, umask) != path):
                 path.unlink()
-        for partial in self._folder.glob(f".*{PARTIAL}"):
+        for partial in self._folder.glob(f".*{PARTIAL_SUFFIX}"):
             if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                 partial.unlink()
         self._copies.clear()

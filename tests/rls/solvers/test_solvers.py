@@ -122,7 +122,7 @@ def _panel_types(ran):
 def test_a_single_precision_preconditioner_costs_no_digit(
     as_if, sample, dense, monkeypatch, kernel, targets, magnitude
 ):
-    monkeypatch.setattr(cg, "DOUBLE_LIMIT", 0)
+    monkeypatch.setattr(cg, "DOUBLE_PRECONDITIONER_LIMIT", 0)
     X, y, at = sample(900, features=6)
     y, weights = np.outer(y, np.arange(1, targets + 1)), np.linspace(0.5, 2, 900)
     model = KernelRLS(0.01, kernel, solver="cg", chunk_size=200, rank=400, tol=1e-11)
@@ -132,7 +132,7 @@ def test_a_single_precision_preconditioner_costs_no_digit(
     expected = dense(X, y, at, 0.01, weights, metric=kernel)
     assert_allclose(model.predict(at) / magnitude, expected, atol=1e-8)
     single = model.n_iter_
-    monkeypatch.setattr(cg, "DOUBLE_LIMIT", 900)
+    monkeypatch.setattr(cg, "DOUBLE_PRECONDITIONER_LIMIT", 900)
     assert single <= 1.1 * model.fit(X, y, weights).n_iter_ + 1
 
 
@@ -142,7 +142,7 @@ def test_a_broken_single_precision_preconditioner_is_made_again_in_double(
     def fails_in_single(*grams, **shift):
         return None if grams[0].strips[0].itemsize == 4 else core.factor_core(*grams, **shift)
 
-    monkeypatch.setattr(cg, "DOUBLE_LIMIT", 0)
+    monkeypatch.setattr(cg, "DOUBLE_PRECONDITIONER_LIMIT", 0)
     monkeypatch.setattr(preconditioner, "factor_core", fails_in_single)
     X, y, at = sample(600)
     with as_if(2) as ran:

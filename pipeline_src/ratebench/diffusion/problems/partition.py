@@ -24,7 +24,7 @@ def deal_rows(
         raise InputError(f"{rows:,} training rows cannot be dealt to {nodes:,} nodes", ("data",))
     if isinstance(partition, spec.ColumnPartition):
         node_of = {site: node for node, site in enumerate(sites_of_nodes(table, names))}
-        return np.array([node_of[site] for site in np.asarray(table.groups_train).tolist()])
+        return np.array([node_of[site] for site in np.asarray(table.sites_train).tolist()])
     random = generator(seed, Purpose.PARTITION)
     order = random.permutation(rows)
     owners = np.empty(rows, int)
@@ -43,7 +43,7 @@ def deal_rows(
 
 def sites_of_nodes(table: Prepared, names: tuple[str, ...]) -> list[str]:
     """Each node's value of the partition's column: that of its name or, for numbers, its turn."""
-    sites = sorted(set(np.asarray(table.groups_train).tolist()), key=_shortest_first)
+    sites = sorted(set(np.asarray(table.sites_train).tolist()), key=_shortest_first)
     if len(sites) != len(names):
         raise InputError(
             f"the training rows hold {len(sites)} values of this column but the topology has "

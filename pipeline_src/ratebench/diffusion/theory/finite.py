@@ -13,7 +13,7 @@ from ratebench.diffusion.theory.moments import SCRATCH_BLOCKS, Curvature, Mixing
 from ratebench.diffusion.theory.rewriting import DRIFT, NotCovered, moment_program
 from ratebench.simd.arrays import LANES, aligned_zeros, writable
 
-MAX_NODES = 500
+MAX_PREDICTED_NODES = 500
 MAX_WORK = 1e11
 """The limit on `work`: about half a minute."""
 MAX_COVARIANCE_ENTRIES = 250_000_000
@@ -79,8 +79,8 @@ def obstacle(setting: Setting) -> str:
         return "rounding the messages is not linear"
     if setting.pushes and (setting.faults.loss or setting.faults.sleep):
         return "where links fail, push-sum divides by a random weight, which is not linear"
-    if nodes > MAX_NODES:
-        return f"it is computed for up to {MAX_NODES} nodes"
+    if nodes > MAX_PREDICTED_NODES:
+        return f"it is computed for up to {MAX_PREDICTED_NODES} nodes"
     try:
         registers = moment_program(setting, 0, 1).registers
     except NotCovered as reason:

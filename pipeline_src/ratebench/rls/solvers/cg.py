@@ -22,7 +22,7 @@ TILE_MEMORY = 0.5
 """The fraction of memory that kept tiles and the first preconditioner may fill."""
 ROUNDING_FLOOR = 1e-6
 """Below this, a residual that restarts cannot lower is as small as a direct solver's would be."""
-DOUBLE_LIMIT = 2048
+DOUBLE_PRECONDITIONER_LIMIT = 2048
 """Up to this many rows, the preconditioner is too cheap to be worth making in single precision."""
 
 
@@ -100,5 +100,5 @@ def solve(
 
 def _tries_single_precision(system: System) -> bool:
     in_range = 1e-9 < system.alpha < 1e15
-    large = system.n > DOUBLE_LIMIT
+    large = system.n > DOUBLE_PRECONDITIONER_LIMIT
     return large and in_range and system.kernel.is_radial and system.suits_single_precision

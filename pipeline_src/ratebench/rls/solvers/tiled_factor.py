@@ -33,7 +33,7 @@ TERMS = 4, 16
 TASK_FLOPS = 2**33
 """The work that a task aims at, within TERMS: far more than the scheduler does for it."""
 
-ROWS = 2
+TILE_ROWS_PER_TASK = 2
 """The rows of tiles that one task of a triangular solve reads, if memory allows."""
 MEMORY_SHARE = 1 / 8
 """The share of a worker's memory that those rows may take. Spilling or moving copies them whole."""
@@ -58,9 +58,9 @@ def factorise(
     """The rows of L with LLᵀ = A, given the system's K and the memory of all workers."""
     tiles = tiles_of(lower_factor(matrix, system, precision))
     row_bytes = system.n * system.chunk_size * np.dtype(precision).itemsize
-    fit = ROWS * row_bytes <= MEMORY_SHARE * memory / executor.threads
+    fit = TILE_ROWS_PER_TASK * row_bytes <= MEMORY_SHARE * memory / executor.threads
     rows, gather = [row[: i + 1] for i, row in enumerate(tiles)], executor.delayed(factor_rows)
-    groups = [rows[some] for some in chunk_slices(len(rows), ROWS if fit else 1)]
+    groups = [rows[some] for some in chunk_slices(len(rows), TILE_ROWS_PER_TASK if fit else 1)]
     return [gather(list(map(len, group)), *chain(*group)) for group in groups]
 
 

@@ -58,7 +58,10 @@ def batch_seconds(settings: list[Setting]) -> float:
 
 def theory_seconds(setting: Setting) -> float:
     """The time of a setting's theory, from its size alone: other obstacles are slow to find."""
-    is_small = setting.network.nodes <= finite.MAX_NODES and finite.work(setting) <= finite.MAX_WORK
+    is_small = (
+        setting.network.nodes <= finite.MAX_PREDICTED_NODES
+        and finite.work(setting) <= finite.MAX_WORK
+    )
     if not (is_small and setting.strategy.is_linear and setting.linearisation.hessians_known):
         return 0.005
     return 0.01 + finite.seconds(setting)

@@ -36,7 +36,7 @@ SIMULATION = "ratebench.diffusion.engine.simulator"
 THEORY = "ratebench.diffusion.theory.prediction"
 TUNING = "ratebench.diffusion.weights.tuned"
 STEP_SEARCH = "ratebench.diffusion.step_search"
-SAMPLE = 5000
+SAMPLE_SIZE = 5000
 _RULES = {Family.PUSHING: PUSH_RULE, Family.PRIMAL_DUAL: LAPLACIAN_RULE}
 """The weights of the methods that take no key for them."""
 
@@ -134,10 +134,12 @@ class Grid(StudyParts):
     @cached_property
     def sample(self) -> list[Point]:
         """All points or, of a huge grid, enough random ones to estimate its cost from."""
-        if self.size <= SAMPLE:
+        if self.size <= SAMPLE_SIZE:
             return self.points
         random, axes = np.random.default_rng(0), map(list, map(self.study.along, AXES))
-        drawn = ([labels[i] for i in random.integers(len(labels), size=SAMPLE)] for labels in axes)
+        drawn = (
+            [labels[i] for i in random.integers(len(labels), size=SAMPLE_SIZE)] for labels in axes
+        )
         chosen = (dict(zip(KEY, each, strict=True)) for each in zip(*drawn, strict=True))
         return list(self._points(chosen)) or self.points
 

@@ -52,7 +52,7 @@ def shared_draws(results: list[Outcome]) -> list[str]:
 def readings(parts: StudyParts) -> list[str]:
     found = [f"Topology '{label}': {n.origin}" for label, n in parts.networks.items() if n.origin]
     for label, topology in product(parts.tables, parts.networks):
-        if parts.tables[label].groups_train is None:
+        if parts.tables[label].sites_train is None:
             continue
         names = parts.networks[topology].names
         if (sites := sites_of_nodes(parts.tables[label], names)) != list(names):

@@ -88,7 +88,7 @@ def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.
     """The candidates, with the mean squared error of the target, or of the classes' ±1 codes."""
     y, classes = data.y_train, data.classes
     targets = y if classes is None else class_codes(y, len(classes))
-    sample = Sample(data.X_train, y, data.subjects_train, None if classes is None else y)
+    sample = Sample(data.X_train, y, data.groups_train, None if classes is None else y)
     weights = np.ones(len(y)) if classes is None else compute_sample_weight(model.class_weight, y)
 
     def rating(validation: Validation, errors: np.ndarray) -> float:

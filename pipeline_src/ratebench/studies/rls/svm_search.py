@@ -47,7 +47,7 @@ def search(
 ) -> pd.DataFrame:
     """The candidates tried. The error is the class-weighted share of misclassified rows."""
     X, y = data.X_train, data.y_train
-    splits = _folds(units_of(X, y, data.subjects_train), y, seed)
+    splits = _folds(units_of(X, y, data.groups_train), y, seed)
     splits = splits if len(y) <= ALL_FOLDS_ROWS else splits[:1]
     weights, classes = compute_sample_weight(model.class_weight, y), np.arange(y.max() + 1)
     tried: dict[tuple[float, float], tuple[float, float]] = {}

@@ -22,7 +22,7 @@ from ratebench.studies.solver_names import PEER, SVM
 from ratebench.svm.estimator import KernelSVC
 from ratebench.svm.sizes import WORKING_SET
 
-_LOADING_ROWS = {False: 200, True: cg.DOUBLE_LIMIT + 1}
+_LOADING_ROWS = {False: 200, True: cg.DOUBLE_PRECONDITIONER_LIMIT + 1}
 """The rows of a fit that runs every compiled loop, by whether it uses single precision."""
 
 
@@ -69,7 +69,9 @@ def _load(solver: str, dimension: int, single: bool) -> None:
 
 def load_code(case: Case) -> None:
     """Run a small fit, so that loading and compiling code is not measured as part of the case."""
-    _load(case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_LIMIT)
+    _load(
+        case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_PRECONDITIONER_LIMIT
+    )
     if case.solver == "cholesky" and case.n > cholesky.DOUBLE_LIMIT:
         _load("cg", case.dimension, True)  # It has the same single-precision loops.
 

@@ -11,7 +11,7 @@ SINE_RMS = math.sqrt(5 / 16)
 SINE_ERROR = 0.05
 # sin³(πx) = (3·sin πx − sin 3πx)/4 has 15 periods on [−5, 5], so 31 points are the Nyquist limit.
 # A kernel of fixed width interpolates poorly that close to it: the claim is judged from twice that.
-SINE_ROWS = 62
+LEAST_SINE_ROWS = 62
 
 
 def findings(studies: Sequence[StudyTables]) -> list[Finding]:
@@ -23,7 +23,7 @@ def findings(studies: Sequence[StudyTables]) -> list[Finding]:
 def _recovers_sine(study: StudyTables) -> Finding:
     scores = study.tables["scores"].iloc[0]  # The first model's.
     error, low, high = scores[["score", "score_low", "score_high"]].astype(float) / SINE_RMS
-    sparse = scores.n_train < SINE_ROWS
+    sparse = scores.n_train < LEAST_SINE_ROWS
     return Finding(
         claim="rls_fit",
         study=study.label,
@@ -38,8 +38,8 @@ def _recovers_sine(study: StudyTables) -> Finding:
         tolerance=f"at most {SINE_ERROR}",
         note=when(
             sparse,
-            f"Under {SINE_ROWS} points give fewer than four per period of sin 3πx; "
-            f"raise `data.rows` to {SINE_ROWS}.",
+            f"Under {LEAST_SINE_ROWS} points give fewer than four per period of sin 3πx; "
+            f"raise `data.rows` to {LEAST_SINE_ROWS}.",
         ),
         figure="fit",
         basis=study.label,

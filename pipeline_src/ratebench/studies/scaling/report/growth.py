@@ -21,8 +21,10 @@ from ratebench.report.words import (
 )
 from ratebench.studies.solver_names import PEER, SVM
 
-SOLVERS = {name: series_key(name, i) for i, name in enumerate(("cholesky", "cg", "nystrom", SVM))}
-SOLVERS[PEER] = LegendKey(PEER, INK, marker="D")
+SOLVER_KEYS = {
+    name: series_key(name, i) for i, name in enumerate(("cholesky", "cg", "nystrom", SVM))
+}
+SOLVER_KEYS[PEER] = LegendKey(PEER, INK, marker="D")
 _MEGABYTE = 1e6
 QUANTITIES = {"seconds": "time", "peak_bytes": "memory"}
 
@@ -44,7 +46,7 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> Chart | None:
             Panel("Time", partial(_draw_growth, sizes, "seconds")),
             Panel("Peak memory", partial(_draw_growth, sizes, "megabytes")),
         ],
-        [SOLVERS[solver] for solver in sizes.solver.unique()],
+        [SOLVER_KEYS[solver] for solver in sizes.solver.unique()],
         sizes[["solver", "n", "seconds", "seconds_low", "seconds_high", "peak_bytes"]],
     )
 
@@ -98,7 +100,7 @@ def repeats(rows: pd.DataFrame) -> str:
 def _draw_growth(sizes: pd.DataFrame, column: str, axes: Axes) -> None:
     for solver, rows in sizes.sort_values("n").groupby("solver", sort=False):
         if column == "seconds":
-            band(axes, rows.n, rows.seconds_low, rows.seconds_high, SOLVERS[solver])
-        axes.plot(rows.n, positive(rows[column]), **SOLVERS[solver].style)
+            band(axes, rows.n, rows.seconds_low, rows.seconds_high, SOLVER_KEYS[solver])
+        axes.plot(rows.n, positive(rows[column]), **SOLVER_KEYS[solver].style)
     log_axis(axes, "x", "training rows, n", log_limits(sizes.n))
     log_axis(axes, "y", column, log_limits(sizes[column]))

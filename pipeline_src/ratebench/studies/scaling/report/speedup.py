@@ -20,7 +20,7 @@ from ratebench.report.figures.chart import (
 )
 from ratebench.report.ratios import with_range
 from ratebench.report.words import listing, named, number, percent, sentences, when, whole
-from ratebench.studies.scaling.report.growth import SOLVERS, repeats
+from ratebench.studies.scaling.report.growth import SOLVER_KEYS, repeats
 from ratebench.studies.scaling.speedups import COLUMNS
 
 _IDEAL = LegendKey("ideal", GREY, DOTTED)
@@ -34,7 +34,7 @@ def strong_scaling(strong: pd.DataFrame) -> Chart | None:
         return None
     sizes = strong.groupby("solver").n.first()
     labelled = [
-        replace(SOLVERS[name], label=f"{name}, n = {whole(n)}") for name, n in sizes.items()
+        replace(SOLVER_KEYS[name], label=f"{name}, n = {whole(n)}") for name, n in sizes.items()
     ]
     return Chart(
         "speedup",
@@ -105,7 +105,7 @@ def second_worker(pairs: pd.DataFrame) -> Chart | None:
             repeats(pairs),
         ),
         [Panel("", partial(_draw_second_worker, pairs))],
-        [*(SOLVERS[solver] for solver in pairs.solver.unique()), _BASELINE],
+        [*(SOLVER_KEYS[solver] for solver in pairs.solver.unique()), _BASELINE],
         pairs,
     )
 
@@ -140,7 +140,7 @@ def weak_scaling(weak: pd.DataFrame) -> Chart | None:
             repeats(weak),
         ),
         [Panel("", partial(_draw_efficiency, weak))],
-        [*(SOLVERS[solver] for solver in weak.solver.unique()), *_source_keys(weak), _IDEAL],
+        [*(SOLVER_KEYS[solver] for solver in weak.solver.unique()), *_source_keys(weak), _IDEAL],
         weak,
     )
 
@@ -179,7 +179,7 @@ def _source_keys(rows: pd.DataFrame) -> list[LegendKey]:
 def _draw_workers(rows: pd.DataFrame, column: str, axes: Axes) -> None:
     """Draw a column against workers: measured points filled, predicted ones hollow on dashes."""
     for solver, own in rows.sort_values("workers").groupby("solver", sort=False):
-        key, measured = SOLVERS[solver], own[own.source == "measured"]
+        key, measured = SOLVER_KEYS[solver], own[own.source == "measured"]
         beyond = pd.concat([measured.tail(1), own[own.source == "predicted"]])
         axes.plot(beyond.workers, beyond[column], **replace(key, dashes=DASHED, hollow=True).style)
         band(axes, measured.workers, measured[f"{column}_low"], measured[f"{column}_high"], key)
@@ -200,7 +200,7 @@ def _draw_speedup(strong: pd.DataFrame, axes: Axes) -> None:
 def _draw_seconds(strong: pd.DataFrame, axes: Axes) -> None:
     baselines = strong.groupby("solver").baseline_seconds.first().dropna()
     for solver, seconds in baselines.items():
-        axes.axhline(seconds, **SOLVERS[solver].line(DASH_DOT).style)
+        axes.axhline(seconds, **SOLVER_KEYS[solver].line(DASH_DOT).style)
     _draw_workers(strong, "seconds", axes)
     log_axis(axes, "y", "seconds", log_limits(strong.seconds, strong.seconds_high, baselines))
 
@@ -208,8 +208,10 @@ def _draw_seconds(strong: pd.DataFrame, axes: Axes) -> None:
 def _draw_second_worker(pairs: pd.DataFrame, axes: Axes) -> None:
     axes.axhline(1, **_BASELINE.style)
     for solver, rows in pairs.groupby("solver"):
-        band(axes, rows.n, rows.absolute_speedup_low, rows.absolute_speedup_high, SOLVERS[solver])
-        axes.plot(rows.n, rows.absolute_speedup, **SOLVERS[solver].style)
+        band(
+            axes, rows.n, rows.absolute_speedup_low, rows.absolute_speedup_high, SOLVER_KEYS[solver]
+        )
+        axes.plot(rows.n, rows.absolute_speedup, **SOLVER_KEYS[solver].style)
     limits = log_limits([1, 2], pairs.absolute_speedup_low, pairs.absolute_speedup_high)
     log_axis(axes, "x", "training rows, n", log_limits(pairs.n))
     log_axis(axes, "y", "speedup of two workers", limits)
