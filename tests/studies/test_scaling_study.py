@@ -12,13 +12,13 @@ from distributed import get_task_stream
 from ratebench import InputError
 from ratebench.report.inputs import StudyTables
 from ratebench.rls.solvers import cholesky
+from ratebench.runtime import clusters
 from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.clusters import measurable_workers, open_workers
 from ratebench.runtime.store import DiskStore
 from ratebench.spec import parse
 from ratebench.studies import costs
 from ratebench.studies.scaling import memory, timing
-from ratebench.studies.scaling import study as scaling
 from ratebench.studies.scaling import tables as scaling_tables
 from ratebench.studies.scaling.bench import SAME_GRAPH_ON_ANY_CLUSTER, Bench
 from ratebench.studies.scaling.cells import overheads_key, plan, speedup_size
@@ -61,7 +61,7 @@ def test_counts_above_the_cores_are_predicted_and_never_measured(tmp_path, monke
     assert strong.absolute_speedup.tolist() == pytest.approx(expected.tolist())
     assert set(tables["second_worker.csv"].n) == ({200, 300} if cores > 1 else set())
 
-    monkeypatch.setattr(scaling, "open_workers", lambda _: pytest.fail("nothing is missing"))
+    monkeypatch.setattr(clusters, "open_workers", lambda _: pytest.fail("nothing is missing"))
     ScalingStudy(study, 0).compute(store)
 
 

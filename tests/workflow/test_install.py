@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def install(project, requirement):
-    """With the newest dependencies that the package allows, as users get them."""
+    """In a path with a space, with the newest dependencies that the package allows."""
     environment = project.path / "environment"
     project.run(["uv", "venv", "--python", sys.executable, environment])
     project.run(["uv", "pip", "install", "--compile", "--python", environment, requirement])

@@ -22,6 +22,8 @@ class WorkflowRun:
     """A job in a queue reads the workflow again, and then joins the run that submitted it."""
 
     def __init__(self) -> None:
+        # Snakemake puts this path into each job's shell command as it is, spaces and all.
+        sys.executable = shlex.quote(sys.executable)
         self.snapshot_numbers = count()
         self.is_joined = RUN_VARIABLE in os.environ
         if self.is_joined:
