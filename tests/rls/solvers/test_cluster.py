@@ -198,17 +198,21 @@ def test_rows_larger_than_a_graph_may_be_raise_no_warning(client, sample, monkey
 
 @pytest.mark.slow
 def test_a_factor_larger_than_one_workers_memory(sample):
-    """The factor takes 807 MB, and each worker's imports a third of its limit."""
-    n, limit = 13_700, 8 * 10**8
+    """The factor takes 813 MB, and each worker's imports a third of its limit.
+
+    Dask spills at 70% of the limit and restarts a worker at 95%. The small tiles let a row of
+    them and its copy fit between the two.
+    """
+    n, chunk_size, limit = 14_000, 512, 8 * 10**8
     X, y, _ = sample(n)
-    assert 4 * n * (n + 1024) > limit
+    assert 4 * n * (n + chunk_size) > limit
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=3, threads_per_worker=1, memory_limit=limit, **place) as cluster,
         Client(cluster) as client,
     ):
         workers = set(client.nthreads())
-        model = KernelRLS(1e-3, solver="cholesky").fit(X, y)
+        model = KernelRLS(1e-3, solver="cholesky", chunk_size=chunk_size).fit(X, y)
         assert set(client.nthreads()) == workers
     assert model.n_iter_ == 1  # So the factor was in double precision.
     fitted = rbf_kernel(X[::100], X) @ model.dual_coef_ + model.intercept_
