@@ -9,13 +9,13 @@ from pathlib import Path
 from types import GenericAlias
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, create_model, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from ratebench.config_file import read_config
 from ratebench.errors import InputError
 from ratebench.runtime.cluster_spec import Cluster, Local
 from ratebench.runtime.files import folded
-from ratebench.spec import Spec, parse
+from ratebench.spec import Spec, extend, parse
 from ratebench.studies.registry import KINDS
 
 
@@ -86,7 +86,7 @@ def _with_sections(*kinds: Any) -> type[Config]:
         )
         for kind in kinds
     }
-    return create_model("Config", __base__=Config, __doc__=Config.__doc__, **sections)
+    return extend(Config, "Config", Config.__doc__, sections)
 
 
 def parse_config(raw: Any) -> Config:

@@ -1,4 +1,4 @@
-"""95% intervals for means of positive numbers, their ratios, and scores over splits.
+"""95% intervals for means of positive numbers, their ratios, shares, and scores over splits.
 
 Risks are skewed, so the intervals are studentised bootstraps of the logarithm. A resample takes
 whole seeds: checkpoints of a curve, and strategies that shared their draws, stay paired.
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import betaincinv, ndtr, stdtrit
 
 from ratebench.magnitudes import root_mean_square
 
@@ -80,6 +80,14 @@ def percentile_interval(lows: np.ndarray, highs: np.ndarray, seeds: int) -> tupl
     tail = ndtr(stdtrit(seeds - 1, 0.025) * np.sqrt(seeds / (seeds - 1)))
     rank = max(int(tail * (len(lows) + 1)), 1)
     return float(np.sort(lows)[rank - 1]), float(np.sort(highs)[-rank])
+
+
+def share_interval(hits: np.ndarray) -> tuple[float, float, float]:
+    """The share of true values, with the exact low and high of Clopper and Pearson (1934)."""
+    k, n = int(hits.sum()), len(hits)
+    low = float(betaincinv(k, n - k + 1, 0.025)) if k else 0.0
+    high = float(betaincinv(k + 1, n - k, 0.975)) if k < n else 1.0
+    return k / n, low, high
 
 
 def at_least(values: np.ndarray, floor: float) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from ratebench.errors import InputError, suggest
 
@@ -37,6 +37,13 @@ class Spec(BaseModel):
 
 
 SpecT = TypeVar("SpecT", bound=Spec)
+
+
+def extend(base: type[SpecT], title: str, about: str | None, fields: dict[str, Any]) -> type[SpecT]:
+    """A section with more keys than `base`. Each field is a pair of its type and its default."""
+    # The class has no source, and pydantic would search every caller's for docstrings.
+    options = {"use_attribute_docstrings": False}
+    return create_model(title, __base__=base, __doc__=about, __cls_kwargs__=options, **fields)
 
 
 def parse(model: type[SpecT], raw: Any) -> SpecT:

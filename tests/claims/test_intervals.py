@@ -6,10 +6,23 @@ With 600 trials, a true 95% shows as 92.5% to 97.5% with probability 0.995.
 import numpy as np
 import pytest
 import ratebench
-from ratebench.intervals import log_contrast, mean_intervals, percentile_interval, resampled_means
+from ratebench.intervals import (
+    log_contrast,
+    mean_intervals,
+    percentile_interval,
+    resampled_means,
+    share_interval,
+)
 from ratebench.slopes import slope_weights
+from scipy.stats import binomtest
 
 TRIALS = 600
+
+
+@pytest.mark.parametrize(("k", "n"), [(0, 1), (1, 1), (0, 16), (1, 16), (117, 128), (128, 128)])
+def test_a_share_has_scipys_exact_interval(k, n):
+    expected = (k / n, *binomtest(k, n).proportion_ci())
+    assert share_interval(np.arange(n) < k) == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize("seeds", [16, 128])

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import sys
+from contextlib import redirect_stderr
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,12 @@ def run(file: Path | None, options: list[str]) -> None:
 
     options = list(map(located, ["", *options], options))
     arguments = ["--snakefile", str(workflow_directory() / "Snakefile")]
-    _, parsed = snakemake.cli.parse_args(arguments + options)
+    try:  # Snakemake names its profiles at each parse, and once is enough.
+        with redirect_stderr(io.StringIO()) as said:
+            _, parsed = snakemake.cli.parse_args(arguments + options)
+    except SystemExit:
+        sys.stderr.write(said.getvalue())
+        raise
     # Snakemake would take a FILE that follows the options for a target, and find nothing to do.
     for target in parsed.targets:
         if file is None and Path(target).suffix in (".yaml", ".yml", ".json"):

@@ -6,14 +6,14 @@ from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, create_model, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from ratebench.data.spec import Layout
 from ratebench.diffusion.compressors import Compression, Uncompressed
 from ratebench.diffusion.methods import METHODS, WIDEST, options_of
 from ratebench.diffusion.traits import Family, Method
 from ratebench.errors import InputError
-from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive, Spec
+from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive, Spec, extend
 
 Mu = Positive | Annotated[list[Positive], Field(min_length=1, max_length=100)] | Literal["tuned"]
 Offset = Annotated[float, Field(ge=0, le=1e15)]
@@ -109,7 +109,7 @@ def _keys_of(kind: str, method: Method) -> type[AnyStrategy]:
         if name not in (*family.model_fields, WIDEST)
     }
     own["kind"], title = (Literal[kind], ...), kind.title().replace("_", "")
-    return create_model(title, __base__=family, __doc__=getdoc(method.step), **own)
+    return extend(family, title, getdoc(method.step), own)
 
 
 class Custom(AnyStrategy):

@@ -7,7 +7,6 @@ from types import GenericAlias
 from typing import Any
 
 import pandas as pd
-from pydantic import create_model
 
 from ratebench.config import Config
 from ratebench.config_file import read_config
@@ -20,7 +19,7 @@ from ratebench.runtime.permissions import withheld_by, withholding
 from ratebench.runtime.provenance import provenance
 from ratebench.runtime.retired import latest_tables, retire_others
 from ratebench.runtime.tables import CLAIMS, read_tables, study_directory, table_files, write_tables
-from ratebench.spec import parse
+from ratebench.spec import extend, parse
 from ratebench.studies.findings import compute_claims, sections
 from ratebench.studies.registry import KINDS
 from ratebench.studies.stored import read_study
@@ -70,7 +69,7 @@ def redraw(file: Path) -> None:
 def _outline(raw: dict[str, Any]) -> Config:
     """A config with its studies left as written, since today's checks may refuse an old one."""
     unchecked: dict[str, Any] = dict.fromkeys(KINDS, (GenericAlias(dict, (str, Any)), {}))
-    return parse(create_model("Outline", __base__=Config, cluster=(Any, None), **unchecked), raw)
+    return parse(extend(Config, "Outline", None, unchecked | {"cluster": (Any, None)}), raw)
 
 
 def _read_studies(config: Config, tables_root: Path) -> dict[Path, StudyTables]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import binomtest
 
-from ratebench.intervals import geometric
+from ratebench.intervals import geometric, share_interval
 from ratebench.report.verdicts import Finding
 from ratebench.studies.diffusion.report.claims.judging import (
     PAPER,
@@ -102,7 +101,6 @@ def markov_coverage(sweep: Sweep) -> Iterator[Finding]:
     for cell in sweep.rows:
         if cell.cooperates and cell.decay == 1 and np.isfinite(cell.theory_asymptotic):
             risks = sweep.per_seed(cell, "risk_noisiest")[:, -1]
-            covered = binomtest(int((risks <= cell.theory_asymptotic / DELTA).sum()), len(risks))
             yield finding(
                 sweep,
                 MARKOV,
@@ -110,7 +108,7 @@ def markov_coverage(sweep: Sweep) -> Iterator[Finding]:
                 f"share of seeds under the bound at the noisiest node, δ = {DELTA}, "
                 f"{cell.strategy}{sweep.where(cell)}",
                 1 - DELTA,
-                (covered.statistic, *covered.proportion_ci()),
+                share_interval(risks <= cell.theory_asymptotic / DELTA),
                 Tolerance(1 - DELTA, 1.0, f"at least {1 - DELTA}"),
                 in_the_limit(cell),
             )
