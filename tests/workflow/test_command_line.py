@@ -69,6 +69,12 @@ def test_run_takes_its_file_after_the_options_too(project):
     assert not project.results.exists()
 
 
+def test_run_passes_on_snakemakes_complaint_about_an_option(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "--corse", "2"])
+    assert "unrecognized arguments: --corse" in capsys.readouterr().err
+
+
 def test_check_refuses_a_study_that_no_worker_here_could_hold(capsys, monkeypatch):
     monkeypatch.setattr(inventory, "MEMORY_LIMIT", 2 * 2**30)
     study = "rls: {big: {data: {dataset: sine, rows: 40000}, solver: cholesky, alpha: 1}}"
