@@ -28,13 +28,14 @@ from ratebench.runtime.teardown import QuietWhileClosing, close_leniently
 from ratebench.runtime.workers import await_workers, check_scheduler, failing_without_workers
 
 _DASK_SETTINGS = {
+    # This also drops Dask's eager return of freed memory to the system, which slows `cg`.
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     "distributed.scheduler.work-stealing-interval": "100ms",
     # Scheduler and workers share the cores, so what Dask does while idle slows the work.
+    # Its watch on memory stays as it is: with a slower one, full workers spill too late and die.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "5s",
-    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.scheduler.reuse-broadcast-comm": True,
     # Compiling a kernel holds the interpreter for longer than Dask expects.
     "distributed.admin.tick.limit": "10 minutes",

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelRLS
 from ratebench.kernels import expansion
 from ratebench.kernels.executor import ClusterExecutor, Executor, active_executor, using
+from ratebench.runtime.clusters import _DASK_SETTINGS
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -208,6 +209,7 @@ def test_a_factor_larger_than_one_workers_memory(sample):
     assert 4 * n * (n + chunk_size) > limit
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
+        dask.config.set(_DASK_SETTINGS),
         LocalCluster(n_workers=3, threads_per_worker=1, memory_limit=limit, **place) as cluster,
         Client(cluster) as client,
     ):
