@@ -1,5 +1,6 @@
 """Fixtures for every area."""
 
+import gc
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+
+def pytest_runtest_logfinish(nodeid):
+    """Collect the clients that failed to connect. Dask deadlocks if that happens to one while a
+    later test starts a cluster."""
+    if nodeid.startswith(("tests/runtime/test_clusters.py", "tests/runtime/test_queues.py")):
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

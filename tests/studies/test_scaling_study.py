@@ -373,6 +373,8 @@ def test_a_power_of_memory_is_fitted_to_peaks_that_count_all_pages():
 
 @pytest.mark.parametrize(("resident", "counted"), [(2**20, False), (2**24, True)])
 def test_pages_that_a_tiny_fit_touches_first_are_not_its_memory(monkeypatch, resident, counted):
-    monkeypatch.setattr(memory, "_resident_peak", iter([0, resident]).__next__)
-    peak = timing.weigh_alone(timing.Case("cholesky", 32, 8, 0.01, None, None, 0))["peak_bytes"]
+    monkeypatch.setattr(memory, "_resident_peak", iter([0, resident] * 5).__next__)
+    case = timing.Case("cholesky", 32, 8, 0.01, None, None, 0)
+    # The tracer also counts what other threads of the test process happen to allocate.
+    peak = min(timing.weigh_alone(case)["peak_bytes"] for _ in range(5))
     assert peak == resident if counted else 8 * 32**2 < peak < 2**18
