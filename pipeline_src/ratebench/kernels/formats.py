@@ -39,19 +39,26 @@ def upgrade(kind: type, stored: dict[str, Any], found: int) -> dict[str, Any]:
 
 def _from_format_1(kind: type, state: dict[str, Any]) -> None:
     """Format 2 adds parameters. These values do what format 1 did without them."""
-    added = {"alpha_per_target": False, "learn_limit": 2000, "class_weight": None}
-    for name in added.keys() & signature(kind).parameters:
-        state.setdefault(name, added[name])
+    _add_parameters(kind, state, alpha_per_target=False, learn_limit=2000, class_weight=None)
 
 
 def _from_format_2(kind: type, state: dict[str, Any]) -> None:
-    """Format 3 always has the length scales that the fit used, and deviations for variances."""
+    """Format 3 adds parameters, the kernel and scales in use, and deviations for variances."""
+    _add_parameters(kind, state, verbose=False, random_state=None, cache_size=200, shrinking=True)
+    if "selection_" in state:
+        state.setdefault("kernel_", state["kernel"])
+        state.setdefault("nu_", state["nu"])
     if "X_fit_" in state:
         given = state["length_scale"]
         state.setdefault("length_scale_", None if isinstance(given, str) else given)
     for name in ("signal", "noise"):
         if f"{name}_variance_" in state:
             state[f"{name}_std_"] = np.sqrt(state.pop(f"{name}_variance_"))
+
+
+def _add_parameters(kind: type, state: dict[str, Any], **added: Any) -> None:
+    for name in added.keys() & signature(kind).parameters:
+        state.setdefault(name, added[name])
 
 
 _UPGRADES: dict[int, Callable[[type, dict[str, Any]], None]] = {

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ratebench.errors import InputError
+from ratebench.kernels import progress
 from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.estimator import KernelEstimator, read_weights
 from ratebench.kernels.executor import Executor, active_executor
@@ -48,6 +49,7 @@ class KernelModel(KernelEstimator):
         max_iter: int = 1000,
         memory_limit: float | str | None = None,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.kernel = kernel
@@ -64,6 +66,7 @@ class KernelModel(KernelEstimator):
         self.max_iter = max_iter
         self.memory_limit = memory_limit
         self.random_state = random_state
+        self.verbose = verbose
 
     def _check_parameters(self) -> None:
         inputs.check_parameters(self, self.gamma)
@@ -123,12 +126,13 @@ class KernelModel(KernelEstimator):
         # The solvers see targets of size about 1, whose squares are in range.
         sizes = magnitude(system.targets, axis=0)
         system, solutions = replace(system, targets=system.targets / sizes), list[Solution]()
-        with self._resources() as (options, executor):
+        with self._resources() as (options, executor), progress.bar("fit", self.verbose):
             options = replace(options, keeps_posterior=self._gives_variance)
             for value in np.unique(alphas).tolist():
                 part = replace(system, targets=system.targets[:, alphas == value])
                 solutions += auto.solve_each(part, [value], options, executor)
                 auto.warn_if_short(solutions[-1], value, self.tol)
+                progress.note(f"{solutions[-1].solver}, residual {solutions[-1].residual:.1e}")
         self._adopt(rows, system, solutions, alphas, sizes.reshape(shape))
 
     def _adopt(

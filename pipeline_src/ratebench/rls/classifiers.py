@@ -49,6 +49,7 @@ class KernelRLSClassifier(ClassifierMixin, KernelModel):
         memory_limit: float | str | None = None,
         random_state: Any = 0,
         class_weight: Any = None,
+        verbose: bool = False,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
         self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
@@ -108,6 +109,7 @@ class KernelRLSClassifierCV(Searching, KernelRLSClassifier):
         cv: Any = None,
         learn_limit: int = 2000,
         class_weight: Any = None,
+        verbose: bool = False,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
         self.__dict__.update((name, value) for name, value in locals().items() if name != "self")

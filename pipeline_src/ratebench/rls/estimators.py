@@ -51,6 +51,7 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
     max_iter : the most iterations of cg.
     memory_limit : bytes, or text such as "4GB", over all workers; None for 80% of what they have.
     random_state : seeds the choice of pivots and centres.
+    verbose : whether to show a progress bar on standard error.
 
     Attributes
     ----------
@@ -207,6 +208,7 @@ class KernelRLSCV(Searching, KernelRLS):
         cv: Any = None,
         alpha_per_target: bool = False,
         learn_limit: int = 2000,
+        verbose: bool = False,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
         self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
