@@ -14,6 +14,7 @@ from ratebench.errors import InputError
 from ratebench.kernels import precomputed, radial, sparse, wide
 from ratebench.kernels.formulas import FORMULAS, is_wide, parameters_of, radial_entry_cost
 from ratebench.kernels.precomputed import PRECOMPUTED
+from ratebench.kernels.single import SingleKernel
 from ratebench.kernels.sparse import SparseRows
 
 MATERN = {0.5: radial.MATERN_12, 1.5: radial.MATERN_32, 2.5: radial.MATERN_52}
@@ -48,6 +49,15 @@ class Kernel:
     def on(self, rows: Any) -> "Kernel":
         """The same kernel, with the cost of its entries on these rows."""
         return replace(self, sparse_cost=rows.entry_cost if isinstance(rows, SparseRows) else None)
+
+    def in_single_precision(self, rows: Any) -> SingleKernel | None:
+        """A quicker and less exact kernel for these rows (n, d), with an estimate of its error.
+
+        Only a kernel of distance has one, and only on dense rows in memory.
+        """
+        if self._radial is None or not isinstance(rows, np.ndarray) or not rows.size:
+            return None
+        return SingleKernel.of(self._radial, float(self.gamma), rows)
 
     def as_centres(self, rows: Any) -> Any:
         """The columns of these rows that the kernel reads when they are its second argument."""

@@ -13,9 +13,9 @@ def writable(array: np.ndarray) -> np.ndarray:
     return np.require(array, requirements=("C", "W"))
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
+def aligned_zeros(*shape: int, dtype: type = np.float64) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
+    memory: np.ndarray = np.zeros(size + 16, dtype)
+    start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)

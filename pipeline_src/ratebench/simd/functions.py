@@ -4,6 +4,7 @@ import math
 
 from ratebench.simd.lanes import (
     Lanes,
+    add_to_exponent,
     exponent,
     fma,
     if_less,
@@ -20,6 +21,9 @@ _COS = tuple((-1) ** j / math.factorial(2 * j) for j in range(11))
 _LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # k·high is exact
 _ROUNDER = 1.5 * 2.0**52  # adding it drops the fraction
+_SINGLE_ROUNDER = 1.5 * 2.0**23
+# The quintic through (0, 1) that is nearest to 2⁻ʳ for |r| ≤ ½, in relative error.
+_HALF_POWER = (1.0, -0.693146978, 0.240222421, -0.0555073377, 0.00967151302, -0.00132647167)
 
 
 @inlined
@@ -33,6 +37,14 @@ def exp(x: Lanes) -> Lanes:
     k = fma(x, 1 / _LN2, _ROUNDER) - _ROUNDER
     r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, x))
     return polynomial(r, _EXP) * power_of_two(k)
+
+
+@inlined
+def half_to_the(x: Lanes) -> Lanes:
+    """2⁻ˣ = 2ᵏ·2⁻ʳ with |r| ≤ ½, in single precision and for x within ±120."""
+    shifted = _SINGLE_ROUNDER - x
+    r = x + (shifted - _SINGLE_ROUNDER)
+    return add_to_exponent(polynomial(r, _HALF_POWER), shifted)
 
 
 @inlined

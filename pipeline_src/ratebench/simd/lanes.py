@@ -1,11 +1,12 @@
-"""A numba type that holds `LANES` float64 values in vector registers.
+"""Numba types that hold `LANES` float64 values, or `SINGLES` float32 ones, in vector registers.
 
-LLVM's auto-vectoriser gives up on short loops over arrays that may alias, so kernels use this
-type instead. LLVM splits it over whatever registers the processor has. Only `total` mixes lanes, so
-a seed's result does not depend on its neighbours. Arrays are addressed as flat C-ordered memory.
+LLVM's auto-vectoriser gives up on short loops over arrays that may alias, so kernels use these
+types instead. LLVM splits them over whatever registers the processor has. Only `total` mixes lanes,
+so a seed's result does not depend on its neighbours. Arrays are addressed as flat C-ordered memory.
 """
 
 import operator
+import os
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -29,19 +30,29 @@ type_callable: Any = extending.type_callable
 
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 BITS = ir.VectorType(ir.IntType(64), LANES)
+_FOR_HOST = "NUMBA_CPU_NAME" not in os.environ
+SINGLES = 32 if _FOR_HOST and binding.get_host_cpu_features().get("avx512f") else 16
+"""The float32 values in one vector: two registers of AVX-512, or else two of AVX2."""
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, name: str, number: Any, vector: Any) -> None:
+        super().__init__(name)
+        self.number, self.vector = number, vector
 
 
-LANES_TYPE = _LanesType("Lanes")
+LANES_TYPE = _LanesType("Lanes", types.float64, VECTOR)
+_SINGLES_TYPE = _LanesType("Singles", types.float32, ir.VectorType(ir.FloatType(), SINGLES))
+
+
+def _lanes_of(number: Any) -> _LanesType:
+    return _SINGLES_TYPE if number == types.float32 else LANES_TYPE
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -75,7 +86,7 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
     numba notices edits to the function's own file only, and its cache is safe for processes that
     start together only with one entry per name.
     """
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), SINGLES
     function.__qualname__ += "_" + digest(code_key(function.__module__), processor)[:12]
     try:
         return _compile(function, cache=True, nogil=True, **options)
@@ -84,7 +95,7 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def _pack(builder: Any, scalars: list[Any]) -> Any:
-    vector = ir.Constant(VECTOR, ir.Undefined)
+    vector = ir.Constant(ir.VectorType(scalars[0].type, len(scalars)), ir.Undefined)
     for lane, scalar in enumerate(scalars):
         vector = builder.insert_element(vector, scalar, ir.IntType(32)(lane))
     return vector
@@ -92,10 +103,11 @@ def _pack(builder: Any, scalars: list[Any]) -> Any:
 
 def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     """The arguments as vectors; a number fills every lane."""
+    lanes = signature.return_type
     return [
         value
-        if kind == LANES_TYPE
-        else _pack(builder, [context.cast(builder, value, kind, types.float64)] * LANES)
+        if kind == lanes
+        else _pack(builder, [context.cast(builder, value, kind, lanes.number)] * lanes.vector.count)
         for kind, value in zip(signature.args, values, strict=True)
     ]
 
@@ -104,8 +116,8 @@ def _lanewise(function: Any, emit: Callable[..., Any], arity: int) -> Any:
     """Teach numba `function` on any mix of vectors and numbers that holds a vector."""
 
     def result(*kinds: Any) -> Any:
-        numeric = all(kind == LANES_TYPE or isinstance(kind, types.Number) for kind in kinds)
-        return LANES_TYPE if numeric and LANES_TYPE in kinds else None
+        others = {kind for kind in kinds if not isinstance(kind, types.Number)}
+        return others.pop() if others in ({LANES_TYPE}, {_SINGLES_TYPE}) else None
 
     typers = {
         1: lambda a: result(a),
@@ -130,8 +142,9 @@ def _operation(emit: Callable[..., Any], arity: int) -> Any:
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *vectors: Any) -> Any:
-        signature = ir.FunctionType(VECTOR, [VECTOR] * len(vectors))
-        symbol = f"llvm.{name}.v{LANES}f64"
+        vector = vectors[0].type
+        signature = ir.FunctionType(vector, [vector] * len(vectors))
+        symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
         function = cgutils.get_or_insert_function(builder.module, signature, symbol)
         return builder.call(function, vectors)
 
@@ -149,6 +162,12 @@ def _exponent(builder: Any, positive: Any) -> Any:
     return builder.fsub(builder.sitofp(biased, VECTOR), VECTOR([1023.0] * LANES))
 
 
+def _add_to_exponent(builder: Any, singles: Any, shifted: Any) -> Any:
+    bits = ir.VectorType(ir.IntType(32), SINGLES)
+    whole = builder.shl(builder.bitcast(shifted, bits), bits([23] * SINGLES))
+    return builder.bitcast(builder.add(builder.bitcast(singles, bits), whole), singles.type)
+
+
 _lanewise(operator.add, ir.IRBuilder.fadd, 2)
 _lanewise(operator.sub, ir.IRBuilder.fsub, 2)
 _lanewise(operator.mul, ir.IRBuilder.fmul, 2)
@@ -164,17 +183,20 @@ power_of_two = _operation(_power_of_two, 1)
 """2ᵏ for whole k within ±1022"""
 exponent = _operation(_exponent, 1)
 """⌊log₂ x⌋"""
+add_to_exponent = _operation(_add_to_exponent, 2)
+"""add_to_exponent(x, k + 1.5·2²³) = x·2ᵏ, for whole k and in single precision"""
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(builder.bitcast(array.data, VECTOR.as_pointer()), [values[1]])
+    vector = _lanes_of(signature.args[0].dtype).vector
+    return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [values[1]])
 
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     """A number in every lane."""
-    return LANES_TYPE(number), lambda *call: _vectors(*call)[0]
+    return _lanes_of(number)(number), lambda *call: _vectors(*call)[0]
 
 
 @intrinsic
@@ -182,17 +204,19 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """The vector at position `index` of the array, counted in vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        return builder.load(_address(context, builder, signature, values), align=alignment)
 
-    return LANES_TYPE(array, types.intp), emit
+    alignment = array.dtype.bitwidth // 8
+    return _lanes_of(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        builder.store(values[2], _address(context, builder, signature, values), align=alignment)
 
-    return types.none(array, types.intp, LANES_TYPE), emit
+    alignment = array.dtype.bitwidth // 8
+    return types.none(array, types.intp, _lanes_of(array.dtype)), emit
 
 
 @intrinsic
@@ -214,14 +238,14 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, by halving."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (sums,), width = values, LANES
+        (sums,), width = values, vector.vector.count
         while width := width // 2:
             mask = ir.VectorType(ir.IntType(32), width)
             halves = [mask(list(range(start, start + width))) for start in (0, width)]
             sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
         return builder.extract_element(sums, ir.IntType(32)(0))
 
-    return types.float64(LANES_TYPE), emit
+    return vector.number(vector), emit
 
 
 @intrinsic
@@ -229,10 +253,12 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
     """Σ coefficients[j]·xʲ for a tuple of coefficients, by Horner's rule, unrolled."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        terms = [_pack(builder, [c] * LANES) for c in cgutils.unpack_tuple(builder, values[1])]
+        numbers = cgutils.unpack_tuple(builder, values[1])
+        numbers = [context.cast(builder, c, coefficients.dtype, x.number) for c in numbers]
+        terms = [_pack(builder, [c] * x.vector.count) for c in numbers]
         value = terms.pop()
         while terms:
             value = _llvm("fmuladd")(builder, value, values[0], terms.pop())
         return value
 
-    return LANES_TYPE(x, coefficients), emit
+    return x(x, coefficients), emit
