@@ -1,35 +1,26 @@
 """Kernel regularized least squares as scikit-learn regressors."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from ratebench.data.units import fingerprints
-from ratebench.errors import InputError
-from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.functions import KernelFunction, loaded
-from ratebench.kernels.inputs import check_flag, check_positive
-from ratebench.kernels.precomputed import PRECOMPUTED
-from ratebench.kernels.sparse import as_matrix, wrap_sparse
+from ratebench.kernels.inputs import check_flag
 from ratebench.magnitudes import magnitude
-from ratebench.rls import inputs, variance
-from ratebench.rls.base import KernelModel
+from ratebench.rls import inputs
 from ratebench.rls.classifiers import KernelRLSClassifier
+from ratebench.rls.gaussian_process import GaussianProcess
 from ratebench.rls.search import Searching
-from ratebench.rls.solvers.system import Solution, System
 from ratebench.rls.splitting import Sample
 
 # Pickles of format 1 name this module as the classifier's: see `kernels.formats`.
 __all__ = ["KernelRLS", "KernelRLSCV", "KernelRLSClassifier"]
 
 
-class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
+class KernelRLS(MultiOutputMixin, RegressorMixin, GaussianProcess):
     """Kernel ridge regression: minimise Σᵢ wᵢ (yᵢ − f(xᵢ) − b)² + α‖f‖².
 
     It runs on the active `distributed.Client` if there is one, and in this process otherwise.
@@ -65,8 +56,6 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
     n_iter_, rank_ : the iterations or refinements, and the rank reached (0 for cholesky).
     """
 
-    _gives_variance = True
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit rows X (n, d) to targets y, (n,) or (n, t). X may also be sparse or lazy."""
         targets = self._read_targets(y)
@@ -74,89 +63,15 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, KernelModel):
         self.alpha_ = np.array(self.alpha, float)[()]
         return self
 
-    def predict(self, X: Any, return_std: bool = False, *, std_rank: int | None = None) -> Any:
-        """The fitted function at rows X: a lazy dask array if X is lazy.
-
-        With `return_std`, that and its standard deviation, without the noise, as NumPy arrays.
-        For an exact solver the deviation is exact too, and may cost a factorisation at each call;
-        `std_rank` approximates it from so many centres instead.
-        """
-        if not return_std:
-            return self._evaluate(X)
-        check_is_fitted(self)
-        if self.kernel == PRECOMPUTED:
-            problem = "needs k(x, x) of the new rows, which a precomputed kernel does not give"
-            raise InputError(problem, ("return_std",))
-        if not hasattr(self, "signal_std_"):
-            problem = "this model was stored without what its deviation needs; fit it again"
-            raise InputError(problem, ("return_std",))
-        if std_rank is not None:
-            check_positive("std_rank", std_rank, Integral)
-        mean = self._evaluate(X := loaded(X))
-        rows = self._scaled(self._read_rows(X, reset=False, lazy=False))
-        alphas, of_target = np.unique(self.alpha_, return_inverse=True)
-        variances = [self._variance(rows, *each, std_rank) for each in enumerate(alphas.tolist())]
-        relative = np.sqrt(np.column_stack(variances)[:, of_target.ravel()])
-        return mean, variance.times(self.signal_std_, relative).reshape(mean.shape)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², for targets of any size."""
         targets = inputs.as_numbers(loaded(y))
         predicted, sizes = loaded(self.predict(X)), magnitude(targets, axis=0)
         return r2_score(targets / sizes, predicted / sizes, sample_weight=loaded(sample_weight))
 
-    @property
-    def signal_variance_(self) -> Any:
-        return np.square(self.signal_std_)
-
-    @property
-    def noise_variance_(self) -> Any:
-        return np.square(self.noise_std_)
-
     def _read_targets(self, y: Any) -> np.ndarray:
         targets = validate_data(self, y=loaded(y), multi_output=True, y_numeric=True)
         return inputs.as_numbers(targets)
-
-    def _adopt(
-        self,
-        rows: Any,
-        system: System,
-        solutions: Sequence[Solution],
-        alphas: np.ndarray,
-        sizes: np.ndarray,
-    ) -> None:
-        super()._adopt(rows, system, solutions, alphas, sizes)
-        energies = np.zeros(len(alphas))
-        if self.solver_ == "nystrom":
-            for alpha, solution in zip(np.unique(alphas), solutions, strict=True):
-                energies[alphas == alpha] = solution.energy
-            self.posterior_ = np.array([solution.posterior for solution in solutions])
-        else:
-            coefficients = (self.dual_coef_ / sizes).reshape(system.n, -1)
-            energies = np.vecdot(system.centred_targets.T, coefficients.T).clip(0)
-            self.posterior_ = system.weights.copy()
-        # The likeliest s² is yᵀ(K + αW⁻¹)⁻¹y over the rows, less one for an intercept.
-        signal = np.sqrt(energies / max(system.n - system.has_intercept, 1))
-        if not signal.all() and len(set(fingerprints(as_matrix(system.rows)))) == 1:
-            signal[signal == 0] = np.inf  # One point says nothing of how far the target varies.
-        self.signal_std_ = signal.reshape(sizes.shape) * sizes
-        self.noise_std_ = variance.times(signal, np.sqrt(alphas)).reshape(sizes.shape) * sizes
-
-    def _variance(self, rows: Any, position: int, alpha: float, rank: int | None) -> np.ndarray:
-        """The variance at each row. `posterior_` has nystrom's factors by α, or else weights."""
-        centres, intercept = self._scaled(wrap_sparse(self.X_fit_)), bool(self.fit_intercept)
-        kernel, n = self._kernel().on(centres), len(centres)
-        if self.solver_ == "nystrom":
-            return variance.low_rank(kernel, centres, self.posterior_[position], rows, intercept)
-        chunk_size = int(self.chunk_size or default_chunk_size(n))
-        system = System(
-            np.zeros((n, 1)), self.posterior_, alpha, intercept, kernel, centres, chunk_size
-        )
-        with self._resources() as (options, executor):
-            if rank is not None:
-                return variance.approximate(system, rows, replace(options, rank=rank), executor)
-            iterations = self.n_iter_ if self.solver_ == "cg" else 0
-            return variance.exact(system, rows, iterations, options, executor)
 
 
 class KernelRLSCV(Searching, KernelRLS):
