@@ -50,19 +50,41 @@ def encode_new_rows(rows: NewRows, schema: Schema, layout: dict[str, Any]) -> tu
         with naming(file := Path(rows).expanduser()):
             found = read_any(file, options)
             if not isinstance(found, Libsvm):
-                return _encode(found, schema, options)
+                features, notes = _encode(found, schema, options)
+                return features, skipped_lines(found) + notes
             if isinstance(encoder := schema.encoder, SparseEncoder):
                 return encoder.transform(found.matrix[:, encoder.first :]), []
             return _encode(found.dense(), schema, options)
     given: Any = rows
     if isinstance(schema.encoder, SparseEncoder) and issparse(given):
         return schema.encoder.transform(given), []
-    given = given.toarray() if issparse(given) else given
-    frame = pd.DataFrame([given] if _is_one_row(given) else given).infer_objects()
+    if isinstance(given, np.ndarray) and isinstance(schema.encoder, Encoder):
+        names = [column.name for column in schema.encoder.columns]
+        given = pd.DataFrame(given, columns=names) if given.shape[1:] == (len(names),) else given
+    return _encode(as_raw_table(given), schema, options)
+
+
+def as_raw_table(rows: Any) -> RawTable:
+    """Rows that are in memory, as a table."""
+    rows = rows.toarray() if issparse(rows) else rows
+    frame = pd.DataFrame([rows] if _is_one_row(rows) else rows).infer_objects()
     if frame.empty:
         raise InputError("there are no rows to predict")
-    named = not isinstance(frame.columns, pd.RangeIndex)
-    return _encode(replace(from_frame(frame), named=named), schema, options)
+    return replace(from_frame(frame), named=not isinstance(frame.columns, pd.RangeIndex))
+
+
+def skipped_lines(raw: RawTable) -> list[str]:
+    """A sentence on the lines between rows that hold no row, as they shift the predictions."""
+    if not raw.has_lines:
+        return []
+    lines, said = raw.frame.index.to_numpy(), []
+    before = np.flatnonzero(np.diff(lines) > 1)
+    for i, cells in zip(before, raw.frame.iloc[before].to_numpy(), strict=True):
+        # A quoted cell may go on over several lines.
+        first, last = lines[i] + 1 + "".join(map(str, cells)).count("\n"), lines[i + 1] - 1
+        if first <= last:
+            said.append(f"{first}" if first == last else f"{first} to {last}")
+    return [f"Lines that are empty or comments get no prediction: {listing(said)}."] if said else []
 
 
 def with_test_file(
@@ -157,7 +179,7 @@ def _typed(
             raise InputError("it is a LIBSVM file, and the training file is not; save both alike")
         frame = raw.frame.reindex(columns=needed, fill_value=0.0)
     elif raw.named:
-        found = _matching(list(raw.frame.columns), needed, columns)
+        found = matching(list(raw.frame.columns), needed, columns)
         frame = raw.frame[found].set_axis(needed, axis=1)
     else:
         if raw.ends_empty and raw.frame.shape[1] < len(columns) and columns[-1] != target:
@@ -167,7 +189,7 @@ def _typed(
     return typed.assign(**{name: respelled(typed[name], known) for name, known in text.items()})
 
 
-def _matching(names: list[str], needed: list[str], columns: list[str]) -> list[str]:
+def matching(names: list[str], needed: list[str], columns: list[str]) -> list[str]:
     """The new rows' own name for each column that the model needs."""
     present, known = set(map(loose, names)), set(map(loose, columns))
     if absent := [repr(name) for name in needed if loose(name) not in present]:

@@ -16,7 +16,10 @@ from ratebench.data.prepare import Prepared, Source
 from ratebench.runtime.cells import Record
 from ratebench.saved import to_arrays
 from ratebench.studies.rls import selection
-from ratebench.studies.rls.cells import EXACT_STD_ROWS, MODEL_PREFIX, STD_RANK, Cell
+from ratebench.studies.rls.calibrating import calibrate
+from ratebench.studies.rls.cells import MODEL_PREFIX, Cell
+from ratebench.studies.rls.model import usual_std_rank
+from ratebench.studies.rls.probabilities import Calibration
 from ratebench.studies.rls.svm_search import class_scores
 
 CURVE_POINTS = 1001
@@ -29,18 +32,30 @@ def records(cell: Cell, source: Source, known: dict[str, Record]) -> Iterator[tu
         with _recorded() as record:
             chosen = selection.select(cell.model, data, cell.metric, cell.seed)
         yield selection_key, record | chosen
+    earlier = known.get(fit_keys[0], {})
     for refit, key in enumerate(fit_keys):
         if key not in known:
             estimator = selection.estimator(cell.model, data, cell.seed, chosen)
             record = _fit(estimator, _with_held_out_rows(data) if refit else data)
             record |= {} if refit else _predictions(estimator, data)
             record |= _curve(estimator, data) if cell.split == 1 and not refit else {}
-            arrays = to_arrays(estimator) if cell.split == 1 else {}
-            yield key, record | {MODEL_PREFIX + name: array for name, array in arrays.items()}
+            record |= _saved(estimator, data, cell.seed, earlier) if cell.split == 1 else {}
+            yield key, (earlier := record)
 
 
 def all_records(cell: Cell, source: Source, known: dict[str, Record]) -> dict[str, Record]:
     return dict(records(cell, source, known))
+
+
+def _saved(estimator: Any, data: Prepared, seed: int, earlier: Record) -> Record:
+    """The arrays of a model's file. A refit takes the calibration of the `earlier` fit."""
+    arrays = to_arrays(estimator)
+    if data.classes is not None:
+        stored = {name.removeprefix(MODEL_PREFIX): array for name, array in earlier.items()}
+        with warnings.catch_warnings(action="ignore"):  # The fit itself has given them.
+            found = Calibration.from_arrays(stored) or calibrate(estimator, data, seed)
+        arrays |= found.to_arrays()
+    return {MODEL_PREFIX + name: array for name, array in arrays.items()}
 
 
 def _with_held_out_rows(data: Prepared) -> Prepared:
@@ -111,5 +126,4 @@ def _curve(estimator: Any, data: Prepared) -> Record:
 
 
 def _with_std(estimator: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    rank = STD_RANK if len(estimator.dual_coef_) > EXACT_STD_ROWS else None
-    return estimator.predict(rows, return_std=True, std_rank=rank)
+    return estimator.predict(rows, return_std=True, std_rank=usual_std_rank(estimator))
