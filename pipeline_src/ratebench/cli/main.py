@@ -68,7 +68,31 @@ def _parser() -> argparse.ArgumentParser:
     add("clean", "remove the stored cells that none of the configs uses").add_argument(
         "files", type=Path, nargs="*", metavar="FILE", help=default
     )
+    _add_predict_arguments(add("predict", "predict the rows of a file with a saved model"))
     return parser
+
+
+def _add_predict_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "It writes one row for each row of ROWS: `predicted`, and then the `low` and `high` ends "
+        "of a new observation's interval, or the probability of each class."
+    )
+    add = parser.add_argument
+    add("model_file", type=Path, metavar="MODEL", help="a study's model.npz, or a saved estimator")
+    add("rows", type=Path, metavar="ROWS", help="a table, such as CSV, Excel or Parquet")
+    written = "a CSV or Parquet file (default: CSV on standard output)"
+    add("-o", "--output", type=Path, default=Path("-"), metavar="OUT", help=written)
+    add("--level", type=float, help="the chance that an interval holds its row (default: 0.95)")
+    slow = "do not approximate a large model's intervals; this can take minutes"
+    add("--exact", action="store_true", default=None, help=slow)
+    add = parser.add_argument_group("how ROWS is written, where it is not detected").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1250")
+    add("--separator", metavar="MARK", help="one character, tab or whitespace")
+    add("--decimal", metavar="MARK", help="a point or a comma")
+    named = "whether the first row names the columns"
+    add("--header", type=str.lower, choices=["true", "false"], help=named)
+    add("--skip-rows", type=int, metavar="N", help="the number of lines above the table")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
 def _dispatch(given: argparse.Namespace, options: list[str]) -> None:
@@ -76,6 +100,10 @@ def _dispatch(given: argparse.Namespace, options: list[str]) -> None:
         return init(given.directory)
     if given.command == "run":
         return run(given.file, options)
+    if given.command == "predict":
+        from ratebench.cli.predict import predict
+
+        return predict(**{name: value for name, value in vars(given).items() if name != "command"})
     if given.command == "report":
         from ratebench.jobs.reporting import redraw
 
