@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from ratebench import InputError, KernelRLS
+from ratebench import InputError, KernelRLS, KernelRLSCV
 from ratebench.rls import variance
 from ratebench.rls.solvers import tiled_factor
 from scipy.linalg import LinAlgWarning
+from scipy.sparse import csr_array
+from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics.pairwise import rbf_kernel
@@ -95,3 +97,42 @@ def test_it_is_refused_where_it_cannot_be_known(sample):
     del stored.signal_std_
     with pytest.raises(InputError, match="fit it again"):
         stored.predict(X, return_std=True)
+    with pytest.raises(InputError, match="fit it again"):
+        stored.predict_interval(X)
+
+
+@pytest.mark.parametrize("level", [0, 1, 95, np.nan, "0.9", None])
+def test_a_level_is_a_probability(sample, level):
+    X, y, _ = sample(20)
+    with pytest.raises(InputError, match="level: must lie between 0 and 1"):
+        KernelRLS().fit(X, y).predict_interval(X, level)
+
+
+def test_an_interval_has_the_noise_of_its_target_and_weight(sample):
+    X, y, at = sample(60)
+    targets, alphas, weights = np.column_stack([y, 50 * X[:, 0]]), [1.0, 0.1], 1.0 + np.arange(40)
+    model = KernelRLS(alphas).fit(X, targets)
+    for given in (None, weights):
+        low, high = model.predict_interval(at, 0.8, sample_weight=given)
+        for t, alpha in enumerate(alphas):
+            problem = rbf_kernel(X), rbf_kernel(at, X), targets[:, t], alpha, np.ones(60), True
+            signal, std = bordered(*problem)
+            spread = np.sqrt(std**2 + signal * alpha / (1 if given is None else given))
+            assert_allclose(
+                [low[:, t], high[:, t]], norm.interval(0.8, model.predict(at)[:, t], spread)
+            )
+
+
+def test_intervals_hold_their_share_of_new_observations(sample):
+    X, y, _ = sample(2200, features=1)
+    low, high = KernelRLSCV().fit(X[:200], y[:200]).predict_interval(X[200:])
+    assert np.mean((low < y[200:]) & (y[200:] < high)) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_a_rank_approximates_a_rough_kernel_too(sample, form):
+    """The 200 centres alone would overstate the median deviation by over a fifth."""
+    X, y, at = sample(600, features=2)
+    model = KernelRLS(0.01, "matern", nu=0.5).fit(form(X), y, 1.0 + np.arange(600) % 3)
+    exact, approximate = (model.predict(form(at), True, std_rank=m)[1] for m in (None, 200))
+    assert_allclose(approximate, exact, 0.03)
