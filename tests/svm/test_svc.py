@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelSVC, kernel_matrix
 from ratebench.kernels.executor import Executor, using
-from ratebench.svm import decomposition
+from ratebench.svm import decomposition, pairs
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import Matern
@@ -31,11 +31,17 @@ def sample(n, classes=2, seed=0, features=4):
     return X, labels, random.standard_normal((50, features))
 
 
+def shrink_sizes(patch, working_set):
+    for module in (decomposition, pairs):
+        patch.setattr(module, "WORKING_SET", working_set)
+    patch.setattr(pairs, "SMALL_CLASS", working_set // 2)
+
+
 @pytest.fixture
 def small_rounds(monkeypatch):
-    """So that a few hundred rows need rounds, shrinking and workers."""
-    monkeypatch.setattr(decomposition, "WORKING_SET", 48)
-    monkeypatch.setattr(decomposition, "PARALLEL_COST", 1e6)
+    """So that a few hundred rows need single precision, rounds, shrinking and workers."""
+    shrink_sizes(monkeypatch, 48)
+    monkeypatch.setattr("ratebench.svm.rows.PARALLEL_COST", 1e6)
 
 
 @pytest.mark.usefixtures("small_rounds")
@@ -80,7 +86,7 @@ def test_the_gap_is_below_tol_by_a_fresh_kernel_matrix(n, log_cost, seed, coarse
     X, y, _ = sample(n, seed=seed)
     X = X.round() if coarse else X  # Equal rows, with unequal labels too.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decomposition, "WORKING_SET", 32)
+        shrink_sizes(patch, 32)
         model = KernelSVC(10**log_cost, gamma=0.25).fit(X, y)
     signs, beta = 2.0 * y - 1, np.zeros(n)
     beta[model.support_] = model.dual_coef_[0]

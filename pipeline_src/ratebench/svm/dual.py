@@ -5,6 +5,11 @@ from typing import Self
 
 import numpy as np
 
+ROUNDING = 1e-14
+"""A gradient is uncertain by this fraction of its largest term, at least."""
+SUM_ROUNDING = 2e-16
+"""A gradient is uncertain by this fraction of the sum of its terms' sizes, at least."""
+
 
 @dataclass(frozen=True, eq=False)
 class Dual:

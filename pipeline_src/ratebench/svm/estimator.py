@@ -1,18 +1,17 @@
 """The kernel SVM as a scikit-learn classifier."""
 
-import sys
+import math
 import warnings
-from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ratebench.errors import InputError
-from ratebench.kernels.chunks import default_chunk_size, slices
+from ratebench.kernels import progress
 from ratebench.kernels.estimator import (
     KernelEstimator,
     labels_at,
@@ -20,20 +19,24 @@ from ratebench.kernels.estimator import (
     read_weights,
 )
 from ratebench.kernels.executor import active_executor
-from ratebench.kernels.expansion import Expansion
 from ratebench.kernels.functions import KernelFunction
 from ratebench.kernels.inputs import check_choice, check_flag, check_kernel, check_positive
 from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows, wrap_sparse
-from ratebench.svm import decomposition, voting
-from ratebench.svm.decomposition import DualSolution
+from ratebench.svm import pairs, voting
+from ratebench.svm.attributes import SvcAttributes, as_dense
+from ratebench.svm.machine import Settings
+from ratebench.svm.rows import KernelRows
+from ratebench.svm.solutions import Solutions
 
-HARD_MARGIN_STEPS = 3_000_000
-"""The least limit on the steps with C = ∞, where there may be no solution to reach."""
+MOST_STEPS = 30_000_000, 1000
+"""The limit on a pair's steps if max_iter is -1: the first number, or the second for each row."""
+HARD_MARGIN_STEPS = 3_000_000, 100
+"""The same limit with C = ∞, where there may be no solution to reach."""
 
 
-class KernelSVC(ClassifierMixin, KernelEstimator):
+class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
     """The support vector classifier: minimise ‖f‖²/2 + Σᵢ Cᵢ max(0, 1 − yᵢ(f(xᵢ) + b)).
 
     It solves the problem of scikit-learn's SVC, with one machine for each pair of classes. It runs
@@ -48,12 +51,17 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
     class_weight : None, "balanced", or a dict from label to weight.
     tol : the violation of optimality, or gap, at which the fit stops.
     degree, coef0, nu : as in KernelRLS, but coef0 is 0 by default, as in SVC.
-    max_iter : the most steps for each pair of classes, or -1 for no limit while C is finite.
+    max_iter : the most steps for each pair of classes, or -1 for a limit that few fits come near.
     decision_function_shape, break_ties : as in SVC.
+    cache_size : the megabytes in which columns of the kernel, or a factor of it, may be kept.
+    shrinking : whether to set aside, for a while, the rows whose coefficients rest at a bound.
+    verbose : whether to show a progress bar on standard error.
+    random_state : it has no effect, as in an SVC without probabilities: every fit is repeatable.
 
     Attributes
     ----------
-    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_ :
+    classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_,
+    fit_status_, probA_, probB_ :
         as in SVC. With a precomputed kernel, support_vectors_ holds the rows' numbers.
     gamma_ : the γ that was used.
     gap_, converged_ : the largest gap of any pair of classes, and whether it is below `tol`.
@@ -74,6 +82,10 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        verbose: bool | int = False,
+        random_state: Any = None,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
         self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
@@ -90,38 +102,33 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
         if len(np.unique(index[costs > 0])) < 2:
             raise InputError("must leave 2 or more classes a positive weight", ("sample_weight",))
         self.gamma_ = self._gamma(rows)
-        members = [np.flatnonzero((index == k) & (costs > 0)) for k in range(len(self.classes_))]
-        self._adopt(rows, members, self._solve_pairs(rows, members, costs))
+        order = np.flatnonzero(costs > 0)[np.argsort(index[costs > 0], kind="stable")]
+        sizes = np.bincount(index[order], minlength=len(self.classes_))
+        bar = progress.bar("KernelSVC", self.verbose, math.comb(len(sizes), 2), "pairs of classes")
+        with bar, active_executor() as executor:
+            by_class = KernelRows(self._kernel().on(rows), rows, order, executor)
+            found = pairs.solve(by_class, sizes, costs[order], self._settings(len(rows)))
+        self._adopt(rows, order, found)
         if not self.converged_:
-            warnings.warn(self._why_unconverged(), ConvergenceWarning, stacklevel=2)
+            warnings.warn(self._why_unconverged(len(rows)), ConvergenceWarning, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> Any:
         """Scores (n, classes) or (n, pairs); with two classes (n,), positive for the second."""
-        scores = self._pair_scores(X)
+        check_is_fitted(self)
         if len(self.classes_) == 2:
-            return scores[:, 0]
-        if self.decision_function_shape == "ovo":
-            return scores
-        return voting.ranking(scores, len(self.classes_))
+            return self._vote(X, voting.SCORES)[:, 0]
+        by_pair = self.decision_function_shape == "ovo"
+        return self._vote(X, voting.SCORES if by_pair else voting.RANKING)
 
     def predict(self, X: Any) -> Any:
         """The label with the most votes: a lazy dask array if X is lazy."""
-        scores, count = self._pair_scores(X), len(self.classes_)
-        if count == 2:
-            return labels_at(self.classes_, (scores[:, 0] >= 0).astype(int))
-        tally = voting.ranking if self.break_ties else voting.votes
-        return labels_at(self.classes_, tally(scores, count).argmax(axis=1))
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weight vector of each pair (pairs, d), for the linear kernel."""
-        if self.kernel != "linear":
-            raise AttributeError("coef_ exists only for the linear kernel")
         check_is_fitted(self)
-        owned = slices(self.n_support_.tolist())
-        terms = [self.support_vectors_[own].T @ self.dual_coef_[:, own].T for own in owned]
-        return voting.add_by_pair(terms).T
+        if len(self.classes_) == 2:
+            winners = self._vote(X, voting.SCORES) >= 0
+        else:
+            winners = self._vote(X, voting.BEST_RANKED if self.break_ties else voting.MOST_VOTES)
+        return labels_at(self.classes_, winners[:, 0].astype(int))
 
     def _check_parameters(self) -> None:
         kernel = self.kernel, self.gamma, self.degree, self.coef0, self.nu
@@ -133,14 +140,30 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
             check_positive("max_iter", self.max_iter, Integral)
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_flag("break_ties", self.break_ties)
+        check_positive("cache_size", self.cache_size)
+        for name in ("shrinking", "verbose"):  # SVC takes whole numbers for these too.
+            if not isinstance(value := getattr(self, name), Integral):
+                check_flag(name, value)
+        try:
+            check_random_state(self.random_state)
+        except ValueError as error:
+            raise InputError(f"{error}; give a whole number or None", ("random_state",)) from None
 
-    def _why_unconverged(self) -> str:
+    def _settings(self, rows: int) -> Settings:
+        least, per_row = HARD_MARGIN_STEPS if np.inf == self.C else MOST_STEPS
+        most = max(least, per_row * rows) if self.max_iter == -1 else int(self.max_iter)
+        return Settings(float(self.tol), most, 2**20 * self.cache_size, bool(self.shrinking))
+
+    def _why_unconverged(self, rows: int) -> str:
         cause, remedy = "where rounding set in", "Raise tol, lower C, or standardise the features"
         if self.n_iter_.max() == self.max_iter:
             cause = f"after max_iter={self.max_iter} steps"
             remedy = "Raise max_iter, lower C, or standardise the features"
         elif np.inf == self.C:
             cause, remedy = "with no margin between the classes in sight", "Give a finite C"
+        elif self.n_iter_.max() == (most := self._settings(rows).most_steps):
+            cause = f"after {most:,} steps"
+            remedy = "Lower C, standardise the features, or give a larger max_iter"
         return (
             f"KernelSVC stopped early, {cause}: the remaining gap is {self.gap_:.3g}, above "
             f"tol={self.tol:g}. {remedy}."
@@ -159,52 +182,26 @@ class KernelSVC(ClassifierMixin, KernelEstimator):
             variance = rows.var()
         return float(1 / (self.n_features_in_ * variance)) if variance > 0 else 1.0
 
-    def _solve_pairs(
-        self, rows: Any, members: list[np.ndarray], costs: np.ndarray
-    ) -> list[DualSolution]:
-        """Solve each pair of classes, with the first as +1. `members` lists each class's rows."""
-        endless = max(HARD_MARGIN_STEPS, 100 * len(rows)) if np.inf == self.C else sys.maxsize
-        most, solutions = endless if self.max_iter == -1 else int(self.max_iter), []
-        with active_executor() as executor:
-            everything = decomposition.KernelRows(self._kernel().on(rows), rows, executor)
-            for first, second in combinations(members, 2):
-                both = np.concatenate([first, second])
-                signs = np.repeat([1.0, -1.0], [len(first), len(second)])
-                if len(first) and len(second):
-                    solved = decomposition.solve(
-                        everything[both], signs, costs[both], self.tol, most
-                    )
-                else:  # A class with no weight loses every vote.
-                    solved = DualSolution(0 * signs, np.sign(len(first) - len(second)), 0.0, 0)
-                solutions.append(solved)
-        return solutions
-
-    def _adopt(self, rows: Any, members: list[np.ndarray], solutions: list[DualSolution]) -> None:
-        """Lay the coefficients out as SVC does: by class, with a row for each other class."""
-        count = len(members)
-        blocks = [np.zeros((count - 1, len(own))) for own in members]
-        for (i, j), solution in zip(combinations(range(count), 2), solutions, strict=True):
-            blocks[i][j - 1], blocks[j][i] = np.split(solution.beta, [len(members[i])])
-        self.n_support_ = np.array([block.any(axis=0).sum() for block in blocks], np.int32)
-        coefficients = np.hstack(blocks)
-        supports = coefficients.any(axis=0)
-        self.support_ = np.concatenate(members)[supports].astype(np.int32)
-        self.support_vectors_ = self._kept(rows[self.support_])
-        self.n_iter_ = np.array([solution.steps for solution in solutions])
-        self.gap_ = max(solution.gap for solution in solutions)
+    def _adopt(self, rows: Any, order: np.ndarray, found: Solutions) -> None:
+        """Keep the support vectors among the rows, which were solved in this order."""
+        supports = found.coefficients.any(axis=0)
+        self.n_support_ = np.diff(np.append(0, supports.cumsum())[found.starts]).astype(np.int32)
+        self.support_ = order[supports].astype(np.int32)
+        self.n_iter_ = found.steps
+        self.gap_ = float(found.gaps.max())
         self.converged_ = bool(self.gap_ < self.tol)
-        sign = -1.0 if count == 2 else 1.0  # Two classes score the second.
-        self.intercept_ = sign * np.array([solution.intercept for solution in solutions])
-        self.dual_coef_ = sign * coefficients[:, supports]
+        sign = -1.0 if len(self.classes_) == 2 else 1.0  # Two classes score the second.
+        self.intercept_ = sign * found.intercepts
+        # Fortran's order keeps each vector's coefficients together, as predictions read them.
+        coefficients = np.asfortranarray(found.coefficients[:, supports])
+        coefficients *= sign
+        self.support_vectors_ = self._kept(rows[self.support_])
+        self.dual_coef_ = coefficients
 
-    def _pair_scores(self, X: Any) -> Any:
-        """The score of each row for each pair of classes, (n, pairs)."""
-        check_is_fitted(self)
-        rows = self._read_rows(X, reset=False, lazy=True)
-        centres, zero = wrap_sparse(self.support_vectors_), np.zeros(len(self.dual_coef_))
-        kernel, size = self._kernel().on(centres), default_chunk_size(len(centres))
-        terms = [
-            Expansion(kernel, centres[own], self.dual_coef_[:, own].T, zero, size)(rows)
-            for own in slices(self.n_support_.tolist())
-        ]
-        return voting.add_by_pair(terms) + self.intercept_
+    def _vote(self, X: Any, answer: int) -> Any:
+        rows, centres = (
+            self._read_rows(X, reset=False, lazy=True),
+            wrap_sparse(self.support_vectors_),
+        )
+        ballot = voting.Ballot(self._kernel().on(centres), self.n_support_, self.intercept_, answer)
+        return ballot(rows, centres, as_dense(self.dual_coef_).T)

@@ -4,3 +4,7 @@ WORKING_SET = 1024
 """The rows in a working set. Their kernel matrix takes 8 MB, which stays in the cache."""
 PARALLEL_COST = 1e9
 """Flops below which a round through the scheduler takes longer than it saves."""
+SMALL_CLASS = 256
+"""Pairs of classes with at most so many rows each are solved together, in one compiled loop."""
+COSTLY_ENTRY = 300
+"""From so many flops for an entry of the kernel, its columns are worth keeping."""

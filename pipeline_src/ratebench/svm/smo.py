@@ -25,7 +25,7 @@ def solve(matrix: np.ndarray, dual: Dual, tol: float, most_steps: int) -> tuple[
     # The padding has both bounds at zero, so it is never chosen.
     table = aligned_zeros(7, matrix.shape[1])
     table[:5, :q] = dual.beta, dual.gradient, dual.lower, dual.upper, matrix.diagonal()
-    steps = _iterate(matrix, table, aligned_zeros(2, LANES), tol, most_steps)
+    steps = iterate(matrix, table, aligned_zeros(2, LANES), q, tol, most_steps)
     return table[0, :q], steps
 
 
@@ -47,12 +47,13 @@ def _set_barriers(table: np.ndarray, i: int) -> None:
 
 
 @kernel
-def _iterate(
-    matrix: np.ndarray, table: np.ndarray, scratch: np.ndarray, tol: float, most_steps: int
+def iterate(
+    matrix: np.ndarray, table: np.ndarray, scratch: np.ndarray, q: int, tol: float, most_steps: int
 ) -> int:
+    """Improve the first q columns of the table, which `solve` lays out, and return the steps."""
     beta, gradient, lower, upper, diagonal = table[0], table[1], table[2], table[3], table[4]
-    no_rise, no_fall, vectors = table[5], table[6], len(beta) // LANES
-    for k in range(len(beta)):
+    no_rise, no_fall, vectors = table[5], table[6], (q + LANES - 1) // LANES
+    for k in range(vectors * LANES):
         _set_barriers(table, k)
     i, j, step = 0, 0, 0.0
     for steps in range(most_steps):
