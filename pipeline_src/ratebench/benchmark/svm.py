@@ -1,13 +1,22 @@
-"""KernelSVC beside scikit-learn's SVC and scikit-learn-intelex, on standard normal data."""
+"""KernelSVC beside scikit-learn's SVC and scikit-learn-intelex.
 
+--images FOLDER gives the place of Fashion-MNIST's files, which is Debian's by default.
+"""
+
+import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, update_wrapper
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
+from ratebench.benchmark import svm_classes
 from ratebench.benchmark.solvers import SolverBench, run_cases
 from ratebench.runtime.launch import ONE_THREAD
+
+DEBIAN_IMAGES = Path("/usr/share/datasets/fashion-mnist")
 
 
 def peers(bench: SolverBench) -> None:
@@ -40,10 +49,24 @@ def large(bench: SolverBench) -> None:
     bench.report("peak memory in GB", ours.peak_bytes / 1e9)
 
 
+def classes(bench: SolverBench) -> None:
+    """200 classes of 6 rows, in CPU seconds on one thread"""
+    svm_classes.many_classes(bench)
+
+
+def images(bench: SolverBench, folder: Path = DEBIAN_IMAGES) -> None:
+    """12,000 Fashion-MNIST images with C = 10, in CPU seconds on one thread"""
+    svm_classes.images(bench, folder)
+
+
 CASES: dict[str, Callable[[SolverBench], None]] = {
-    case.__name__: case for case in (peers, workers, large)
+    case.__name__: case for case in (peers, classes, images, workers, large)
 }
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    run_cases("svm", __doc__, CASES, argv)
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--images", type=Path, default=DEBIAN_IMAGES)
+    own, others = parser.parse_known_args(argv)
+    in_folder = update_wrapper(partial(images, folder=own.images), images)
+    run_cases("svm", __doc__, CASES | {"images": in_folder}, others)
