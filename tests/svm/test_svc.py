@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelSVC, kernel_matrix
 from ratebench.kernels.executor import Executor, using
-from ratebench.svm import decomposition, pairs
+from ratebench.svm import decomposition
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import Matern
@@ -29,19 +29,6 @@ def sample(n, classes=2, seed=0, features=4):
     score = X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * random.standard_normal(n)
     labels = np.digitize(score, np.quantile(score, np.linspace(0, 1, classes + 1)[1:-1] ** 0.8))
     return X, labels, random.standard_normal((50, features))
-
-
-def shrink_sizes(patch, working_set):
-    for module in (decomposition, pairs):
-        patch.setattr(module, "WORKING_SET", working_set)
-    patch.setattr(pairs, "SMALL_CLASS", working_set // 2)
-
-
-@pytest.fixture
-def small_rounds(monkeypatch):
-    """So that a few hundred rows need single precision, rounds, shrinking and workers."""
-    shrink_sizes(monkeypatch, 48)
-    monkeypatch.setattr("ratebench.svm.rows.PARALLEL_COST", 1e6)
 
 
 @pytest.mark.usefixtures("small_rounds")
@@ -82,7 +69,7 @@ def test_it_gives_the_solution_of_svc(ours, theirs, classes):
 
 @settings(max_examples=25)
 @given(st.integers(4, 400), st.floats(-3, 2), st.integers(0, 99), st.booleans())
-def test_the_gap_is_below_tol_by_a_fresh_kernel_matrix(n, log_cost, seed, coarse):
+def test_the_gap_is_below_tol_by_a_fresh_kernel_matrix(shrink_sizes, n, log_cost, seed, coarse):
     X, y, _ = sample(n, seed=seed)
     X = X.round() if coarse else X  # Equal rows, with unequal labels too.
     with pytest.MonkeyPatch.context() as patch:
@@ -191,6 +178,10 @@ def test_unscaled_features_end_and_the_gap_covers_the_exact_one(unit, converges)
         {"class_weight": [1]},
         {"max_iter": 0},
         {"kernel": "rbg"},
+        {"cache_size": 0},
+        {"shrinking": "no"},
+        {"verbose": "yes"},
+        {"random_state": "seed"},
     ],
 )
 def test_a_bad_parameter_is_named(settings):

@@ -7,11 +7,12 @@ the part in the row's own class serves every pair that the class is in.
 
 import numpy as np
 
+from ratebench.simd.arrays import LANES
 from ratebench.simd.lanes import kernel
 from ratebench.svm.dual import Dual
 from ratebench.svm.rows import KernelRows
 
-BATCH = 96
+BATCH = 48
 """The columns that a round adds: enough for a quick matrix product, and few that go unused."""
 BATCH_SHARE = 0.25
 """A batch may also be this share of the columns so far, so that many take few rounds."""
@@ -66,8 +67,9 @@ class PairColumns:
         return True
 
     def matrix(self, slots: np.ndarray) -> np.ndarray:
-        """The kernel among the rows of these slots, in double precision."""
-        matrix, rows = np.empty((len(slots), len(slots))), self.kept[slots]
+        """The kernel among the rows of these slots, in double precision and padded for SMO."""
+        rows = np.pad(self.kept[slots], (0, -len(slots) % LANES)).astype(np.uintp)
+        matrix = np.empty((len(slots), len(rows)))
         _gather(self._table, slots, rows, matrix)
         return matrix
 

@@ -61,7 +61,7 @@ class Ascent:
             if len(dual) <= WORKING_SET:
                 matrix = rows.matrix() if matrix is None else matrix
                 beta = self._smo(matrix, dual, self.goal(dual, tol), 100 * WORKING_SET)
-                dual.gradient[:] -= matrix @ (beta - dual.beta)
+                dual.gradient[:] -= matrix[:, : len(dual)] @ (beta - dual.beta)
                 dual.beta[:] = beta
             elif (
                 self._shrinking
@@ -122,6 +122,7 @@ class Ascent:
         beta, steps = smo.solve(matrix, dual, tol, min(most, self.most_steps - self.steps))
         self.steps += max(steps, 1)  # So even rounds that change nothing come to an end.
         if steps == most and self.steps < self.most_steps:
+            matrix = matrix[:, : len(dual)]
             moved = replace(dual, beta=beta, gradient=dual.gradient - matrix @ (beta - dual.beta))
             self._credit += SMO_FLOPS * steps * len(dual)
             self._credit -= newton.improve(

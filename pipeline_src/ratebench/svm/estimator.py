@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ratebench.errors import InputError
 from ratebench.kernels import progress
+from ratebench.kernels.chunks import chunk_slices
 from ratebench.kernels.estimator import (
     KernelEstimator,
     labels_at,
@@ -179,7 +180,9 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
         if isinstance(rows, SparseRows):
             variance = rows.matrix.power(2).mean() - rows.matrix.mean() ** 2
         else:
-            variance = rows.var()
+            mean = rows.mean()  # This is rows.var(), with no copy of all the rows.
+            deviations = (rows[some] - mean for some in chunk_slices(len(rows), 256))
+            variance = sum(np.vdot(block, block) for block in deviations) / rows.size
         return float(1 / (self.n_features_in_ * variance)) if variance > 0 else 1.0
 
     def _adopt(self, rows: Any, order: np.ndarray, found: Solutions) -> None:

@@ -14,6 +14,7 @@ from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.matrix import multiply_rows
 from ratebench.kernels.single import SingleKernel
+from ratebench.svm import smo
 from ratebench.svm.sizes import PARALLEL_COST
 
 TILE = 1024
@@ -67,8 +68,8 @@ class KernelRows:
         return self.kernel.diagonal(self.values)
 
     def matrix(self) -> np.ndarray:
-        """K[rows, rows], made in this process."""
-        return self.kernel(values := loaded(self.values), values).astype(float, copy=False)
+        """K[rows, rows], made in this process, as doubles and with its columns padded for SMO."""
+        return smo.padded(self.kernel(values := loaded(self.values), values))
 
     def columns(self, others: "KernelRows") -> np.ndarray:
         """K[rows, others], in the kernel's precision."""

@@ -17,11 +17,18 @@ LEAST_CURVATURE = 1e-12
 """The value of aᵢⱼ between equal rows, and where the kernel is not positive definite."""
 
 
+def padded(matrix: np.ndarray) -> np.ndarray:
+    """A square matrix as doubles, with columns added until its rows are whole vectors."""
+    if not (padding := -len(matrix) % LANES):
+        return matrix.astype(float, copy=False)
+    out = np.empty((len(matrix), len(matrix) + padding))
+    out[:, :-padding], out[:, -padding:] = matrix, 0
+    return out
+
+
 def solve(matrix: np.ndarray, dual: Dual, tol: float, most_steps: int) -> tuple[np.ndarray, int]:
-    """The new β (q,), and the steps taken. `matrix` is K (q, q), and its columns may be padded."""
+    """The new β (q,), and the steps taken. `matrix` is K (q, q), with its columns padded."""
     q = len(dual)
-    if padding := -matrix.shape[1] % LANES:
-        matrix = np.pad(matrix, ((0, 0), (0, padding)))
     # The padding has both bounds at zero, so it is never chosen.
     table = aligned_zeros(7, matrix.shape[1])
     table[:5, :q] = dual.beta, dual.gradient, dual.lower, dual.upper, matrix.diagonal()
