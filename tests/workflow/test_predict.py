@@ -88,6 +88,14 @@ def test_gaps_and_lines_without_a_row_are_named(predict):
     ]
 
 
+def test_a_first_row_with_few_values_is_not_taken_for_a_title(predict):
+    Path("bare.csv").write_text("?,,\n1,2,b\n3,4,a\n")
+    with pytest.raises(SystemExit, match=r"--skip-rows: .*line 1 could be a title or a row"):
+        predict("kind.npz bare.csv")
+    for skipped in (0, 1):
+        assert len(predict(f"kind.npz bare.csv --skip-rows {skipped}")[0]) == 3 - skipped
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -26,6 +26,7 @@ BROKEN_PIPE = 141
 def predict(model_file: Path, rows: Path, output: Path, **options: Any) -> None:
     """The options are those of `Model.predict_table`, or None where the user gave none."""
     options = {name: value for name, value in options.items() if value is not None}
+    model_file, rows, output = (path.expanduser() for path in (model_file, rows, output))
     if output not in STANDARD_OUTPUT:
         _check_output(output, {"model": model_file, "input": rows})
     with _in_the_commands_words():

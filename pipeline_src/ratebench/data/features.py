@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ratebench.data.columns import typed_columns
+from ratebench.data.every_row import read_every_row, skipped_lines
 from ratebench.data.files import naming
-from ratebench.data.formats import read_any
 from ratebench.data.libsvm import Libsvm
-from ratebench.data.new_rows import NewRows, as_raw_table, matching, skipped_lines
+from ratebench.data.new_rows import NewRows, as_raw_table, matching
 from ratebench.data.raw import RawTable, unique_names
 from ratebench.data.spec import Layout, TableOptions
 from ratebench.errors import InputError
@@ -27,7 +27,7 @@ def read_features(rows: NewRows, estimator: Any, layout: dict[str, Any]) -> tupl
     if not isinstance(rows, str | os.PathLike):
         return _features(as_raw_table(rows), estimator, options)
     with naming(file := Path(rows).expanduser()):
-        if isinstance(found := read_any(file, options), Libsvm):
+        if isinstance(found := read_every_row(file, options), Libsvm):
             raise InputError(
                 "a saved estimator does not say whether its LIBSVM features count from 0 or 1; "
                 "save the rows as CSV, or fit the model in an rls study"

@@ -14,6 +14,7 @@ from scipy.sparse import issparse, vstack
 
 from ratebench.data.columns import find_column, respelled, typed_columns
 from ratebench.data.encoder import Encoder, TextColumn, describe_gaps, listing
+from ratebench.data.every_row import read_every_row, skipped_lines
 from ratebench.data.files import naming
 from ratebench.data.formats import from_frame, read_any
 from ratebench.data.header import loose
@@ -48,7 +49,7 @@ def encode_new_rows(rows: NewRows, schema: Schema, layout: dict[str, Any]) -> tu
     options = parse(TableOptions, parse(Layout, layout).model_dump() | {"missing": schema.missing})
     if isinstance(rows, str | os.PathLike):
         with naming(file := Path(rows).expanduser()):
-            found = read_any(file, options)
+            found = read_every_row(file, options)
             if not isinstance(found, Libsvm):
                 features, notes = _encode(found, schema, options)
                 return features, skipped_lines(found) + notes
@@ -71,20 +72,6 @@ def as_raw_table(rows: Any) -> RawTable:
     if frame.empty:
         raise InputError("there are no rows to predict")
     return replace(from_frame(frame), named=not isinstance(frame.columns, pd.RangeIndex))
-
-
-def skipped_lines(raw: RawTable) -> list[str]:
-    """A sentence on the lines between rows that hold no row, as they shift the predictions."""
-    if not raw.has_lines:
-        return []
-    lines, said = raw.frame.index.to_numpy(), []
-    before = np.flatnonzero(np.diff(lines) > 1)
-    for i, cells in zip(before, raw.frame.iloc[before].to_numpy(), strict=True):
-        # A quoted cell may go on over several lines.
-        first, last = lines[i] + 1 + "".join(map(str, cells)).count("\n"), lines[i + 1] - 1
-        if first <= last:
-            said.append(f"{first}" if first == last else f"{first} to {last}")
-    return [f"Lines that are empty or comments get no prediction: {listing(said)}."] if said else []
 
 
 def with_test_file(

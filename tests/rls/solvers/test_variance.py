@@ -131,7 +131,7 @@ def test_intervals_hold_their_share_of_new_observations(sample):
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 def test_a_rank_approximates_a_rough_kernel_too(sample, form):
-    """The 200 centres alone would overstate the median deviation by over a fifth."""
+    """The 200 centres alone would overstate the median deviation by 14%."""
     X, y, at = sample(600, features=2)
     model = KernelRLS(0.01, "matern", nu=0.5).fit(form(X), y, 1.0 + np.arange(600) % 3)
     exact, approximate = (model.predict(form(at), True, std_rank=m)[1] for m in (None, 200))
