@@ -54,12 +54,13 @@ def test_more_rows_than_a_working_set_reach_the_optimum_in_few_steps(settings, u
     assert model.n_iter_[0] <= 100_000
 
 
-def test_a_fit_that_rounding_stops_still_classifies():
+@pytest.mark.parametrize("settings", [(1000, "linear"), (1, "poly", "auto")], ids=str)
+def test_a_fit_that_rounding_stops_still_classifies(settings):
     random = np.random.default_rng(0)
     X = np.column_stack([random.integers(18, 70, 1200), 1000 * random.integers(15, 150, 1200)])
     y = X @ [0.1, 2.5e-5] + 0.3 * random.standard_normal(1200) > 6.5
     with pytest.warns(ConvergenceWarning, match="rounding"):
-        model = KernelSVC(1000, "linear").fit(X, y)
+        model = KernelSVC(*settings, degree=2).fit(X, y)
     assert model.score(X, y) > 0.93
     assert model.fit_status_ == 1
 

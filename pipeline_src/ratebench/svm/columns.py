@@ -14,8 +14,8 @@ from ratebench.svm.rows import KernelRows
 
 BATCH = 48
 """The columns that a round adds: enough for a quick matrix product, and few that go unused."""
-BATCH_SHARE = 0.25
-"""A batch may also be this share of the columns so far, so that many take few rounds."""
+KEPT_SHARE, ROW_SHARE = 0.25, 0.02
+"""A batch is also at least these shares of the columns so far and of the rows, to save rounds."""
 
 
 class ClassColumns:
@@ -51,8 +51,8 @@ class PairColumns:
 
     def add_violators(self, dual: Dual) -> bool:
         """Add the columns of the worst violators in each direction, unless they do not fit."""
-        half, intercept = max(BATCH, int(BATCH_SHARE * len(self.kept))) // 2, dual.intercept
-        chosen = []
+        half = int(max(BATCH, KEPT_SHARE * len(self.kept), ROW_SHARE * len(dual))) // 2
+        intercept, chosen = dual.intercept, []
         for violation in (dual.rising - intercept, intercept - dual.falling):
             violation[self.kept] = -np.inf
             wrong = np.flatnonzero(violation >= 0)

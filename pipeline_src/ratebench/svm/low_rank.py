@@ -48,11 +48,11 @@ def factorise(rows: KernelRows, cost: float, most_rank: int) -> np.ndarray | Non
     return None
 
 
-def solve(factor: np.ndarray, signs: np.ndarray, dual: Dual) -> np.ndarray | None:
-    """β for the kernel LLᵀ and the bounds of `dual`, or None if rounding spoils the first stage."""
+def solve(factor: np.ndarray, signs: np.ndarray, dual: Dual) -> np.ndarray:
+    """β for the kernel LLᵀ and the bounds of `dual`, from the last stage that rounding spares."""
     # As Σβ = 0, centring L changes only b, and keeps b apart from w.
     features = np.vstack([factor - factor.mean(axis=1, keepdims=True), np.ones(len(signs))])
-    unknowns, beta, solved = np.zeros(len(features)), np.zeros(len(signs)), None
+    unknowns, beta, solved = np.zeros(len(features)), np.zeros(len(signs)), dual.beta
     for sigma in STAGES * (dual.upper - dual.lower).max():
         try:
             beta = _stage(features, unknowns, beta + sigma * signs, sigma, dual)

@@ -20,6 +20,8 @@ PATIENCE = 10
 LEAST_PATIENCE = 20_000
 ROUGH_PATIENCE = 4
 """Single precision may take so many times those steps."""
+LEGIBLE = 0.5
+"""A bound on the scores' rounding below which it hardly changes a prediction."""
 SMALL_RANK = 64
 """A factor of this rank is always allowed, whatever the cache and the steps so far."""
 
@@ -73,7 +75,7 @@ class Machine:
     def solve(self) -> Solution:
         """Finish in double precision."""
         ascent, dual, settings = self._ascent, self._dual, self._settings
-        patience, factorised = self._patience, False
+        patience, factor = self._patience, None
         while True:
             ascent.most_steps = min(max(patience, ascent.steps), settings.most_steps)
             self._confirm()
@@ -83,13 +85,17 @@ class Machine:
             gap = dual.gap + ascent.rounding(dual)
             if gap < settings.tol or ascent.steps == settings.most_steps:
                 break
-            if not factorised and (factorised := self._solve_by_factor(patience)):
-                patience = ascent.steps + patience
+            if factor is None and (factor := self._factorise(patience)) is not None:
+                self._jump(factor)
+                patience += ascent.steps
             elif ascent.steps < ascent.most_steps:  # Rounding has stopped it.
                 break
             else:
                 patience *= 4
-        return Solution(dual.beta, dual.intercept, gap, ascent.steps)
+        found = Solution(dual.beta, dual.intercept, gap, ascent.steps)
+        if factor is None or (rounding := ascent.rounding(dual)) < max(2 * LEGIBLE, settings.tol):
+            return found
+        return self._less_noisy(factor, found, rounding)
 
     def _confirm(self) -> None:
         """Compute in double precision each doubtful gradient that could set the gap or b."""
@@ -103,17 +109,37 @@ class Machine:
         dual.gradient[some] = self._signs[some] - self._rows[some].times(self._rows, dual.beta)
         doubt[some] = 0
 
-    def _solve_by_factor(self, steps: int) -> bool:
-        """Whether K has a factor that takes no longer than so many steps. If so, it is used."""
-        rows, dual, n = self._rows, self._dual, len(self._rows)
+    def _factorise(self, steps: int) -> np.ndarray | None:
+        """A factor of K, if it has one that fits and takes no longer than so many steps."""
+        n = len(self._rows)
         affordable = low_rank.affordable_rank(n, SMO_FLOPS * steps * min(n, WORKING_SET))
         fitting = int(self._settings.cache_bytes / (3 * 8 * n))  # The method holds three copies.
         most_rank = max(min(affordable, fitting), SMALL_RANK)
-        if (factor := low_rank.factorise(rows, self._costs.max(), most_rank)) is None:
-            return False
-        if (beta := low_rank.solve(factor, self._signs, dual)) is not None:
-            new = replace(dual, beta=beta, gradient=self._signs - rows.times(rows, beta))
-            # Twice the objective is βᵀ(y + g). It can fall if K is not positive definite.
-            if beta @ (self._signs + new.gradient) > dual.beta @ (self._signs + dual.gradient):
-                dual.beta[:], dual.gradient[:], self._doubt[:] = beta, new.gradient, 0
-        return True
+        return low_rank.factorise(self._rows, self._costs.max(), most_rank)
+
+    def _by_factor(self, factor: np.ndarray, costs: np.ndarray) -> Dual:
+        """The solution for these costs, with gradients from K itself."""
+        dual = Dual.at_zero(self._signs, costs)
+        dual.beta[:] = low_rank.solve(factor, self._signs, dual)
+        dual.gradient[:] -= self._rows.times(self._rows, dual.beta)
+        return dual
+
+    def _jump(self, factor: np.ndarray) -> None:
+        """Go to the factor's solution, unless it is worse, as it can be if K is indefinite."""
+        old, new = self._dual, self._by_factor(factor, self._costs)
+        # Twice the dual objective is βᵀ(y + g).
+        if new.beta @ (self._signs + new.gradient) > old.beta @ (self._signs + old.gradient):
+            old.beta[:], old.gradient[:], self._doubt[:] = new.beta, new.gradient, 0
+
+    def _less_noisy(self, factor: np.ndarray, found: Solution, rounding: float) -> Solution:
+        """The solution for a C at which rounding leaves the scores legible, if it is better."""
+        calm = self._by_factor(factor, self._costs * LEGIBLE / rounding)
+        if self._primal(calm) >= self._primal(self._dual):
+            return found
+        gap = replace(calm, lower=self._dual.lower, upper=self._dual.upper).gap + rounding
+        return Solution(calm.beta, calm.intercept, gap, found.steps)
+
+    def _primal(self, dual: Dual) -> float:
+        """βᵀKβ/2 + Σ Cᵢ max(0, 1 − yᵢ(Kβ + b)ᵢ), where Kβ = y − g."""
+        hinges = (self._signs * (dual.gradient - dual.intercept)).clip(min=0)
+        return float(dual.beta @ (self._signs - dual.gradient) / 2 + self._costs @ hinges)
