@@ -71,3 +71,12 @@ def test_every_fit_has_a_limit_on_its_steps(monkeypatch):
     with pytest.warns(ConvergenceWarning, match="after 200 steps.*larger max_iter"):
         model = KernelSVC(1e4).fit(X, np.arange(100) % 2)
     assert model.n_iter_[0] == 200
+
+
+def test_classes_that_the_features_do_not_tell_apart_end_soon():
+    """The best f is zero, so every row of the larger class lies on the margin."""
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((1200, 2)).round(), random.random(1200) < 0.2
+    model = KernelSVC(1e5, "poly", degree=2, coef0=1).fit(X, y)
+    assert primal_and_dual(model, X, y) == pytest.approx([2e5 * y.sum()] * 2, rel=1e-3)
+    assert model.n_iter_[0] <= 100_000

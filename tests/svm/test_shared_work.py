@@ -3,6 +3,7 @@
 import tracemalloc
 from itertools import combinations
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -133,6 +134,7 @@ def test_shrinking_can_be_turned_off(monkeypatch, shrinking):
 @pytest.mark.parametrize("features", [3, 100])
 def test_threads_give_the_solution_too(monkeypatch, features):
     monkeypatch.setattr("ratebench.svm.rows.PARALLEL_COST", 2e5)
+    monkeypatch.setattr("ratebench.svm.rows.GRAPH_BYTES", 2000)
     monkeypatch.setattr(voting, "PARALLEL_COST", 0)
     X, y = clouds([130, 100, 70], features, spread=features**-0.5)
     with using(Executor(2)):
@@ -148,3 +150,18 @@ def test_verbose_counts_the_pairs(capsys, verbose):
     shown = capsys.readouterr()
     assert not shown.out
     assert "6/6" in shown.err if verbose else not shown.err
+
+
+@pytest.mark.parametrize("form", ["matrix", "lazy matrix", "sparse"])
+def test_small_pairs_read_every_form_of_the_rows(monkeypatch, form):
+    monkeypatch.setattr(small_pairs, "GROUP_ROWS", 20)
+    X, y = clouds([9, 4, 12, 7, 1], 3)
+    matrix = Kernel("rbf", 0.3)(X, X)
+    rows = {
+        "matrix": matrix,
+        "lazy matrix": da.from_array(matrix, 20),
+        "sparse": sparse.csr_array(X),
+    }[form]
+    model = KernelSVC(kernel="rbf" if form == "sparse" else "precomputed", gamma=0.3, tol=1e-8)
+    expected = SVC(gamma=0.3, tol=1e-8).fit(X, y).decision_function(X)
+    assert_allclose(np.asarray(model.fit(rows, y).decision_function(rows)), expected, atol=1e-4)

@@ -21,6 +21,8 @@ HARMLESS = 1e-4
 """A factor is complete when C times what it leaves of each diagonal entry is below this."""
 STAGES = 4.0 ** np.arange(9)
 """The σ of each stage, over the largest C."""
+INDEPENDENT = 1e-10
+"""Equations that are closer than this to depending on others are left out of a correction."""
 MOST_NEWTON_STEPS = 50
 USUAL_NEWTON_STEPS = 60
 """The usual number of steps in all stages together."""
@@ -111,9 +113,10 @@ def _balanced(
     sizes, beta = np.linalg.norm(features, axis=1).clip(min=1e-300), beta.copy()
     residual = np.append(unknowns[:-1], 0) - features @ beta
     if free.any():
-        beta[free] += lstsq(
-            features[:, free] / sizes[:, None], residual / sizes, lapack_driver="gelsy"
-        )[0]
-        beta[free] -= beta.sum() / free.sum()
-    beta = beta.clip(dual.lower, dual.upper)
+        equations = features[:, free] / sizes[:, None], residual / sizes
+        beta[free] += lstsq(*equations, cond=INDEPENDENT, lapack_driver="gelsy")[0]
+        beta = beta.clip(dual.lower, dual.upper)
+        room = np.minimum(beta - dual.lower, dual.upper - beta)
+        if abs(excess := beta.sum()) < room.sum():
+            beta = (beta - excess * room / room.sum()).clip(dual.lower, dual.upper)
     return beta if abs(beta.sum()) <= ROUNDING * np.abs(beta).sum() else None

@@ -82,18 +82,24 @@ class Machine:
             while ascent.steps < ascent.most_steps and dual.gap >= ascent.goal(dual, settings.tol):
                 ascent.improve(self._rows, dual, settings.tol)
                 self._confirm()
-            gap = dual.gap + ascent.rounding(dual)
-            if gap < settings.tol or ascent.steps == settings.most_steps:
+            if (
+                dual.gap + ascent.rounding(dual) < settings.tol
+                or ascent.steps == settings.most_steps
+            ):
                 break
             if factor is None and (factor := self._factorise(patience)) is not None:
                 self._jump(factor)
                 patience += ascent.steps
+                # Here SMO would only chase rounding, and could not reach tol.
+                if max(dual.gap / 4, settings.tol) < ascent.rounding(dual):
+                    break
             elif ascent.steps < ascent.most_steps:  # Rounding has stopped it.
                 break
             else:
                 patience *= 4
-        found = Solution(dual.beta, dual.intercept, gap, ascent.steps)
-        if factor is None or (rounding := ascent.rounding(dual)) < max(2 * LEGIBLE, settings.tol):
+        rounding = ascent.rounding(dual)
+        found = Solution(dual.beta, dual.intercept, dual.gap + rounding, ascent.steps)
+        if factor is None or rounding < max(2 * LEGIBLE, settings.tol):
             return found
         return self._less_noisy(factor, found, rounding)
 

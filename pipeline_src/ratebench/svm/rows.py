@@ -18,6 +18,8 @@ from ratebench.svm import smo
 from ratebench.svm.sizes import PARALLEL_COST
 
 TILE = 1024
+GRAPH_BYTES = 2**22
+"""Rows of up to so many bytes travel inside a product's graph, which saves a round of sending."""
 USEFUL_ERROR = 1e-4
 """With a larger error in each entry, single precision would not bring a fit near its end."""
 WORST_ERROR = 4
@@ -73,19 +75,18 @@ class KernelRows:
 
     def columns(self, others: "KernelRows") -> np.ndarray:
         """K[rows, others], in the kernel's precision."""
-        make = partial(self.kernel.__call__, right=others._centres())
-        return self._map(make, len(others), len(others), "kernel_columns")
+        return self._map(self.kernel.__call__, others, len(others), "kernel_columns")
 
     def times(self, others: "KernelRows", v: np.ndarray) -> np.ndarray:
         """K[rows, others] v, for v (m,). Only the others where v is not zero cost anything."""
         if not (len(self) and len(used := np.flatnonzero(v))):
             return np.zeros(len(self))
-        right, v = others[used]._centres(), v[used, None]
+        v = v[used, None]
         if isinstance(self.kernel, SingleKernel):
-            multiply = partial(_multiply_rounded_rows, right=right, v=v, kernel=self.kernel)
+            multiply = partial(_multiply_rounded_rows, v=v, kernel=self.kernel)
         else:
-            multiply = partial(multiply_rows, right=right, v=v, kernel=self.kernel, tile_size=TILE)
-        return self._map(multiply, len(v), 1, "multiply_rows")[:, 0]
+            multiply = partial(multiply_rows, v=v, kernel=self.kernel, tile_size=TILE)
+        return self._map(multiply, others[used], 1, "multiply_rows")[:, 0]
 
     def _centres(self) -> Any:
         if isinstance(self.kernel, SingleKernel):
@@ -93,13 +94,16 @@ class KernelRows:
         return loaded(self.kernel.as_centres(self.source)[self.index])
 
     def _map(
-        self, function: Callable[[Any], np.ndarray], centres: int, columns: int, name: str
+        self, function: Callable[..., np.ndarray], others: "KernelRows", columns: int, name: str
     ) -> np.ndarray:
-        """function(rows), which computes their kernel with so many centres."""
-        small = len(self) * centres * self.entry_cost < PARALLEL_COST
-        if not isinstance(self.source, da.Array) and (small or self.executor.is_serial):
-            return function(self.values)
-        return self.executor.collect(map_rows(function, self._spread, name=name, columns=columns))
+        """function(rows, others), which computes the kernel between them."""
+        executor, right = self.executor, others._centres()
+        small = len(self) * len(others) * self.entry_cost < PARALLEL_COST
+        if not isinstance(self.source, da.Array) and (small or executor.is_serial):
+            return function(self.values, right)
+        shared = [executor.share(right)] if right.nbytes > GRAPH_BYTES else []
+        task = function if shared else partial(function, right=right)
+        return executor.collect(map_rows(task, self._spread, *shared, name=name, columns=columns))
 
     @cached_property
     def _spread(self) -> Chunked:
