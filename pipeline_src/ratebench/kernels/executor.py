@@ -44,6 +44,11 @@ class Executor:
         return self.threads == 1
 
     @property
+    def round_cost(self) -> float:
+        """The flops that all threads could do while one small graph is made, run and awaited."""
+        return 1e8 * self.threads * (1 + self.threads)
+
+    @property
     def memory(self) -> float:
         """The bytes that a solver may use on all workers together."""
         return USABLE_MEMORY * min(psutil.virtual_memory().available, MEMORY_LIMIT)
@@ -133,6 +138,11 @@ class ClusterExecutor(Executor):
     @property
     def is_serial(self) -> bool:
         return False
+
+    @property
+    def round_cost(self) -> float:
+        # Every thread waits for the messages, and for the scheduler to handle each one's tasks.
+        return self.threads * (1.5e9 + 2e8 * self.threads)
 
     @property
     def memory(self) -> float:

@@ -141,6 +141,11 @@ class Kernel:
         return self._radial is not None
 
     @property
+    def is_rough(self) -> bool:
+        """Whether it has a corner where x = z, which keeps its matrices far from singular."""
+        return self._radial in (radial.LAPLACIAN, radial.MATERN_12)
+
+    @property
     def is_precomputed(self) -> bool:
         return self.kind == PRECOMPUTED
 

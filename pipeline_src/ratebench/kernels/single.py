@@ -83,7 +83,7 @@ class SingleKernel:
     def entry_cost(self, features: int) -> int:
         """The time to compute one entry, as a number of double-precision matrix-product flops."""
         distance = features + 30 * _is_wide(self.kind, features)
-        return distance + (18 if self.kind >= MATERN_12 else 12)
+        return distance + (14 if self.kind >= MATERN_12 else 8)
 
 
 def _is_wide(kind: int, features: int) -> bool:

@@ -27,7 +27,7 @@ from ratebench.simd.lanes import (
 
 ROWS = 4
 STRIP = 512
-RUN = 256
+RUN = 64
 """The rows whose terms of Tᵀu are summed in single precision."""
 _CUTOFF = 50.0  # 2⁻⁵⁰ ≈ 1e-15 becomes zero, since subnormal products are slow
 _LEAST = 2.0**-_CUTOFF

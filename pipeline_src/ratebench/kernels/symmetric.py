@@ -91,13 +91,19 @@ class SymmetricProduct:
 
     def keeping(self, budget: float) -> Self:
         """The product for many uses: bands keep the rows, and up to `budget` bytes of tiles."""
-        layout, chunks = self.layout, chunks_of(self.rows)
-        costly = self.kernel.entry_cost(self.rows.shape[1]) > KEEP_COST
-        room = budget / layout.count / 8 if costly else 0
-        kept = sum(size for k in range(layout.count) for _, _, size in layout.tiles(k, room))
-        fill = self.executor.delayed(partial(fill_band, self.kernel, layout, room))
+        layout, chunks, kept = self.layout, chunks_of(self.rows), self.entries_within(budget)
+        fill = self.executor.delayed(partial(fill_band, self.kernel, layout, self._room(budget)))
         bands = [fill(number, *chunks) for number in range(layout.count)]
         return replace(self, bands=bands, kept_entries=kept, self_contained=True)
+
+    def entries_within(self, budget: float) -> int:
+        """The number of entries that `keeping` would keep."""
+        layout, room = self.layout, self._room(budget)
+        return sum(size for k in range(layout.count) for _, _, size in layout.tiles(k, room))
+
+    def _room(self, budget: float) -> float:
+        costly = self.kernel.entry_cost(self.rows.shape[1]) > KEEP_COST
+        return budget / self.layout.count / 8 if costly else 0
 
     @classmethod
     def of_array(cls, kernel: Kernel, rows: Chunked, executor: Executor, matrix: Chunked) -> Self:

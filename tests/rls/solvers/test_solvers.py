@@ -139,8 +139,8 @@ def test_a_single_precision_preconditioner_costs_no_digit(
 def test_a_broken_single_precision_preconditioner_is_made_again_in_double(
     as_if, sample, dense, monkeypatch
 ):
-    def fails_in_single(*grams, **shift):
-        return None if grams[0].strips[0].itemsize == 4 else core.factor_core(*grams, **shift)
+    def fails_in_single(gram, *shift):
+        return None if gram.strips[0].itemsize == 4 else core.factor_core(gram, *shift)
 
     monkeypatch.setattr(cg, "DOUBLE_PRECONDITIONER_LIMIT", 0)
     monkeypatch.setattr(preconditioner, "factor_core", fails_in_single)

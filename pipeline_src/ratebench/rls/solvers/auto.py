@@ -4,10 +4,12 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from scipy.linalg import LinAlgError, LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
+from ratebench.kernels import progress
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.symmetric import READ_COST
 from ratebench.rls.solvers import cg, cholesky, least_squares, nystrom
@@ -18,35 +20,57 @@ SOLVERS = ("auto", "cholesky", "cg", "nystrom")
 FEW_ITERATIONS = 5
 
 
+class Path:
+    """Solves one system at any α, and keeps the work that does not depend on α for the next."""
+
+    def __init__(self, system: System, options: Options, executor: Executor) -> None:
+        self._system, self._options, self._executor = system, options, executor
+        self._cg: cg.CgPath | None = None
+        self._cg_lost_at = -math.inf
+        """The largest α at which cg gave way to cholesky. A smaller one is harder still."""
+
+    def solve(self, alpha: float) -> Solution:
+        system, options = replace(self._system, alpha=alpha), self._options
+        if options.solver == "nystrom":
+            return self._nystrom.solve(alpha)
+        needed = cholesky_bytes(system.n, system.chunk_size)
+        negligible = alpha <= EPSILON * system.trace
+        if options.solver == "cholesky":
+            remedy = "use solver='auto' or 'nystrom', or add workers or memory"
+            options.require(needed, f"cholesky on {system.n:,} rows", remedy)
+        elif options.solver == "cg" or needed > options.memory:
+            solution = self._iterate(system, math.inf)
+            if not (solution.unfinished and negligible and needed <= options.memory):
+                return solution
+        elif not negligible and alpha > self._cg_lost_at and _cg_may_win(system):
+            solution = self._iterate(system, cholesky.cost(system))
+            if not solution.unfinished:
+                return solution
+            self._cg_lost_at = alpha
+        if self._cg and 3 * needed + self._cg.bytes > options.memory:
+            self._cg = None  # Cholesky may want this memory, for its factor and for K.
+        return _factorise(system, options, self._executor)
+
+    @cached_property
+    def _nystrom(self) -> nystrom.NystromPath:
+        return nystrom.NystromPath(self._system, self._options, self._executor)
+
+    def _iterate(self, system: System, rival_cost: float) -> Solution:
+        self._cg = self._cg or cg.CgPath(system, self._options, self._executor)
+        return self._cg.solve(system.alpha, rival_cost)
+
+
 def solve_each(
     system: System, alphas: Sequence[float], options: Options, executor: Executor
 ) -> list[Solution]:
     """A solution of the system at each α."""
-    if options.solver == "nystrom":
-        return nystrom.solve_each(system, alphas, options, executor)
-    return [_solve_exactly(replace(system, alpha=alpha), options, executor) for alpha in alphas]
+    path = Path(system, options, executor)
+    solutions = {alpha: path.solve(alpha) for alpha in sorted(set(alphas), reverse=True)}
+    return [solutions[alpha] for alpha in alphas]
 
 
-def _solve_exactly(system: System, options: Options, executor: Executor) -> Solution:
-    needed = cholesky_bytes(system.n, system.chunk_size)
-    if options.solver == "cholesky":
-        remedy = "use solver='auto' or 'nystrom', or add workers or memory"
-        options.require(needed, f"cholesky on {system.n:,} rows", remedy)
-        return _factorise(system, options, executor)
-    if needed > options.memory:
-        return cg.solve(system, options, executor)
-
-    direct_cost = cholesky.cost(system)
-    negligible = system.alpha <= EPSILON * system.trace
-    if options.solver == "auto" and (
-        system.n <= DIRECT_LIMIT or negligible or direct_cost < _least_cg_cost(system)
-    ):
-        return _factorise(system, options, executor)
-    rival_cost = direct_cost if options.solver == "auto" else math.inf
-    solution = cg.solve(system, options, executor, rival_cost)
-    if solution.unfinished and (options.solver == "auto" or negligible):
-        return _factorise(system, options, executor)
-    return solution
+def _cg_may_win(system: System) -> bool:
+    return system.n > DIRECT_LIMIT and _least_cg_cost(system) <= cholesky.cost(system)
 
 
 def _least_cg_cost(system: System) -> float:
@@ -56,6 +80,7 @@ def _least_cg_cost(system: System) -> float:
 
 
 def _factorise(system: System, options: Options, executor: Executor) -> Solution:
+    progress.note("factorising")
     try:
         return cholesky.solve(system, options, executor)
     except LinAlgError:

@@ -9,14 +9,20 @@ from dataclasses import replace
 import numpy as np
 
 from ratebench.kernels.executor import Executor
-from ratebench.kernels.matrix import kernel_array
-from ratebench.kernels.symmetric import SymmetricProduct
+from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import recurrence
 from ratebench.rls.solvers.forecast import Forecast
 from ratebench.rls.solvers.low_rank import LowRank, block_lengths
-from ratebench.rls.solvers.preconditioner import Preconditioner, rank_range
+from ratebench.rls.solvers.preconditioner import (
+    LEAST_ROUNDINGS,
+    Preconditioner,
+    rank_range,
+    suits_single_precision,
+)
+from ratebench.rls.solvers.products import Products
+from ratebench.rls.solvers.recurrence import StoppingRule
 from ratebench.rls.solvers.sizes import cg_bytes
-from ratebench.rls.solvers.system import Iterate, Options, Solution, System
+from ratebench.rls.solvers.system import EPSILON, Iterate, Options, Solution, System
 
 TILE_MEMORY = 0.5
 """The fraction of memory that kept tiles and the first preconditioner may fill."""
@@ -24,81 +30,138 @@ ROUNDING_FLOOR = 1e-6
 """Below this, a residual that restarts cannot lower is as small as a direct solver's would be."""
 DOUBLE_PRECONDITIONER_LIMIT = 2048
 """Up to this many rows, the preconditioner is too cheap to be worth making in single precision."""
+GREED = 2
+"""Pivots are drawn by this power of the remainder's diagonal. It lowers the largest eigenvalue."""
+ROUGHNESS = 0.5
+"""A rough kernel's least eigenvalue over the remainder's mean diagonal entry, on real tables."""
 
 
-def solve(
-    system: System, options: Options, executor: Executor, rival_cost: float = math.inf
-) -> Solution:
-    """The last iterate. It stops early if a rival of `rival_cost` flops would be quicker."""
-    n, targets = system.targets.shape
-    executor = system.executor_from(executor)
-    single = _tries_single_precision(system)
-    rank, most = rank_range(system, options, single)
-    needed = cg_bytes(n, rank, targets)
-    lengths = block_lengths(system, executor, needed / options.memory)
-    rows, equations = executor.spread(system.rows, lengths), system.share_equations(executor)
-    budget = max(TILE_MEMORY * options.memory - needed, 0)
-    if system.kernel.is_precomputed:
-        matrix = kernel_array(system.kernel, rows, rows)
-        product = SymmetricProduct.of_array(system.kernel, rows, executor, matrix)
-    else:
-        product = SymmetricProduct.of(system.kernel, rows, executor, system.chunk_size)
-        product = product.keeping(budget)
-        while cg_bytes(n, most, targets) + 8 * product.kept_entries > options.memory:
-            most -= 1
-    factor = LowRank(system, rows, executor, options.seed, np.float32 if single else np.float64)
-    forecast = Forecast(
-        n=n,
-        alpha=system.alpha,
-        tol=options.tol,
-        product_cost=product.cost + 6 * n**2 * (targets - 1),
-        flop_cost=0.6 if single else 1.0,
-        rank=rank,
-        adapts=options.rank is None,
-        rival_cost=rival_cost,
-    )
+def solve(system: System, options: Options, executor: Executor) -> Solution:
+    return CgPath(system, options, executor).solve(system.alpha)
 
-    iterate, latest = executor.delayed(Iterate.zero)(equations), Iterate.zero(system).solution
-    iterations, preconditioner, finished = 0, None, True
-    while latest.residual > options.tol and iterations < options.max_iter:
-        if preconditioner is None:
-            factor.grow(forecast.rank, forecast)
-            if forecast.loses(factor.history):
-                break
-            preconditioner = Preconditioner(system, factor, executor)
+
+class CgPath:
+    """Solves a system at any α, and keeps the work that does not depend on α."""
+
+    def __init__(self, system: System, options: Options, executor: Executor) -> None:
+        """The system's own α is the first that will be asked for."""
+        n, targets = system.targets.shape
+        self._system, self._options = system, options
+        self._executor = executor = system.executor_from(executor)
+        single = _starts_in_single_precision(system)
+        self._usual, self._most = rank_range(system, options, single)
+        needed = cg_bytes(n, self._usual, targets)
+        lengths = block_lengths(system, executor, needed / options.memory)
+        self._rows = executor.spread(system.rows, lengths)
+        budget = max(TILE_MEMORY * options.memory - needed, 0)
+        self._products = Products(system, self._rows, executor, budget)
+        kept = 0 if system.kernel.is_precomputed else self._products.kept_entries
+        while cg_bytes(n, self._most, targets) + 8 * kept > options.memory:
+            self._most -= 1
+        self._start_factor(np.float32 if single else np.float64)
+        self._last: Lazy[Iterate] | None = None
+
+    @property
+    def bytes(self) -> int:
+        """The most memory that is held between solves."""
+        n, targets = self._system.targets.shape
+        return cg_bytes(n, self._factor.rank, targets) + 8 * self._products.kept_entries
+
+    def solve(self, alpha: float, rival_cost: float = math.inf) -> Solution:
+        """The last iterate. It stops early if a rival of `rival_cost` flops would be quicker."""
+        options, executor, products = self._options, self._executor, self._products
+        system = replace(self._system, alpha=alpha)
+        if self._is_single and not system.bears_rounding(LEAST_ROUNDINGS):
+            self._start_factor(np.float64)
+        equations, latest = system.share_equations(executor), Iterate.zero(system).solution
+        iterate = executor.delayed(recurrence.first_iterate)(equations, self._last)
+        iterations, at_floor = 0, False
+        while latest.residual > options.tol and iterations < options.max_iter:
+            forecast = self._forecast(alpha, latest.residual, rival_cost)
+            # After the first run the observed convergence decides, and no longer the forecast.
             if not iterations:
-                product = replace(product, bands=executor.settle(product.bands))
-        higher = min(2 * factor.rank, most) if factor.history[-1][1] > system.alpha else factor.rank
-        growth_cost = forecast.building_cost(higher) - forecast.building_cost(factor.rank)
-        # A higher rank is expected to save at least half of the remaining iterations.
-        worth = 2 * growth_cost or math.inf
-        patience = min(worth, rival_cost) / forecast.iteration_cost(factor.rank)
-        rule = recurrence.StoppingRule(options.tol, options.max_iter - iterations, float(patience))
-        iterate, outcome = recurrence.run(
-            iterate, equations, product, preconditioner, rule, executor
-        )
-        iterations += len(outcome.history)
-        before, latest = latest.residual, outcome.solution
-        finished = bool(outcome.history) and outcome.history[-1] <= options.tol
-        # From here on the observed convergence decides, and no longer the forecast.
-        forecast = replace(forecast, adapts=False, rival_cost=math.inf)
-        if finished:
-            if not latest.residual < before / 2:
-                break  # Rounding allows no better.
-        elif factor.precision == np.float32 and outcome.broke_down:
-            factor = LowRank(system, rows, executor, options.seed, np.float64)
-            forecast, preconditioner = replace(forecast, flop_cost=1.0), None
-        elif worth < rival_cost:
-            forecast, preconditioner = replace(forecast, rank=higher), None
+                forecast = self._grow_as_planned(forecast)
+                if forecast.loses(self._factor.history):
+                    break
+            self._preconditioner.prepare(alpha)
+            price = forecast.cheapest(self._factor.history)
+            budget = min(self._worth_of_growth(forecast), rival_cost)
+            patience = float(budget / forecast.iteration_cost(self._factor.rank, price))
+            rule = StoppingRule(options.tol, iterations, options.max_iter, patience, price.noise)
+            iterate, outcome = recurrence.run(
+                iterate, equations, products.at(price), self._preconditioner, rule, executor
+            )
+            iterations += outcome.iterations
+            gained = outcome.solution.residual <= max(latest.residual / 2, options.tol)
+            latest, at_floor = outcome.solution, outcome.arrived and not price.noise
+            if price.noise and (outcome.arrived or outcome.broke_down):
+                # A refinement that has stalled goes on in double precision.
+                products.noise = outcome.noise if outcome.arrived and gained else math.inf
+            elif outcome.arrived:
+                if not gained:
+                    break  # Rounding allows no better.
+            elif iterations == options.max_iter or not self._improve(forecast, outcome.broke_down):
+                break
+        unfinished = not latest.residual <= max(options.tol, ROUNDING_FLOOR * at_floor)
+        self._last = iterate if iterations and not unfinished else None
+        solution = replace(latest, solver="cg", iterations=max(iterations, 1))
+        return replace(solution, rank=self._factor.rank, unfinished=unfinished)
+
+    @property
+    def _is_single(self) -> bool:
+        return self._factor.precision == np.float32
+
+    def _higher_rank(self, alpha: float) -> int:
+        rank, trace = self._factor.rank, self._factor.history[-1][1]
+        return max(min(2 * rank, self._most), rank) if trace > alpha else rank
+
+    def _worth_of_growth(self, forecast: Forecast) -> float:
+        """The cost of iterations at which a higher rank pays, as it should save half of them."""
+        ranks = self._higher_rank(forecast.alpha), self._factor.rank
+        return 2 * (forecast.building_cost(ranks[0]) - forecast.building_cost(ranks[1])) or math.inf
+
+    def _improve(self, forecast: Forecast, broke_down: bool) -> bool:
+        """Make a better factor after a run that fell short, unless none would beat the rival."""
+        if self._is_single and (broke_down or forecast.is_stopped(self._factor.history)):
+            rank = self._factor.rank
+            self._start_factor(np.float64)
+        elif self._worth_of_growth(forecast) < forecast.rival_cost:
+            rank = self._higher_rank(forecast.alpha)
         else:
-            break
-    unfinished = not latest.residual <= max(options.tol, ROUNDING_FLOOR if finished else 0)
-    return replace(
-        latest, solver="cg", iterations=max(iterations, 1), rank=factor.rank, unfinished=unfinished
-    )
+            return False
+        plan = replace(forecast, single=self._is_single, adapts=False, rival_cost=math.inf)
+        self._factor.grow(rank or 1, replace(plan, rank=rank))
+        return True
+
+    def _start_factor(self, precision: type) -> None:
+        system, executor = self._system, self._executor
+        self._factor = LowRank(system, self._rows, executor, self._options.seed, precision, GREED)
+        self._preconditioner = Preconditioner(system, self._factor, executor)
+
+    def _grow_as_planned(self, forecast: Forecast) -> Forecast:
+        """Grow the factor, and return the forecast for the precision in which it ends."""
+        self._factor.grow(forecast.rank, forecast)
+        if not forecast.needs_double(self._factor.history):
+            return forecast
+        self._start_factor(np.float64)
+        return self._grow_as_planned(replace(forecast, single=False))
+
+    def _forecast(self, alpha: float, residual: float, rival_cost: float) -> Forecast:
+        gain = residual / max(self._options.tol, EPSILON)
+        return Forecast(
+            n=self._system.n,
+            alpha=alpha,
+            roughness=ROUGHNESS * self._system.kernel.is_rough,
+            gain=max(gain, 1),
+            prices=self._products.prices(alpha, max(gain, 1)),
+            round_cost=self._executor.round_cost,
+            single=self._is_single,
+            rank=self._usual,
+            adapts=self._options.rank is None,
+            rival_cost=rival_cost,
+        )
 
 
-def _tries_single_precision(system: System) -> bool:
+def _starts_in_single_precision(system: System) -> bool:
     in_range = 1e-9 < system.alpha < 1e15
-    large = system.n > DOUBLE_PRECONDITIONER_LIMIT
-    return large and in_range and system.kernel.is_radial and system.suits_single_precision
+    return system.n > DOUBLE_PRECONDITIONER_LIMIT and in_range and suits_single_precision(system)

@@ -48,7 +48,7 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
 
 
 def _tries_single_precision(system: System) -> bool:
-    return system.n > DOUBLE_LIMIT and system.suits_single_precision
+    return system.n > DOUBLE_LIMIT and system.bears_rounding(times=100)
 
 
 class Factored:

@@ -8,13 +8,14 @@ The first columns of F carry the large eigenvalues, and need every digit. So C i
 and S, which is nearly all of the work, is in the precision of F.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ratebench.kernels import blas
+from ratebench.kernels.chunks import chunk_slices
 from ratebench.kernels.tasks import Sized, add_up
-from ratebench.kernels.triangular import divide_by_transpose, solve_lower
+from ratebench.kernels.triangular import CACHED_ROWS, divide_by_transpose, solve_lower
 from ratebench.rls.solvers.low_rank import FactorBlock
 
 LEADING = 256
@@ -41,15 +42,22 @@ class Core(Sized):
     """The Cholesky factor of S."""
 
 
-def gram_of(block: FactorBlock) -> Gram:
+def gram_of(block: FactorBlock, known: int) -> Gram:
+    """The block's term of FᵀF, without the strips of the first `known` columns."""
     strips, leading = [], [np.empty((len(block.rows), 0))]
     for panel, own in zip(block.panels, block.columns, strict=True):
-        strips.append(np.empty((panel.shape[1], own.stop), block.precision))
-        for other, some in zip(block.panels[: len(strips)], block.columns, strict=False):
-            np.matmul(panel.T, other, out=strips[-1][:, some])
         leading.append(panel[:, : max(LEADING - own.start, 0)])
-    corner = np.hstack(leading)
-    return Gram(corner.T @ corner, strips, float(block.remainder.sum()))
+        if own.start < known:
+            continue
+        strips.append(np.empty((panel.shape[1], own.stop), block.precision))
+        for other, some in zip(block.panels, block.columns, strict=True):
+            if some.stop <= own.stop:
+                np.matmul(panel.T, other, out=strips[-1][:, some])
+    corner = np.zeros((sum(part.shape[1] for part in leading),) * 2)
+    for rows in chunk_slices(len(block.rows), CACHED_ROWS):
+        columns = np.hstack([part[rows] for part in leading])
+        corner += columns.T @ columns
+    return Gram(corner, strips, float(block.remainder.sum()))
 
 
 def add_grams(*grams: Gram) -> Gram:
@@ -61,18 +69,24 @@ def add_grams(*grams: Gram) -> Gram:
     return Gram(corner, [add_up(*terms) for terms in strips], remainder)
 
 
-def factor_core(*grams: Gram, alpha: float, n: int) -> Core | None:
-    """The factors of C, from terms that add up to FᵀF; None if rounding has left C indefinite."""
+def extend_gram(earlier: Gram | None, *terms: Gram) -> Gram:
+    """FᵀF, from that of the earlier columns and the terms of the later ones."""
+    gram = add_grams(*terms)
+    return replace(gram, strips=earlier.strips + gram.strips) if earlier else gram
+
+
+def factor_core(gram: Gram, alpha: float, n: int) -> Core | None:
+    """The factors of C; None if rounding has left C indefinite."""
     # Rough kernels leave much on the diagonal. Counting part of it saves them up to a third of
     # the iterations, and changes nothing for smooth ones.
-    shift = alpha + sum(gram.remainder for gram in grams) / (2 * n)
-    leading, strips = add_up(*(gram.corner for gram in grams)), grams[0].strips
+    shift = alpha + gram.remainder / (2 * n)
+    leading, strips = gram.corner.copy(), gram.strips
     split, rank = len(leading), sum(map(len, strips))
     below = np.zeros((rank - split, rank), strips[0].dtype if strips else float)
-    for strip in (strip for gram in grams for strip in gram.strips):
+    for strip in strips:
         stop = max(strip.shape[1] - split, 0)
         rows = min(len(strip), stop)
-        below[stop - rows : stop, : strip.shape[1]] += strip[len(strip) - rows :]
+        below[stop - rows : stop, : strip.shape[1]] = strip[len(strip) - rows :]
     coupling, rest = below[:, :split].astype(float, order="C"), below[:, split:]
     for matrix in (leading, rest):
         matrix[np.diag_indices_from(matrix)] += shift

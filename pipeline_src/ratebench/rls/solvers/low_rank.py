@@ -1,8 +1,9 @@
 """Randomly pivoted Cholesky: W½KW½ ≈ FFᵀ, with F in blocks of rows.
 
 Chen, Epperly, Tropp and Webber (arXiv:2207.06503) draw each pivot with probability proportional
-to the diagonal of the remainder. Here a round draws many candidates at once, and a small
-pivoted Cholesky drops those that the others make redundant. Each round adds a panel of columns.
+to the diagonal of the remainder; here it may be to a power of that. A round draws many candidates
+at once, and a small pivoted Cholesky drops those that the others make redundant. Each round adds a
+panel of columns.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from ratebench.errors import InputError
-from ratebench.kernels import blas
+from ratebench.kernels import blas, progress
 from ratebench.kernels.arrays import Chunked, chunks_of, map_rows, row_lengths
 from ratebench.kernels.chunks import even_lengths, slices
 from ratebench.kernels.executor import Executor
@@ -29,7 +30,7 @@ REDUNDANT = 1e-3
 """A candidate is dropped when its pivot falls below this fraction of its round's first."""
 SHIFT = 2e-6
 """The shift of the diagonal, as a fraction of it, that outweighs rounding in single precision."""
-EXPLAINED = {8: 1e-12, 4: 2 * SHIFT}
+EXPLAINED = {8: 1e-12, 4: 5 * SHIFT}
 """A row is never drawn once its diagonal entry has fallen below this fraction of itself.
 The key is the number of bytes in an entry of F."""
 BLOCK_MEMORY = 0.25
@@ -100,11 +101,20 @@ class PivotRound(Sized):
 
 class LowRank:
     def __init__(
-        self, system: System, rows: Chunked, executor: Executor, seed: int, precision: type
+        self,
+        system: System,
+        rows: Chunked,
+        executor: Executor,
+        seed: int,
+        precision: type,
+        greed: int = 1,
     ) -> None:
-        """Start F with no columns. Each chunk of `rows`, the system's rows, becomes a block."""
+        """Start F with no columns. Each chunk of `rows`, the system's rows, becomes a block.
+
+        Candidates are drawn in proportion to the remainder's diagonal to the power `greed`.
+        """
         self._kernel, self._rows, self._executor = system.kernel, rows, executor
-        self.precision = precision
+        self.precision, self._greed = precision, greed
         self.pivots = np.zeros(0, dtype=int)
         self.history: History = ()
         self._draw: Lazy[CandidateDraw] = CandidateDraw(self.pivots, np.random.default_rng(seed))
@@ -126,7 +136,9 @@ class LowRank:
         extend = delayed(partial(add_panel, self._kernel, self._largest))
         while self.rank < rank:
             remainders = [block.remainder for block in self.blocks]
-            draw = delayed(partial(draw_candidates, plan))(self._draw, self.rank, *remainders)
+            draw = delayed(partial(draw_candidates, plan, self._greed))(
+                self._draw, self.rank, *remainders
+            )
             picked = delayed(partial(pick_pivots, self._kernel))(draw, *self._samples(draw))
             # Dask runs a task beside its largest input. Until F has a panel that would be the
             # round, and all tasks would crowd on one worker; so the first columns come as chunks.
@@ -139,6 +151,7 @@ class LowRank:
             if pivots is None:
                 return
             self.pivots = np.concatenate([self.pivots, pivots])
+            progress.note(f"low-rank factor, rank {self.rank:,}")
 
     def pivot_rows(self) -> Lazy[np.ndarray]:
         """F[pivots], which is the Cholesky factor of the pivots' kernel matrix."""
@@ -172,7 +185,7 @@ def empty_block(
 
 
 def draw_candidates(
-    plan: RoundPlan, previous: CandidateDraw, rank: int, *remainders: np.ndarray
+    plan: RoundPlan, greed: int, previous: CandidateDraw, rank: int, *remainders: np.ndarray
 ) -> CandidateDraw:
     remainder = np.concatenate(remainders)
     trace = float(remainder.sum())
@@ -181,7 +194,8 @@ def draw_candidates(
     if not count:
         return CandidateDraw(np.zeros(0, dtype=int), previous.random, history)
     random = deepcopy(previous.random)  # A task may run twice, so it changes no input.
-    drawn = random.choice(len(remainder), count, p=remainder / trace)
+    odds = (remainder / trace) ** greed
+    drawn = random.choice(len(remainder), count, p=odds / odds.sum())
     return CandidateDraw(np.unique(drawn), random, history, room)
 
 
@@ -219,7 +233,7 @@ def pick_pivots(kernel: Kernel, draw: CandidateDraw, *samples: CandidateRows) ->
         remainder -= known @ known.T
         if (first := remainder.diagonal().max()) > 0:
             remainder[np.diag_indices_from(remainder)] += noise
-            least = max(REDUNDANT * first, 2 * noise.min())
+            least = max(REDUNDANT * first, EXPLAINED[4] / SHIFT * noise.min())
             lower, order, width, _ = dpstrf(remainder.T, lower=1, tol=least, overwrite_a=True)
     width = min(width, draw.room)
     chosen, lower = order[:width] - 1, np.tril(lower[:width, :width]).astype(known.dtype, order="C")

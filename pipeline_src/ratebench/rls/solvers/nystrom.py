@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, pinvh, solve_triangular
 
-from ratebench.kernels import blas
+from ratebench.kernels import blas, progress
 from ratebench.kernels.arrays import chunks_of
 from ratebench.kernels.chunks import chunk_slices, even_lengths
 from ratebench.kernels.executor import Executor
@@ -36,73 +36,80 @@ FAN_IN = 3
 """The most m × m sums that one task adds."""
 
 
+class NystromPath:
+    """Solves a system at any α, from one choice of centres and one pass over the rows."""
+
+    def __init__(self, system: System, options: Options, executor: Executor) -> None:
+        rank = min(options.rank or DEFAULT_CENTRES, system.n)
+        options.require(
+            nystrom_bytes(system.n, rank, system.chunk_size, executor.threads),
+            f"nystrom with {rank:,} centres",
+            "lower rank, or add memory",
+        )
+        self._centres, centre_rows, lower = _choose_centres(system, rank, options, executor)
+        self._system, self._keeps_posterior = system, options.keeps_posterior
+        self._executor = executor = system.executor_from(executor)
+        sums = _sum_over_rows(system, centre_rows, lower, executor)
+        progress.note(f"summing over the rows, with {len(self._centres):,} centres")
+        self._lower, self._sums = executor.persist(lower, executor.delayed(add_up)(*sums))
+
+    def solve(self, alpha: float) -> Solution:
+        """The residual is that of the m × m system."""
+        system, executor = self._system, self._executor
+        total = float(system.weights.sum())
+        squares = system.weights @ system.centred_targets**2 if self._keeps_posterior else None
+        solve = partial(solve_reduced, alpha, total, system.has_intercept, squares)
+        solution = executor.compute(executor.delayed(solve)(self._lower, self._sums))
+        intercept = system.mean(system.targets) + solution.intercept
+        return replace(solution, intercept=intercept, centres=self._centres)
+
+
 def solve_each(
     system: System, alphas: Sequence[float], options: Options, executor: Executor
 ) -> list[Solution]:
-    """A solution for each α. The residual is that of the m × m system."""
-    rank = min(options.rank or DEFAULT_CENTRES, system.n)
-    options.require(
-        nystrom_bytes(system.n, rank, system.chunk_size, executor.threads),
-        f"nystrom with {rank:,} centres",
-        "lower rank, or add memory",
-    )
-    centres, centre_rows, lower = _choose_centres(system, rank, options, executor)
-    executor = system.executor_from(executor)
-    sums = _sum_over_rows(system, centre_rows, lower, executor)
-    total = float(system.weights.sum())
-    squares = system.weights @ system.centred_targets**2 if options.keeps_posterior else None
-    solve = partial(solve_reduced, alphas, total, system.has_intercept, squares)
-    solutions = executor.compute(executor.delayed(solve)(lower, *sums))
-    mean = system.mean(system.targets)
-    return [
-        replace(solution, intercept=mean + solution.intercept, centres=centres)
-        for solution in solutions
-    ]
+    """A solution for each α."""
+    return list(map(NystromPath(system, options, executor).solve, alphas))
 
 
 def solve_reduced(
-    alphas: Sequence[float],
+    alpha: float,
     total: float,
     has_intercept: bool,
     squares: np.ndarray | None,
     lower: np.ndarray,
-    *sums: np.ndarray,
-) -> list[Solution]:
-    """The solutions for the centred targets. `total` is the sum of the weights.
+    sums: np.ndarray,
+) -> Solution:
+    """The solution for the centred targets. `total` is the sum of the weights.
 
-    Given yᵀWy for each target as `squares`, they carry what their variance needs.
+    Given yᵀWy for each target as `squares`, it carries what its variance needs.
     """
-    gram, moments = np.split(add_up(*sums), [len(lower)])
+    gram, moments = np.split(sums, [len(lower)])
     gram, moments = gram + np.tril(gram, -1).T, moments.T
     rounding = len(gram) * EPSILON * gram.trace()
     # The intercept centres the features: ΦᵀWΦ loses (Σw) φ̄φ̄ᵀ.
     mean = moments[:, 0] / total * has_intercept
     gram -= total * np.outer(mean, mean)
 
-    solutions = []
-    for alpha in alphas:
-        normal = gram.copy()
-        normal.flat[:: len(normal) + 1] += alpha
-        beta, singular = _solve_normal(normal, moments[:, 1:], alpha, rounding)
-        errors = np.linalg.norm(normal @ beta - moments[:, 1:], axis=0)
-        scale = np.linalg.norm(moments[:, 1:], axis=0)
-        solutions.append(
-            Solution(
-                "nystrom",
-                coefficients=solve_triangular(lower.T, beta),
-                intercept=-mean @ beta,
-                residual=float((errors / np.where(scale > 0, scale, 1)).max()),
-                rank=len(lower),
-                singular="from the pseudo-inverse" if singular else "",
-            )
-        )
-        if squares is not None:
-            # By Woodbury, yᵀ(ΦΦᵀ + αW⁻¹)⁻¹y = (yᵀWy − βᵀΦᵀWy) / α.
-            ridge = max(alpha, rounding) or EPSILON
-            energy = (squares - np.vecdot(beta.T, moments[:, 1:].T)).clip(0) / ridge
-            posterior = pack_posterior(lower, gram / ridge, mean, total / ridge)
-            solutions[-1] = replace(solutions[-1], energy=energy, posterior=posterior)
-    return solutions
+    normal = gram.copy()
+    normal.flat[:: len(normal) + 1] += alpha
+    beta, singular = _solve_normal(normal, moments[:, 1:], alpha, rounding)
+    errors = np.linalg.norm(normal @ beta - moments[:, 1:], axis=0)
+    scale = np.linalg.norm(moments[:, 1:], axis=0)
+    solution = Solution(
+        "nystrom",
+        coefficients=solve_triangular(lower.T, beta),
+        intercept=-mean @ beta,
+        residual=float((errors / np.where(scale > 0, scale, 1)).max()),
+        rank=len(lower),
+        singular="from the pseudo-inverse" if singular else "",
+    )
+    if squares is None:
+        return solution
+    # By Woodbury, yᵀ(ΦΦᵀ + αW⁻¹)⁻¹y = (yᵀWy − βᵀΦᵀWy) / α.
+    ridge = max(alpha, rounding) or EPSILON
+    energy = (squares - np.vecdot(beta.T, moments[:, 1:].T)).clip(0) / ridge
+    posterior = pack_posterior(lower, gram / ridge, mean, total / ridge)
+    return replace(solution, energy=energy, posterior=posterior)
 
 
 def pack_posterior(

@@ -1,16 +1,24 @@
-"""The preconditioner of conjugate gradients, and the choice of its rank."""
+"""The preconditioner of conjugate gradients, and the choice of its rank and precision."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from ratebench.kernels import thin
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.symmetric import FAN_IN
 from ratebench.kernels.tasks import Lazy
-from ratebench.rls.solvers.core import add_grams, factor_core, gram_of, solve_core
-from ratebench.rls.solvers.low_rank import FactorBlock, LowRank
+from ratebench.rls.solvers.core import (
+    Gram,
+    add_grams,
+    extend_gram,
+    factor_core,
+    gram_of,
+    solve_core,
+)
+from ratebench.rls.solvers.low_rank import EXPLAINED, FactorBlock, LowRank
 from ratebench.rls.solvers.sizes import MOST_RANK, cg_bytes, usual_rank
 from ratebench.rls.solvers.system import Equations, Options, System, append_ones, constrain
 
@@ -18,6 +26,23 @@ LEAST_RANK = 32
 LEAST_SHIFT = 1e-13
 """The least shift s, as a fraction of the trace. With less, the inverse could be indefinite."""
 GRAM_FAN_IN = 4
+LEAST_ROUNDINGS, AMPLE_ROUNDINGS = 5, 100
+"""α over the rounding of a factor in single precision: the least, and enough for smooth kernels."""
+SAMPLE = 512
+"""The rows on which a kernel's smoothness is judged."""
+
+
+def suits_single_precision(system: System) -> bool:
+    """Whether a factor in single precision is likely to serve."""
+    if not (system.kernel.is_radial and system.bears_rounding(LEAST_ROUNDINGS)):
+        return False
+    return system.bears_rounding(AMPLE_ROUNDINGS) or not _is_smooth(system)
+
+
+def _is_smooth(system: System) -> bool:
+    """Whether a few hundred columns explain K to within what single precision hides."""
+    rows = system.rows[:: -(-system.n // SAMPLE)]
+    return bool(dpstrf(system.kernel(rows, rows).T, tol=EXPLAINED[4])[2] < 0.9 * len(rows))
 
 
 def rank_range(system: System, options: Options, single: bool) -> tuple[int, int]:
@@ -54,19 +79,30 @@ class Preconditioner:
     """
 
     def __init__(self, system: System, factor: LowRank, executor: Executor) -> None:
-        self._blocks, self._has_intercept = factor.blocks, system.has_intercept
-        self._executor = executor
-        alpha = max(system.alpha, LEAST_SHIFT * system.trace) or 1.0
-        grams = [executor.delayed(gram_of)(block) for block in self._blocks]
-        grams = executor.add_in_tree(grams, GRAM_FAN_IN, add_grams)
-        self._core = executor.settle(executor.delayed(factor_core)(*grams, alpha=alpha, n=system.n))
+        self._system, self._factor, self._executor = system, factor, executor
+        self._gram: Lazy[Gram] | None = None
+        self._rank, self._alpha = 0, -1.0
+
+    def prepare(self, alpha: float) -> None:
+        """Catch up with this α, and with the columns that the factor has gained."""
+        system, factor, executor = self._system, self._factor, self._executor
+        if (factor.rank, alpha) == (self._rank, self._alpha):
+            return
+        if self._gram is None or factor.rank > self._rank:
+            terms = [executor.delayed(gram_of)(block, self._rank) for block in factor.blocks]
+            terms = executor.add_in_tree(terms, GRAM_FAN_IN, add_grams)
+            self._gram = executor.delayed(extend_gram)(self._gram, *terms)
+        least = max(alpha, LEAST_SHIFT * system.trace) or 1.0
+        core = executor.delayed(factor_core)(self._gram, least, system.n)
+        self._gram, self._core = executor.settle((self._gram, core))
+        self._rank, self._alpha = factor.rank, alpha
 
     def explained(self, state: Lazy[HasResiduals]) -> list[Lazy[np.ndarray]]:
         """The blocks of F (FᵀF + sI)⁻¹ Fᵀ W½ r, for the residuals r that `state` wants solved."""
-        delayed = self._executor.delayed
-        terms = [delayed(project)(block, state, self._has_intercept) for block in self._blocks]
+        delayed, blocks = self._executor.delayed, self._factor.blocks
+        terms = [delayed(project)(block, state, self._system.has_intercept) for block in blocks]
         weights = delayed(solve_core)(self._core, *self._executor.add_in_tree(terms, FAN_IN))
-        return [delayed(combine)(block, weights) for block in self._blocks]
+        return [delayed(combine)(block, weights) for block in blocks]
 
 
 def descent(
@@ -88,6 +124,7 @@ def project(block: FactorBlock, state: HasResiduals, has_intercept: bool) -> np.
 def combine(block: FactorBlock, weights: np.ndarray) -> np.ndarray:
     """This block's rows of Fu, for u (rank, t)."""
     out = np.zeros((len(block.rows), weights.shape[1]))
-    for panel, some in zip(block.panels, block.columns, strict=True):
+    # The panels that `project` read last may still be in the cache.
+    for panel, some in zip(block.panels[::-1], block.columns[::-1], strict=True):
         out += thin.times(panel, weights[some])
     return out

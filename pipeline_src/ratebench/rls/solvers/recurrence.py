@@ -2,17 +2,24 @@
 
 The vectors stay with the workers, and a task decides when the run ends. The caller sends one
 graph for each iteration, and receives one truth value.
+
+A run on products in single precision ends before their rounding, which makes its residual drift
+from the true one, would matter. The next run starts afresh from the true residual.
 """
 
 import math
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
+from ratebench.kernels import progress
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.symmetric import SymmetricProduct
+from ratebench.kernels.symmetric_single import SingleProduct
 from ratebench.kernels.tasks import Lazy, Sized, add_up
 from ratebench.rls.solvers.preconditioner import Preconditioner, descent
+from ratebench.rls.solvers.products import MARGIN
 from ratebench.rls.solvers.system import Equations, Iterate, Solution, assess
 
 WINDOW = 10
@@ -22,13 +29,24 @@ WINDOW = 10
 @dataclass(frozen=True)
 class StoppingRule:
     tol: float
-    iterations: int
+    done: int
+    """The iterations of earlier runs."""
+    max_iter: int
     patience: float
     """The run ends if its recent rate would need more iterations than this."""
+    noise: float
+    """An entry of the iterations' product Kv is off by about this times ‖v‖."""
+
+    def goal(self, drift: float) -> float:
+        """The residual at which to end: one that meets `tol` despite the drift, if any does."""
+        room = self.tol**2 - 2 * drift**2
+        return math.sqrt(room) if room > (self.tol / 3) ** 2 else MARGIN * drift
 
 
 @dataclass(frozen=True, eq=False)
 class CgState(Sized):
+    start: np.ndarray
+    """The coefficients with which the run began."""
     coefficients: np.ndarray
     residuals: np.ndarray
     directions: np.ndarray
@@ -39,45 +57,62 @@ class CgState(Sized):
     history: tuple[float, ...] = ()
     """The largest relative residual after each iteration."""
     wants_direction: bool = True
+    arrived: bool = False
     broke_down: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class CgOutcome(Sized):
     solution: Solution
-    history: tuple[float, ...]
+    iterations: int
+    arrived: bool
+    """Whether the run's own residual reached its goal."""
     broke_down: bool
     """Whether the system or the preconditioner was indefinite, as far as rounding can tell."""
+    noise: float
+    """The noise of the products that would explain the run's drift."""
 
 
 def run(
     iterate: Lazy[Iterate],
     equations: Lazy[Equations],
-    product: SymmetricProduct,
+    products: tuple[SingleProduct | SymmetricProduct, SymmetricProduct],
     preconditioner: Preconditioner,
     rule: StoppingRule,
     executor: Executor,
 ) -> tuple[Lazy[Iterate], CgOutcome]:
-    """Improve an `Iterate`. The recurrence drifts, so the last product finds the true residual."""
-    delayed = executor.delayed
+    """Improve an `Iterate` with the first product, and find its true residual with the second."""
+    delayed, (product, exact) = executor.delayed, products
     state = delayed(begin)(equations, iterate, rule.tol)
-    while True:
+    for iteration in count(rule.done):
         vectors = delayed(turn)(equations, state, *preconditioner.explained(state))
         state, vectors, ongoing = executor.persist(state, vectors, state.wants_direction)
         # The answer comes before the preconditioner is applied, so the next graph is not late.
         if not executor.fetch(ongoing)[0]:
             break
+        progress.note(f"cg, iteration {iteration + 1}")
         state = delayed(advance)(rule, equations, state, vectors, *product(vectors))
-    iterate = delayed(assess)("cg", equations, vectors, *product(vectors))
-    iterate, outcome = executor.persist(iterate, delayed(outcome_of)(state, iterate))
+    iterate = delayed(assess)("cg", equations, vectors, *exact(vectors))
+    iterate, outcome = executor.persist(iterate, delayed(outcome_of)(equations, state, iterate))
     return iterate, executor.fetch(outcome)[0]
 
 
+def first_iterate(equations: Equations, neighbour: Iterate | None) -> Iterate:
+    """The best multiple of the solution c at another α: (yᵀc / cᵀAc) c. With none, zero."""
+    if neighbour is None:
+        return Iterate.zero(equations)
+    c, fitted = neighbour.solution.coefficients, neighbour.fitted
+    curvatures = np.vecdot(c.T, (fitted + equations.ridge * c).T)
+    steps = np.vecdot(c.T, equations.centred_targets.T) / np.where(
+        curvatures > 0, curvatures, np.inf
+    )
+    return assess("", equations, steps * c, steps * fitted)
+
+
 def begin(equations: Equations, iterate: Iterate, tol: float) -> CgState:
-    residuals = iterate.residuals
-    active = equations.relative(residuals) > tol
-    zeros = np.zeros_like(residuals)
-    return CgState(iterate.solution.coefficients, residuals, zeros, zeros, active)
+    start, residuals = iterate.solution.coefficients, iterate.residuals
+    active, zeros = equations.relative(residuals) > tol, np.zeros_like(residuals)
+    return CgState(start, start, residuals, zeros, zeros, active)
 
 
 def turn(equations: Equations, state: CgState, *explained: np.ndarray) -> np.ndarray:
@@ -104,13 +139,28 @@ def advance(
         return replace(state, wants_direction=False, broke_down=True)
     steps = alignments / curvatures
     residuals = equations.centre(state.residuals - steps * images)
-    relative = equations.relative(residuals)
-    active, history = relative > rule.tol, (*state.history, float(relative.max()))
-    left = rule.iterations - len(history)
-    ongoing = active.any() and left > 0 and not _too_slow(history, rule, left)
     coefficients = state.coefficients + steps * directions
-    images /= curvatures
-    return CgState(coefficients, residuals, directions, images, active, history, bool(ongoing))
+    relative = equations.relative(residuals)
+    goal = rule.goal(rule.noise * _drift_per_noise(equations, coefficients - state.start))
+    history = (*state.history, float(relative.max()))
+    left, arrived = rule.max_iter - rule.done - len(history), history[-1] <= goal
+    return replace(
+        state,
+        coefficients=coefficients,
+        residuals=residuals,
+        directions=directions,
+        images=images / curvatures,
+        active=relative > min(goal, rule.tol),
+        history=history,
+        wants_direction=not arrived and left > 0 and not _too_slow(history, rule, left),
+        arrived=arrived,
+    )
+
+
+def _drift_per_noise(equations: Equations, steps: np.ndarray) -> float:
+    """The relative residual from an error of ‖v‖ in each entry of Kv, for v = steps (n, t)."""
+    errors = np.broadcast_to(np.linalg.norm(steps, axis=0), steps.shape)
+    return float(equations.relative(errors).max())
 
 
 def _too_slow(history: tuple[float, ...], rule: StoppingRule, left: int) -> bool:
@@ -124,5 +174,8 @@ def _too_slow(history: tuple[float, ...], rule: StoppingRule, left: int) -> bool
     return math.log(now / rule.tol) > rate * min(rule.patience, left)
 
 
-def outcome_of(state: CgState, iterate: Iterate) -> CgOutcome:
-    return CgOutcome(iterate.solution, state.history, state.broke_down)
+def outcome_of(equations: Equations, state: CgState, iterate: Iterate) -> CgOutcome:
+    drift = float(equations.relative(iterate.residuals - state.residuals).max())
+    reach = _drift_per_noise(equations, state.coefficients - state.start)
+    noise = drift / reach if drift and reach else math.inf
+    return CgOutcome(iterate.solution, len(state.history), state.arrived, state.broke_down, noise)

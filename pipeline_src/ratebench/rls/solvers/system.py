@@ -111,6 +111,8 @@ class Iterate(Sized):
 
     solution: Solution
     residuals: np.ndarray
+    fitted: np.ndarray
+    """Kc for the solution's coefficients c, (n, t)."""
 
     @staticmethod
     def zero(equations: Equations) -> "Iterate":
@@ -137,15 +139,14 @@ class System(Equations):
         """Tr(WK), which bounds the largest eigenvalue."""
         return float(self.weights @ np.abs(self.diagonal))
 
-    @property
-    def suits_single_precision(self) -> bool:
-        """Whether the entries are in its range, and its rounding of K is far below α."""
+    def bears_rounding(self, times: float) -> bool:
+        """Whether the entries are in single precision's range, and α is so many times its error."""
         diagonal = np.abs(self.diagonal)
         if self.ridge.min() < 1e-9 or max(self.ridge.max(), diagonal.max()) > 1e15:
             return False
         # Independent rounding errors of size ε make a matrix of norm about ε√n.
         rounding = np.finfo(np.float32).eps * math.sqrt(self.n) * (self.weights * diagonal).max()
-        return bool(100 * rounding < self.alpha)
+        return bool(times * rounding < self.alpha)
 
     @property
     def is_one_tile(self) -> bool:
@@ -180,11 +181,12 @@ def assess(
     solver: str, equations: Equations, coefficients: np.ndarray, *terms: np.ndarray
 ) -> Iterate:
     """The iterate with these coefficients c, given `terms` that add up to Kc."""
-    misfit = equations.centred_targets - add_up(*terms) - equations.ridge * coefficients
+    fitted = add_up(*terms)
+    misfit = equations.centred_targets - fitted - equations.ridge * coefficients
     residuals = equations.centre(misfit)
     intercept = equations.mean(equations.targets) + equations.mean(misfit)
     residual = float(equations.relative(residuals).max())
-    return Iterate(Solution(solver, coefficients, intercept, residual), residuals)
+    return Iterate(Solution(solver, coefficients, intercept, residual), residuals, fitted)
 
 
 def read_equations(table: np.ndarray, alpha: float, has_intercept: bool) -> Equations:
