@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
 
+from ratebench.benchmark.checkouts import Fit, Timed, describe_turns
 from ratebench.benchmark.command import suite_parser
-from ratebench.benchmark.solver_runs import FEATURES, TEST_ROWS, Run, make_data, run
+from ratebench.benchmark.solver_runs import ALPHA, FEATURES, GAMMA, TEST_ROWS, Run, make_data, run
 from ratebench.runtime.launch import ONE_THREAD
 
 _OLDER_BLAS = {"OPENBLAS_CORETYPE": "Haswell"}
@@ -21,6 +24,8 @@ class SolverBench:
     tables: Sequence[str] = ()
     features: int = FEATURES
     environment: dict[str, str] = field(default_factory=dict)
+    peer: Path | None = None
+    """Another checkout of ratebench."""
 
     def rows(self, n: int) -> int:
         return max(round(n * self.scale), 16)
@@ -45,7 +50,7 @@ class SolverBench:
         print(f"  => {name}: {shown}", flush=True)
 
 
-def _difference(first: Run, second: Run) -> float:
+def _difference(first: Run | Timed, second: Run | Timed) -> float:
     return float(np.abs(first.predictions - second.predictions).max())
 
 
@@ -94,6 +99,31 @@ def wide(bench: SolverBench) -> None:
         alone = replace(bench, features=features, environment=ONE_THREAD)
         ratio = alone.ratios(("KernelRidge", 3000, 0), ("auto", 3000, 0))
         bench.report(f"speed ÷ KernelRidge's at {features} features", ratio)
+
+
+def one_thread(bench: SolverBench) -> None:
+    """auto in CPU seconds on one thread, against --peer and against the processor's limit"""
+    from ratebench.benchmark import flops
+    from ratebench.rls.estimators import KernelRLS
+
+    settings: dict[str, Any] = {"alpha": ALPHA, "gamma": GAMMA, "fit_intercept": False}
+    for n in map(bench.rows, (20_000, 50_000)):
+        fit = Fit("KernelRLS", settings, *make_data(n), make_data(TEST_ROWS, 1)[0])
+        ours, peers, limits = [], [], []
+        for _ in range(bench.repeats):
+            limits.append(flops.matrix_product_speed())
+            ours.append(fit.timed())
+            peers += [fit.timed(bench.peer)] if bench.peer else []
+        print(f"  n={n:,}: {describe_turns(ours, peers)}")
+        for name, timed in zip(("ours", "the peer's"), ours[:1] + peers[:1], strict=False):
+            work = "{solver_}, rank {rank_}, {n_iter_} iterations, residual {residual_:.1e}"
+            print(f"  {name}: {work.format(**timed.fitted)}")
+        if peers:
+            bench.report("largest difference in predictions", _difference(ours[0], peers[0]))
+        if counted := flops.count(KernelRLS(**settings), fit.X, fit.y):
+            print(f"  {counted.describe(limits)}")
+            shares = [counted.share(at, run.seconds) for at, run in zip(limits, ours, strict=True)]
+            bench.report("share of the processor's limit", float(np.median(shares)))
 
 
 def twelve(bench: SolverBench) -> None:
@@ -158,7 +188,10 @@ def small(bench: SolverBench) -> None:
 
 CASES: dict[str, Callable[[SolverBench], None]] = {
     case.__name__: case
-    for case in (small, wide, auto, cholesky, speedup, twelve, choice, large, million, nystrom)
+    for case in (
+        *(small, wide, one_thread, auto, cholesky, speedup),
+        *(twelve, choice, large, million, nystrom),
+    )
 }
 
 
@@ -174,11 +207,15 @@ def run_cases(
 ) -> None:
     parser = suite_parser(suite, about, cases)
     parser.add_argument("--tables", nargs="+", default=[], metavar="FILE[,TARGET[,ROWS]]")
+    parser.add_argument("--peer", type=Path, help="another checkout, after `uv sync` in it")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every n")
     parser.add_argument("--memory-gb", type=float, help="stop a run here (default: 80%% of free)")
     arguments = parser.parse_args(argv)
     free = psutil.virtual_memory().available
     cap = arguments.memory_gb * 1e9 if arguments.memory_gb else 0.8 * free
+    bench = SolverBench(
+        arguments.scale, arguments.repeats, cap, arguments.tables, peer=arguments.peer
+    )
     for name in arguments.cases:
         print(f"{name}: {cases[name].__doc__}", flush=True)
-        cases[name](SolverBench(arguments.scale, arguments.repeats, cap, arguments.tables))
+        cases[name](bench)

@@ -1,9 +1,12 @@
 """The benchmark's peers solve the same problem, and a run that fails is a result."""
 
+import sys
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from ratebench.benchmark import first_run, solver_runs, solvers
+from ratebench import KernelRLS
+from ratebench.benchmark import checkouts, first_run, flops, solver_runs, solvers
 
 SVMS = {"KernelSVC", "SVC", "intelex", "KernelSVC, sphere"}
 
@@ -39,6 +42,37 @@ def test_auto_is_compared_with_both_solvers_on_a_table(capsys, tmp_path):
     solvers.main(["--cases", "choice", "--repeats", "1", "--tables", f"{tmp_path}/t.csv,y,50"])
     printed = capsys.readouterr().out
     assert printed.count("(40, 8)") == printed.count("auto ran cholesky") == 3
+
+
+def test_a_fit_is_timed_under_the_python_of_another_checkout(dense, tmp_path):
+    (X, y), (at, _) = solver_runs.make_data(50), solver_runs.make_data(5, seed=1)
+    fit = checkouts.Fit("KernelRLS", {"alpha": 0.5}, X, y, at)
+    with pytest.raises(SystemExit, match="uv sync"):
+        fit.timed(tmp_path)
+    (python := tmp_path / ".venv/bin/python").parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\ntouch "$0.ran"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o700)
+    timed = fit.timed(tmp_path)
+    assert python.with_suffix(".ran").exists()
+    assert timed.fitted["solver_"] == "cholesky"
+    assert_allclose(timed.predictions, dense(X, y, at, 0.5), atol=1e-9)
+
+
+def test_checkouts_are_compared_within_each_turn():
+    ours, peers = ([checkouts.Timed(s, [], {}) for s in side] for side in [(2, 9, 3), (8, 9, 6)])
+    assert checkouts.describe_turns(ours, peers) == (
+        "3 CPU seconds; the peer 8; 2.00 times its speed (1.00 to 4.00)"
+    )
+
+
+def test_flops_are_counted_in_the_precision_that_did_them():
+    X, y = solver_runs.make_data(600)
+    model = KernelRLS(10, solver="cg", rank=20, tol=0.01)
+    counted = flops.count(model, X, y)
+    entries = 600 * 601 / 2
+    assert counted.single == model.n_iter_ * entries * 41
+    assert counted.double == pytest.approx(entries * 59, rel=0.15)
+    assert flops.Flops(8, 3).share(flops.Flops(4, 1), seconds=10) == 0.5
 
 
 def test_first_runs_are_compared_within_each_round():
