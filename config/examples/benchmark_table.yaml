@@ -9,9 +9,9 @@ rls:
     splits: 20
     test_fraction: 0.1
     models:
-      Gaussian RLS: {}
+      Gaussian RLS: {kernel: {kind: rbf}}
       linear RLS: {kernel: {kind: linear}}
-      Gaussian SVM: {kind: svm}
+      Gaussian SVM: {kind: svm, kernel: {kind: rbf}}
   wine: {<<: *classify, data: {dataset: wine}}
   iris: {<<: *classify, data: {dataset: iris}}
   diabetes:
@@ -19,6 +19,6 @@ rls:
     splits: 20
     test_fraction: 0.1
     models:
-      Gaussian RLS: {}
+      Gaussian RLS: {kernel: {kind: rbf}}
       linear RLS: {kernel: {kind: linear}}
       learned scales: {length_scale: learn}

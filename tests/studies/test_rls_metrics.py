@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 import ratebench
 from numpy.testing import assert_allclose
-from ratebench import InputError, KernelRLSClassifier
+from ratebench import InputError, KernelRLSClassifier, KernelRLSCV
+from ratebench.rls.search import compare
 from ratebench.rls.splitting import Sample
 from ratebench.runtime.cells import MemoryStore
 from ratebench.spec import parse
-from ratebench.studies.rls import metrics, scores, selection
+from ratebench.studies.rls import metrics, scores
 from ratebench.studies.rls.spec import RlsSpec
 from ratebench.studies.rls.study import RlsStudy
 from scipy import stats
@@ -139,11 +140,11 @@ def test_the_grids_grow_while_the_metric_gains():
     losses = (0.99**k for k in count())
     X, y = np.split(points(40).to_numpy(), [2], axis=1)
     plain, contrary = (
-        selection._Search().compare(Sample(X, y, None), y, None, rating)
+        compare([KernelRLSCV(kernel="rbf")], Sample(X, y, None), y, None, rating, {})[0][0].tried
         for rating in (lambda *_: 1.0, lambda *_: next(losses))
     )
-    assert set(plain.alpha) < set(contrary.alpha)
-    assert set(plain.gamma) < set(contrary.gamma)
+    assert {row[1] for row in plain.rows} < {row[1] for row in contrary.rows}
+    assert set(plain.scores) < set(contrary.scores)
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_more_splits_or_models_add_cells_and_workers_give_the_same(table, reques
 def test_the_svm_is_svc_on_the_same_split_and_is_saved(tmp_path, table):
     frame = table[0].assign(y=np.where(table[0].y > 0, "up", "down"))
     frame.to_csv(table[1]["path"], index=False)
-    models = {"RLS": None, "SVM": {"kind": "svm"}}
+    models = {"RLS": None, "SVM": {"kind": "svm", "kernel": {"kind": "rbf"}}}
     study = RlsStudy(parse(RlsSpec, {"data": table[1], "models": models}), 0)
     study.compute(store := MemoryStore())
     tables = study.tabulate(store)

@@ -78,7 +78,7 @@ def clean(files: list[Path]) -> None:
     for file in files:
         config = load_config(file)
         for study in checked_studies(config).values():
-            used[store_directory(config).resolve()].update(study.work.keys)
+            used[store_directory(config).resolve()].update(study.work.keys, study.work.interim_keys)
     for directory, keys in used.items():
         records, freed = DiskStore(directory).keep_only(keys)
         print(f"Removed {records:,} records ({format_bytes(freed)}) from {directory}.")

@@ -26,6 +26,7 @@ def compute(snapshot: Snapshot, name: str, store_folder: Path, cores: int, logs:
     while (missing := store.missing(keys)) or planned.is_timing:
         if not planned.is_timing:
             logger.info("%d of %d records to compute", len(missing), len(keys))
+        written = store.packs_written
         cluster: AbstractContextManager[object]
         cluster = (timing_on if planned.is_timing else open_cluster)(allocation)
         try:
@@ -33,7 +34,7 @@ def compute(snapshot: Snapshot, name: str, store_folder: Path, cores: int, logs:
                 study.work.compute(store)
             return
         except OutOfTime:
-            if store.missing(keys) == missing:
+            if store.packs_written == written:
                 raise
             logger.info("the workers' jobs reached their time limit; going on with new ones")
     logger.info("every cell is already stored")

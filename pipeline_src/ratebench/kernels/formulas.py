@@ -26,6 +26,10 @@ def parameters_of(kind: str) -> tuple[str, ...]:
     return RADIAL.get(kind) or tuple(signature(FORMULAS[kind]).parameters)[2:]
 
 
+def has_gamma(kind: object) -> bool:
+    return isinstance(kind, str) and kind in (*RADIAL, *FORMULAS) and "gamma" in parameters_of(kind)
+
+
 def is_wide(kind: object, features: int) -> bool:
     """Whether the kernel's distances come from a matrix product."""
     return features >= WIDE and kind in ("rbf", "matern")

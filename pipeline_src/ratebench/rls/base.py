@@ -69,7 +69,7 @@ class KernelModel(KernelEstimator):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
-        inputs.check_parameters(self, self.gamma)
+        inputs.check_parameters(self, self.kernel, self.gamma)
 
     def _pose(
         self, X: Any, targets: np.ndarray, sample_weight: Any, groups: np.ndarray | None = None

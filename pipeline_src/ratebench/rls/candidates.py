@@ -1,22 +1,26 @@
-"""The held-out errors of pairs of γ and α, gathered as a search asks for them."""
+"""The held-out errors of one kernel's pairs of γ and α, gathered as a search asks for them."""
 
 import logging
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
-from ratebench.kernels.grids import widen
+from ratebench.kernels import progress
+from ratebench.kernels.grids import FIRST_HOPE, LEAST_GAIN, LEAST_ROUGH_GAIN, ROUGH, widen
 from ratebench.magnitudes import magnitude
 from ratebench.rls.selection import Validation
 from ratebench.rls.solvers.system import System
 
 FIRST_DECADES = -3, 1
 """The lowest and the highest power of ten with which the automatic grid of α starts."""
+WALK_DECADES = -2, -1
+"""The power of ten at which the first walk along α starts, and the one toward which later starts
+rise with γ. Both count from the kernel's own scale."""
 MOST_DECADES = 10
 """The most powers of ten by which the automatic grid of α leaves the kernel's own scale."""
-FIELDS = [("gamma", float), ("alpha", float), ("error", float)]
 
 Rating = Callable[[Validation, np.ndarray], float]
 """A further loss of a pair, from the errors (scored rows, t). The grids also grow by it."""
@@ -24,119 +28,198 @@ Rating = Callable[[Validation, np.ndarray], float]
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Score:
+    squares: np.ndarray
+    """The mean squared error of each target (t,), in units of that target's size."""
+    rating: float
+
+
+Scores = MutableMapping[tuple[str, float, float], Score]
+"""The scores of candidates, by the name of their kernel, their γ and their α."""
+Loss = Callable[[Score], float]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """What the candidates of all kernels share."""
+
+    validation: Validation
+    alphas: Sequence[float]
+    """The user's grid of α. With none, the search makes its own."""
+    per_target: bool
+    rating: Rating | None
+    known: Scores
+    """Takes each new score. A candidate that it already holds is not measured again."""
+
+
 class Candidates:
-    def __init__(
-        self,
-        system: System,
-        validation: Validation,
-        alphas: Sequence[float] | None,
-        per_target: bool,
-        rating: Rating | None,
-    ) -> None:
-        """Start with no pair tried. `alphas` is the grid of α, or None for the automatic one."""
+    def __init__(self, system: System, contest: Contest, rivals: Iterable["Candidates"]) -> None:
+        """Start with no pair tried. The `rivals` are those of the kernels before this one."""
         # Errors are compared in a unit near the targets' size, where their squares are in range.
         self._sizes = magnitude(system.targets[system.weights > 0], axis=0)
         self._system = replace(system, targets=system.targets / self._sizes)
-        self._validation, self._rating = validation, rating
-        self._alphas, self._per_target = alphas, per_target
-        self.ratings: dict[tuple[float, float], float] = {}
-        """The rating of each pair (γ, α) that was tried."""
-        self._by_gamma: dict[float, tuple[np.ndarray, np.ndarray]] = {}
-        self._least = math.inf
-        self.best_errors = np.full(system.targets[validation.scored].shape, np.nan)
-        """The error on each scored row, for the best pair of γ and α so far."""
+        self._contest, self._rivals = contest, list(rivals)
+        self.name = getattr(system.kernel.kind, "__name__", str(system.kernel.kind))
+        self.is_rough = (system.kernel.kind, system.kernel.nu) == ROUGH
+        self.scores: dict[float, dict[float, Score]] = {}
+        """The score of each pair that was tried, by γ and then α."""
+        self.best_errors = np.full(system.targets[contest.validation.scored].shape, np.nan)
+        """The error on each scored row, for the best pair of γ and α that was measured."""
+
+    def error(self, score: Score) -> float:
+        """The mean over the targets of the squared errors, in the unit of the largest."""
+        return float((score.squares * (self._sizes / self._sizes.max()) ** 2).mean())
+
+    def root_error(self, score: Score) -> float:
+        """The root of the mean squared error, in the targets' own unit."""
+        return self._sizes.max() * math.sqrt(self.error(score))
+
+    def least(self, loss: Loss) -> float:
+        """The least loss so far, of this kernel and its rivals."""
+        own = [loss(score) for tried in self.scores.values() for score in tried.values()]
+        return _least([*own, *(rival.least(loss) for rival in self._rivals)])
 
     def try_gamma(self, gamma: float) -> float:
-        """Score every α at this γ, and return the least error."""
-        if gamma in self._by_gamma:
-            return self._error(gamma)
-        system = replace(self._system, kernel=replace(self._system.kernel, gamma=gamma))
-        errors_at = self._validation.errors_of(system)
-        weights = system.weights[self._validation.scored]
-        tried: dict[float, np.ndarray] = {}
-
-        def measure(alphas: Sequence[float]) -> np.ndarray:
-            """Mean squared errors (alphas, t)."""
-            new = [alpha for alpha in dict.fromkeys(alphas) if alpha not in tried]
-            for alpha, errors in zip(new, errors_at(new) if new else (), strict=True):
-                tried[alpha] = weights @ errors**2 / weights.sum()
-                if (error := float(self._pooled(tried[alpha]))) < self._least:
-                    self._least, self.best_errors = error, errors * self._sizes
-                if self._rating and not np.isnan(error):
-                    rated = self._rating(self._validation, errors * self._sizes)
-                    self.ratings[gamma, alpha] = rated
-            return np.array([tried[alpha] for alpha in alphas])
-
-        def rating_at(steps: list[int]) -> list[float]:
-            measure(alphas := [10.0**k for k in steps])
-            return [self.ratings.get((gamma, alpha), math.nan) for alpha in alphas]
-
-        if self._alphas is None:
-            scale = round(math.log10(system.trace / np.count_nonzero(system.weights) or 1))
-            first = range(FIRST_DECADES[0] + min(scale, 0), FIRST_DECADES[1] + max(scale, 0) + 1)
-            allowed = range(scale - MOST_DECADES, scale + MOST_DECADES + 1)
-            for some in range(system.targets.shape[1]) if self._per_target else [None]:
-
-                def error_at(steps: list[int], some: int | None = some) -> list[float]:
-                    errors = measure([10.0**k for k in steps])
-                    return list(self._pooled(errors) if some is None else errors[:, some])
-
-                widen(error_at, first, allowed)
-            if self._rating:
-                widen(rating_at, [round(math.log10(alpha)) for alpha in tried], allowed)
-        known = np.any if self._per_target else np.all
-        alphas = self._alphas or [a for a in sorted(tried) if known(~np.isnan(tried[a]))]
-        alphas = alphas or [max(tried)]
-        self._by_gamma[gamma] = np.array(alphas), measure(alphas)
-        rmse = self._sizes.max() * math.sqrt(self._error(gamma))
-        logger.debug("γ = %.3g: held-out RMSE %.5g", gamma, rmse)
-        return self._error(gamma)
+        """Score the values of α at this γ, and return the least error."""
+        if gamma not in self.scores:
+            self._score_alphas(gamma)
+            rmse = _least(map(self.root_error, self.scores[gamma].values()))
+            logger.debug("%s, γ = %.3g: held-out RMSE %.5g", self.name, gamma, rmse)
+        return self._error_at(gamma)
 
     def rate_gamma(self, gamma: float) -> float:
         """The least rating at this γ."""
         self.try_gamma(gamma)
-        own = [rating for (at, _), rating in self.ratings.items() if at == gamma]
-        return float(np.fmin.reduce([*own, math.inf]))
+        return _least(map(rating_of, self.scores[gamma].values()))
 
-    def _pooled(self, errors: np.ndarray) -> np.ndarray:
-        """The mean over the targets of squared errors (…, t), in the unit of the largest."""
-        return (errors * (self._sizes / self._sizes.max()) ** 2).mean(axis=-1)
+    def _score_alphas(self, gamma: float) -> None:
+        contest = self._contest
+        system = replace(self._system, kernel=replace(self._system.kernel, gamma=gamma))
+        scale = round(math.log10(system.trace / np.count_nonzero(system.weights) or 1))
+        walks, start = contest.validation.is_costly(system), self._start(gamma, scale)
+        tried = self.scores[gamma] = {}
+        # A γ whose scores are all known needs no matrix.
+        measure = cache(partial(contest.validation.errors_of, system))
+
+        def scores_at(alphas: Sequence[float]) -> list[Score]:
+            new = [a for a in dict.fromkeys(alphas) if (self.name, gamma, a) not in contest.known]
+            with progress.step(f"{self.name}, γ = {gamma:.3g}", units=0):
+                measured = iter(measure()(new) if new else ())
+            for alpha in new:
+                with progress.step(f"{self.name}, γ = {gamma:.3g}, α = {alpha:g}"):
+                    tried[alpha] = self._score(next(measured))
+                    contest.known[self.name, gamma, alpha] = tried[alpha]
+            tried.update((alpha, contest.known[self.name, gamma, alpha]) for alpha in alphas)
+            return [tried[alpha] for alpha in alphas]
+
+        def losses_at(loss: Loss, steps: list[int]) -> list[float]:
+            return list(map(loss, scores_at([10.0**k for k in steps])))
+
+        if contest.alphas:
+            scores_at(contest.alphas)
+            return
+        first = range(FIRST_DECADES[0] + min(scale, 0), FIRST_DECADES[1] + max(scale, 0) + 1)
+        allowed = range(scale - MOST_DECADES, scale + MOST_DECADES + 1)
+        gain = LEAST_ROUGH_GAIN if self.is_rough else LEAST_GAIN
+        hope = 1.0 if self.is_rough and len(self.scores) > 1 else FIRST_HOPE  # See `_start`.
+        for loss in self._losses():
+            steps = [round(math.log10(a)) for a in tried] or ([start] if walks else list(first))
+            rival = self.least(loss) if walks and not contest.per_target else math.inf
+            widen(partial(losses_at, loss), steps, allowed, rival, gain, hope)
+
+    def _losses(self) -> list[Loss]:
+        """All that α is chosen by."""
+        losses: list[Loss] = [self.error]
+        if self._contest.per_target:
+            losses = [partial(_square_of, target) for target in range(len(self._sizes))]
+        return [*losses, rating_of] if self._contest.rating else losses
+
+    def _start(self, gamma: float, scale: int) -> int:
+        """The power of ten at which a walk starts: beside the best α of the nearest γ.
+
+        A wider kernel is smoother, and needs a smaller α to follow the same detail. A rough
+        kernel's α moves too little for that to show between neighbours.
+        """
+        first, usual = (scale + decade for decade in WALK_DECADES)
+        if not self.scores:
+            return first
+        nearest = min(self.scores, key=lambda other: abs(math.log(other / gamma)))
+        best = round(math.log10(self.best_alpha(nearest).max()))
+        if self.is_rough:
+            return best
+        if gamma < nearest:
+            return max(best - 1, scale - MOST_DECADES)
+        return best + (best < usual)
+
+    def _score(self, errors: np.ndarray) -> Score:
+        validation, rating = self._contest.validation, self._contest.rating
+        weights = self._system.weights[validation.scored]
+        score = Score(weights @ errors**2 / weights.sum(), math.nan)
+        if self.error(score) < self.least(self.error):
+            self.best_errors = errors * self._sizes
+        if rating and not math.isnan(self.error(score)):
+            return replace(score, rating=rating(validation, errors * self._sizes))
+        return score
 
     @property
     def constant_error(self) -> float:
         """The error of a model which has learned nothing, as `try_gamma` measures it."""
         squares = np.average(self._system.centred_targets**2, 0, self._system.weights)
-        return float(self._pooled(squares))
+        return self.error(Score(squares, math.nan))
 
-    def _error(self, gamma: float) -> float:
-        errors = self._by_gamma[gamma][1]
-        errors = np.fmin.reduce(errors) if self._per_target else errors
-        return float(np.fmin.reduce(np.append(self._pooled(errors), np.inf)))
+    def _grid(self, gamma: float) -> tuple[np.ndarray, np.ndarray]:
+        """The values of α at this γ, and their squares (alphas, t), less our own that failed."""
+        tried, known = self.scores[gamma], np.any if self._contest.per_target else np.all
+        sound = [alpha for alpha in sorted(tried) if known(~np.isnan(tried[alpha].squares))]
+        alphas = self._contest.alphas or sound or [max(tried)]
+        return np.array(alphas), np.array([tried[alpha].squares for alpha in alphas])
+
+    def _error_at(self, gamma: float) -> float:
+        if self._contest.per_target:
+            return _least([self.error(Score(np.fmin.reduce(self._grid(gamma)[1]), math.nan))])
+        return _least(map(self.error, self.scores[gamma].values()))
 
     def best_alpha(self, gamma: float) -> np.ndarray:
         """The best α at this γ, or one for each target; the largest where no error is known."""
-        alphas, errors = self._by_gamma[gamma]
-        errors = errors if self._per_target else self._pooled(errors)
+        alphas, errors = self._grid(gamma)
+        if not self._contest.per_target:
+            errors = np.array([self.error(self.scores[gamma][alpha]) for alpha in alphas])
         best = alphas[np.nan_to_num(errors, nan=np.inf).argmin(axis=0)]
         return np.where(np.isnan(errors).all(axis=0), alphas.max(), best)
 
     @np.errstate(over="ignore")
     def at(self, gamma: float) -> tuple[np.ndarray, np.ndarray]:
         """The grid of α, with the mean errors, or (alphas, t) if each target has its own α."""
-        alphas, errors = self._by_gamma[gamma]
+        alphas, errors = self._grid(gamma)
         errors = errors * self._sizes * self._sizes
-        return alphas, errors if self._per_target else errors.mean(axis=1)
+        return alphas, errors if self._contest.per_target else errors.mean(axis=1)
 
     @property
     def best_gamma(self) -> float:
-        return min(sorted(self._by_gamma), key=self._error)
+        return min(sorted(self.scores), key=self._error_at)
 
     @property
-    def table(self) -> np.ndarray:
-        """A structured array with the mean error of every pair."""
-        rows = [
-            (gamma, alpha, errors.mean())
-            for gamma in sorted(self._by_gamma)
+    def best_error(self) -> float:
+        return self._error_at(self.best_gamma)
+
+    @property
+    def rows(self) -> list[tuple[float, float, float, str]]:
+        """The γ, α, mean error and kernel of every pair."""
+        return [
+            (gamma, alpha, errors.mean(), self.name)
+            for gamma in sorted(self.scores)
             for alpha, errors in zip(*self.at(gamma), strict=True)
         ]
-        return np.array(rows, FIELDS)
+
+
+def rating_of(score: Score) -> float:
+    return score.rating
+
+
+def _square_of(target: int, score: Score) -> float:
+    return score.squares[target]
+
+
+def _least(losses: Iterable[float]) -> float:
+    return float(np.fmin.reduce([*losses, math.inf]))

@@ -90,7 +90,7 @@ class KernelRLSClassifierCV(Searching, KernelRLSClassifier):
     def __init__(
         self,
         alphas: Any = "auto",
-        kernel: str | KernelFunction = "rbf",
+        kernel: Any = "auto",
         gamma: Any = "search",
         fit_intercept: bool = True,
         solver: str = "auto",
@@ -121,17 +121,15 @@ class KernelRLSClassifierCV(Searching, KernelRLSClassifier):
             raise InputError("must be positive, but holds 0", ("class_weight",))
         weights = read_weights(sample_weight, index, index)
         sample = Sample(X, self.classes_[index], groups, index)
-        rows, system = self._pose(
-            X, targets, weights * self.class_weight_[index], sample.group_numbers
-        )
-        system, validation, tried = self._search(system, sample)
+        winner, validation = self._search(sample, targets, weights * self.class_weight_[index])
+        system, tried = winner.system, winner.tried
         if np.isnan(tried.best_errors).any():
             raise InputError("the system is singular at all of them; use 'auto'", ("alphas",))
         scored = validation.scored
         scores = calibration.by_class(system.targets[scored] - tried.best_errors)
         found = calibration.fit(scores, index[scored], weights[scored])
         self.calibration_slope_, self.calibration_offsets_ = found
-        self._solve(rows, system, self.alpha_, targets.shape[1:])
+        self._solve(winner.rows, system, self.alpha_, targets.shape[1:])
         return self
 
     def decision_function(self, X: Any) -> Any:

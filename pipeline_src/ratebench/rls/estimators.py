@@ -7,10 +7,10 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import validate_data
 
-from ratebench.kernels.functions import KernelFunction, loaded
+from ratebench.kernels.functions import loaded
 from ratebench.kernels.inputs import check_flag
 from ratebench.magnitudes import magnitude
-from ratebench.rls import inputs
+from ratebench.rls import inputs, kept
 from ratebench.rls.classifiers import KernelRLSClassifier
 from ratebench.rls.gaussian_process import GaussianProcess
 from ratebench.rls.search import Searching
@@ -75,11 +75,13 @@ class KernelRLS(MultiOutputMixin, RegressorMixin, GaussianProcess):
 
 
 class KernelRLSCV(Searching, KernelRLS):
-    """KernelRLS with α and γ chosen by exact leave-one-out error.
+    """KernelRLS with its kernel, α and γ chosen by exact leave-one-out error.
 
     Parameters
     ----------
     alphas : the grid, or "auto" for powers of ten that go on while an end wins.
+    kernel : also a list of names to choose from; or "auto", for "rbf" and, where γ is searched
+        and length scales are not learned, "matern" with ν = ½ beside it.
     gamma : also a list to choose from, or "search" for factors of four from the median's γ.
     length_scale : also "learn", for one scale per feature by marginal likelihood; or "auto", for
         each feature's standard deviation, unless you give γ (with the linear kernel, alphas).
@@ -93,10 +95,10 @@ class KernelRLSCV(Searching, KernelRLS):
 
     Attributes
     ----------
-    alpha_, gamma_ : those with the least error, at which the model is then fitted to all rows.
+    kernel_, nu_, alpha_, gamma_ : those with the least error, which are then fitted to all rows.
     alphas_, loo_mse_ : the grid at that γ, and its held-out mean squared errors. They are averaged
         over the targets, or (alphas, targets) with alpha_per_target.
-    candidates_ : a structured array with the gamma, alpha and error of every pair that was tried.
+    candidates_ : a structured array with the gamma, alpha, error and kernel of all that was tried.
     selection_ : how it was measured: "leave-one-out", "leave-one-group-out", "validation split"
         or "cross-validation".
     """
@@ -104,7 +106,7 @@ class KernelRLSCV(Searching, KernelRLS):
     def __init__(
         self,
         alphas: Any = "auto",
-        kernel: str | KernelFunction = "rbf",
+        kernel: Any = "auto",
         gamma: Any = "search",
         fit_intercept: bool = True,
         solver: str = "auto",
@@ -132,8 +134,7 @@ class KernelRLSCV(Searching, KernelRLS):
         """As for KernelRLS. Copies of a row, and a group (n,), are held out whole."""
         check_flag("alpha_per_target", self.alpha_per_target)
         targets = self._read_targets(y)
-        sample = Sample(X, targets, groups)
-        rows, system = self._pose(X, targets, sample_weight, sample.group_numbers)
-        system, *_ = self._search(system, sample)
-        self._solve(rows, system, self.alpha_, targets.shape[1:])
+        kept.forget(self)
+        winner, _ = self._search(Sample(X, targets, groups), targets, sample_weight)
+        self._solve(winner.rows, winner.system, self.alpha_, targets.shape[1:])
         return self

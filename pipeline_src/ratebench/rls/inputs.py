@@ -13,11 +13,11 @@ from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.rls.solvers.auto import SOLVERS
 
 
-def check_parameters(model: Any, gamma: Any) -> None:
-    """Check the parameters that do not depend on the data, with this γ."""
-    check_kernel(model.kernel, gamma, model.degree, model.coef0, model.nu, (PRECOMPUTED,))
+def check_parameters(model: Any, kind: Any, gamma: Any) -> None:
+    """Check the parameters that do not depend on the data, with this kernel and γ."""
+    check_kernel(kind, gamma, model.degree, model.coef0, model.nu, (PRECOMPUTED,))
     unscaled = model.length_scale is None or is_word(model.length_scale, "auto")
-    if model.kernel == PRECOMPUTED and not unscaled:
+    if kind == PRECOMPUTED and not unscaled:
         raise InputError("a precomputed kernel has no features to scale", ("length_scale",))
     check_choice("solver", model.solver, SOLVERS)
     check_flag("fit_intercept", model.fit_intercept)

@@ -6,14 +6,15 @@ that rounding could keep the final fit from converging.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from ratebench.kernels.blas import one_thread
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.expansion import Expansion
-from ratebench.rls.solvers import auto, spectral
+from ratebench.kernels.grids import FEW_ROWS
+from ratebench.rls.solvers import auto, inverse, spectral
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
 from ratebench.rls.splitting import Fold
 
@@ -21,6 +22,8 @@ ROUNDING = EPSILON / 2
 """The exact solvers leave residuals of up to about a quarter of ε·Tr(WK)·‖c‖."""
 USUAL_TOL = 1e-8
 """The least tolerance by which an α is judged unsafe. A lower `tol` asks for no larger α."""
+MOST_FACTORS = 8
+"""For more values of α than this, one eigendecomposition is quicker than a factor for each."""
 
 Errors = Callable[[Sequence[float]], Iterable[np.ndarray]]
 """For each α, the targets less their predictions, as (scored rows, t)."""
@@ -32,67 +35,85 @@ class Validation:
     scored: np.ndarray
     """Positions of the rows that are scored. A row may come several times."""
     errors_of: Callable[[System], Errors]
+    is_costly: Callable[[System], bool]
+    """Whether each α takes so long that a search should ask for as few as it can."""
     left_out: np.ndarray | None = None
     """The unit of each scored row, if units are left out in turn."""
 
 
-def leave_out(name: str, units: np.ndarray, options: Options, cautious: bool) -> Validation:
-    """Leave out each unit in turn."""
+def leave_out(
+    name: str, units: np.ndarray, options: Options, alphas: Sequence[float]
+) -> Validation:
+    """Leave out each unit in turn. `alphas` is the user's grid, if there is one."""
     used = np.flatnonzero(units >= 0)
     purpose = f"leave-one-out on {len(used):,} rows"
     options.require(spectral.bytes_needed(len(used)), purpose, "lower loo_limit")
     blocks = spectral.blocks_of(units[used])
 
     def errors_of(system: System) -> Errors:
-        spectrum = spectral.Spectrum(system := system.subset(used))
+        system = system.subset(used)
+        by_factors = _is_large(system) and len(alphas) <= MOST_FACTORS
+        factors = cache(partial(inverse.Inverse, system, blocks))
+        spectrum = cache(partial(spectral.Spectrum, system))
 
         def errors(alpha: float) -> np.ndarray:
-            unsafe = cautious and _rounds_off(system, spectrum.coefficients(alpha), options)
-            return np.where(unsafe, np.nan, spectrum.leave_out(alpha, blocks))
+            if by_factors and alpha > spectral.THREE_DIGITS * EPSILON * system.trace:
+                solved, found = factors().leave_out(alpha, single=not alphas)
+            else:
+                factors.cache_clear()
+                solved, found = spectrum().coefficients(alpha), spectrum().leave_out(alpha, blocks)
+            unsafe = not alphas and _rounds_off(system, solved, options)
+            return np.where(unsafe, np.nan, found)
 
-        return lambda alphas: map(errors, alphas)
+        return partial(map, errors)
 
-    return Validation(name, used, errors_of, units[used])
+    return Validation(name, used, errors_of, _is_large, units[used])
+
+
+def _is_large(system: System) -> bool:
+    """Whether there are many rows, and the kernel is one whose error has one minimum along α."""
+    return system.kernel.is_radial and int(np.count_nonzero(system.weights)) > FEW_ROWS
 
 
 def by_splits(
-    name: str, splits: list[Fold], options: Options, executor: Executor, cautious: bool
+    options: Options, executor: Executor, cautious: bool, name: str, splits: list[Fold]
 ) -> Validation:
-    def errors(system: System, alphas: Sequence[float]) -> np.ndarray:
-        with one_thread():
-            parts = [_split_errors(system, alphas, s, options, executor, cautious) for s in splits]
-        return np.hstack(parts)
+    def errors_of(system: System) -> Errors:
+        on_split = partial(_split_errors, system, options, executor, cautious)
+        if len(splits) == 1:
+            return partial(map, on_split(*splits))
+        # One split is taken at a time, since each may fill the memory with what its fits share.
+        return lambda alphas: np.hstack([list(map(on_split(each), alphas)) for each in splits])
 
-    scored = np.concatenate([held_out for _, held_out in splits])
-    return Validation(name, scored, lambda system: partial(errors, system))
+    def is_costly(system: System) -> bool:
+        return _is_large(system) and options.solver != "nystrom"
+
+    return Validation(name, np.concatenate([rows for _, rows in splits]), errors_of, is_costly)
 
 
 def _split_errors(
-    system: System,
-    alphas: Sequence[float],
-    split: Fold,
-    options: Options,
-    executor: Executor,
-    cautious: bool,
-) -> np.ndarray:
-    """The errors on one split's held-out rows, as (alphas, scored rows, t)."""
+    system: System, options: Options, executor: Executor, cautious: bool, split: Fold
+) -> Callable[[float], np.ndarray]:
+    """From α to the errors on one split's held-out rows, as (scored rows, t)."""
     fitted, scored = map(system.subset, split)
-    solutions = auto.solve_each(fitted, alphas, options, executor)
-    # The solutions share their centres, so one pass over the kernel scores them all.
-    function = Expansion(
-        system.kernel,
-        fitted.centres(solutions[0].centres),
-        np.hstack([solution.coefficients for solution in solutions]),
-        np.concatenate([solution.intercept for solution in solutions]),
-        system.chunk_size,
-    )
-    predicted = function.on(executor, scored.rows).reshape(scored.n, len(alphas), -1)
-    errors = scored.targets - predicted.transpose(1, 0, 2)
-    for position, (alpha, solution) in enumerate(zip(alphas, solutions, strict=True)):
-        if not cautious:
-            auto.warn_if_short(solution, alpha, options.tol)
-        else:
-            errors[position][:, _unsafe(system, fitted, alpha, solution, options)] = np.nan
+    path = auto.Path(fitted, options, executor)
+
+    def errors(alpha: float) -> np.ndarray:
+        with one_thread():
+            found = path.solve(alpha)
+            function = Expansion(
+                system.kernel,
+                fitted.centres(found.centres),
+                found.coefficients,
+                found.intercept,
+                system.chunk_size,
+            )
+            errors = scored.targets - function.on(executor, scored.rows)
+        if cautious:
+            return np.where(_unsafe(system, fitted, alpha, found, options), np.nan, errors)
+        auto.warn_if_short(found, alpha, options.tol)
+        return errors
+
     return errors
 
 

@@ -32,6 +32,7 @@ class Bar:
             refresh_per_second=2,
         )
         head = f"[{job_name.get()}] " if job_name.get() else ""
+        self._write = logger.info if head else self.display.console.out
         self._task = self.display.add_task(head + description, total=total, status=self._status)
 
     @property
@@ -49,7 +50,7 @@ class Bar:
         # A batch job has no terminal to redraw, so its log gets a line now and then.
         if time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            (logger.info if job_name.get() else console.out)(f"{self._description}: {self._status}")
+            self._write(f"{self._description}: {self._status}")
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -61,10 +62,10 @@ class Bar:
 
 
 @contextmanager
-def progress_bar(description: str, cells: int, shown: bool) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with each number of cells finished."""
+def progress_bar(description: str, cells: int, shown: bool) -> Iterator[Callable[..., None]]:
+    """Yields a function to call with each number of cells finished, and perhaps a note."""
     if not shown:
-        yield lambda _: None
+        yield lambda *_: None
         return
     with (bar := Bar(description, cells, "cells")).shown():
         yield bar.update

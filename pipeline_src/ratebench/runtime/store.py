@@ -39,6 +39,7 @@ class DiskStore:
         self._intact: set[str] = set()
         self._packs: dict[Path, list[str]] = {}
         self._warned_of: set[Path] = set()
+        self.packs_written = 0
 
     def missing(self, keys: Iterable[str]) -> list[str]:
         self._index_new_packs()
@@ -48,6 +49,7 @@ class DiskStore:
         if records:
             self._index(self._write(records, self._umask))
             self._intact.update(records)
+            self.packs_written += 1
 
     def get(self, key: str) -> Record:
         if (record := self._read(key)) is None:
@@ -86,7 +88,7 @@ class DiskStore:
         return sum(path.stat().st_size for path in self._folder.glob("*"))
 
     def _write(self, records: Mapping[str, Record], umask: int) -> Path:
-        # Named by its keys, so that recomputing a damaged pack replaces it.
+        # Named by its keys, so that it replaces a damaged pack, or an earlier interim record.
         path = self._folder / f"{digest(sorted(records))}.npz"
         with write_atomically(path, umask) as file:
             write_pack(file, records)

@@ -2,16 +2,19 @@
 
 import logging
 import math
+import threading
 import time
 import traceback
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from ratebench.errors import RunError
+from ratebench.runtime import interim
 from ratebench.runtime.cells import Failure, MemoryStore, Record, Store, Task
 from ratebench.runtime.clients import active_client, parallel_tasks
 from ratebench.runtime.progress import progress_bar
@@ -47,9 +50,15 @@ def run_tasks(
     cells, failures, computing = sum(task.cells for task in tasks), [], 0.0
     start = time.perf_counter()
     with progress_bar(description, cells, shown=not isinstance(store, MemoryStore)) as advance:
-        for task, outcome in _outcomes(tasks, shared):
-            store.put(outcome.records)
-            advance(task.cells)
+        one_at_a_time = threading.Lock()
+
+        def keep(records: dict[str, Record], finished: int, note: str) -> None:
+            with one_at_a_time:
+                store.put(records)
+                advance(finished, note)
+
+        for task, outcome in _outcomes(tasks, shared, lambda k, r, note: keep({k: r}, 0, note)):
+            keep(outcome.records, task.cells, "")
             failures += outcome.failures
             computing += outcome.seconds
             if outcome.details:
@@ -60,32 +69,34 @@ def run_tasks(
         raise RunError(_describe(failures))
 
 
-def _outcomes(tasks: Sequence[Task], shared: Sequence[object]) -> Iterator[tuple[Task, _Outcome]]:
+def _outcomes(
+    tasks: Sequence[Task], shared: Sequence[object], keeper: interim.Keeper
+) -> Iterator[tuple[Task, _Outcome]]:
     if (client := active_client()) is None:
-        yield from ((task, _execute(task)) for task in tasks)
+        yield from ((task, _execute(task, keeper)) for task in tasks)
         return
-    with share(client, shared) as sharing:
-        yield from _outcomes_from_workers(client, tasks, sharing)
+    with share(client, shared) as sharing, interim.subscription(client, keeper) as topic:
+        yield from _outcomes_from_workers(client, tasks, sharing, topic)
 
 
 def _outcomes_from_workers(
-    client: Client, tasks: Sequence[Task], sharing: Sharing
+    client: Client, tasks: Sequence[Task], sharing: Sharing, topic: str
 ) -> Iterator[tuple[Task, _Outcome]]:
     # Dask blames a worker's death on the tasks that wait there too, so each gets a turn alone.
     suspects = []
-    for task, outcome in _stream(client, tasks, sharing):
+    for task, outcome in _stream(client, tasks, sharing, topic):
         if outcome is None:
             suspects.append(task)
         else:
             yield task, outcome
     for suspect in suspects:
-        [(_, outcome)] = _stream(client, [suspect], sharing)
+        [(_, outcome)] = _stream(client, [suspect], sharing, topic)
         cause = "the death of every worker that tried it, most likely for lack of memory"
         yield suspect, outcome or _Outcome(failures=[Failure(suspect.label, cause)])
 
 
 def _stream(
-    client: Client, tasks: Sequence[Task], sharing: Sharing
+    client: Client, tasks: Sequence[Task], sharing: Sharing, topic: str
 ) -> Iterator[tuple[Task, _Outcome | None]]:
     """Each task as it finishes, with None if too many of its workers died."""
     # Workers may join a cluster at any time, so each task brings what they must match.
@@ -97,7 +108,7 @@ def _stream(
         wanted = math.ceil(_TASKS_IN_FLIGHT_PER_THREAD * parallel_tasks())
         for position, task in islice(waiting, max(0, wanted - len(running))):
             key = f"cells-{uuid.uuid4().hex}"
-            call = _Call(sharing.pack(task), expected)
+            call = _Call(sharing.pack(task), expected, topic)
             future = client.submit(call, key=key, priority=-position)
             running[key] = task
             finished.add(future)
@@ -120,17 +131,19 @@ class _Call:
 
     task: Packed
     expected: dict[str, str] | None
+    topic: str
 
     def __call__(self) -> _Outcome:
         if self.expected is not None:
             require_same_installation(self.expected, installation(), "a worker")
-        return _execute(self.task.unpack())
+        return _execute(self.task.unpack(), partial(interim.publish, self.topic))
 
 
-def _execute(task: Task) -> _Outcome:
+def _execute(task: Task, keeper: interim.Keeper) -> _Outcome:
     start = time.perf_counter()
     try:
-        results = task.function(*task.arguments)
+        with interim.kept_by(keeper):
+            results = task.function(*task.arguments)
     except Exception as error:
         failure = Failure(task.label, f"{type(error).__name__}: {error}")
         return _Outcome(failures=[failure], details=traceback.format_exc())

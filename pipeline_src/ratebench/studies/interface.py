@@ -34,6 +34,11 @@ class Study(ABC):
         """The keys of every record that it may store. Each covers all that decides its record."""
 
     @property
+    def interim_keys(self) -> list[str]:
+        """The keys under which it may store unfinished work. No table needs them."""
+        return []
+
+    @property
     @abstractmethod
     def estimate(self) -> Estimate: ...
 

@@ -8,6 +8,8 @@ from ratebench.rls.solvers.system import EPSILON, System
 
 CUTOFF = 16
 """Eigenvalues within this many times ε‖K‖ of zero are rounding error."""
+THREE_DIGITS = 1e3
+"""Errors have three digits left if the least eigenvalue is so many times ε‖K‖."""
 
 
 def bytes_needed(n: int) -> int:
@@ -58,7 +60,7 @@ class Spectrum:
         They are NaN where the system is indefinite, or too near singular for three digits.
         """
         shifted = self._values + alpha
-        if shifted.min() < 1e3 * self._rounding:
+        if shifted.min() < THREE_DIGITS * self._rounding:
             return np.full(self._system.targets.shape, np.nan)
         solved = self._vectors @ (self._projected / shifted[:, None])
         diagonal = np.einsum("ik,ik,k->i", self._vectors, self._vectors, 1 / shifted)

@@ -66,7 +66,9 @@ def diffusion(tables: Tables) -> Tables:
 def rls(tables: Tables) -> Tables:
     one_fit = {"model": "RLS", "split": 1}  # The narrow tables have no other.
     unrecorded = ["centres", "selection_seconds", "log_likelihood", "coverage"]
-    scores = tables["scores"] = _filled(tables["scores"], "C", *unrecorded, kind="rls", **one_fit)
+    scores = tables["scores"] = _filled(
+        tables["scores"], "C", "nu", *unrecorded, kind="rls", **one_fit
+    )
     spreads = ["std", "noise_std"] if scores.task.iloc[0] == "regression" else []
     tables["predictions"] = _filled(tables["predictions"], *spreads, **one_fit)
     if "summary" not in tables:
@@ -80,7 +82,9 @@ def rls(tables: Tables) -> Tables:
             np.where(is_svm, "error_rate", "rmse"),
             tried.error.where(is_svm, tried.error**0.5),
         )
-        tables["selection"] = _filled(tried, "C", **one_fit, metric=metric, score=score)
+        tried = _filled(tried, "C", "nu", **one_fit, metric=metric, score=score)
+        kernels = tried.model.map(scores.groupby("model").kernel.first())
+        tables["selection"] = _filled(tried, kernel=kernels)
     if (pairs := tables.get("differences")) is not None:
         tables["differences"] = _filled(pairs, ties=pairs.splits - pairs.wins - pairs.losses)
     if "fit" in tables:

@@ -3,8 +3,7 @@
 from ratebench.rls.estimators import KernelRLSCV
 from ratebench.rls.solvers import spectral
 from ratebench.studies import costs
-from ratebench.studies.rls import svm_search
-from ratebench.studies.rls.cells import searches_gamma
+from ratebench.studies.rls.folds import ALL_FOLDS_ROWS, FOLDS
 from ratebench.studies.rls.spec import Rls, Svm
 
 _USUAL_CANDIDATES = 6
@@ -18,12 +17,12 @@ _SVM_HARDNESS = 3
 def cell_cost(model: Rls | Svm, rows: int, features: int) -> tuple[float, int]:
     """The usual CPU seconds of one cell, and generous bytes."""
     given = model.kernel.gamma or [None]
-    gammas = _USUAL_CANDIDATES if searches_gamma(model) else len(given)
+    gammas = _USUAL_CANDIDATES if model.searches_gamma() else len(given)
     grid = model.C if isinstance(model, Svm) else model.alpha
     candidates = gammas * (_USUAL_CANDIDATES if grid == "auto" else len(grid))
     candidates *= candidates > 1
     if isinstance(model, Svm):
-        folds = svm_search.FOLDS if rows <= svm_search.ALL_FOLDS_ROWS else 1
+        folds = FOLDS if rows <= ALL_FOLDS_ROWS else 1
         fit = costs.usual_seconds("svm", _SVM_HARDNESS * rows, features, 0)
         return (1 + folds * candidates) * fit / 2, costs.fit_bytes("svm", rows, features, 0)
     defaults, fit = KernelRLSCV(), costs.usual_seconds(model.solver, rows, features, model.centers)

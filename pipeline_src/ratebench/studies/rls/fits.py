@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,11 +13,13 @@ from sklearn.base import clone
 
 from ratebench.data.encoder import Encoder, NumericColumn
 from ratebench.data.prepare import Prepared, Source
+from ratebench.kernels import progress
 from ratebench.runtime.cells import Record
 from ratebench.saved import to_arrays
 from ratebench.studies.rls import selection
 from ratebench.studies.rls.calibrating import calibrate
 from ratebench.studies.rls.cells import MODEL_PREFIX, Cell
+from ratebench.studies.rls.journal import Journal
 from ratebench.studies.rls.model import usual_std_rank
 from ratebench.studies.rls.probabilities import Calibration
 from ratebench.studies.rls.svm_search import class_scores
@@ -29,17 +31,21 @@ def records(cell: Cell, source: Source, known: dict[str, Record]) -> Iterator[tu
     """Each of the cell's records that is not among the `known` ones, as soon as it is ready."""
     data, (selection_key, *fit_keys) = source.encode(*cell.masks), cell.keys
     if (chosen := known.get(selection_key)) is None:
-        with _recorded() as record:
-            chosen = selection.select(cell.model, data, cell.metric, cell.seed)
-        yield selection_key, record | chosen
+        stopped = known.get(cell.journal_key, {})
+        with _recorded(stopped) as facts:
+            journal = Journal(cell.journal_key, cell.name, stopped, facts)
+            chosen = selection.select(cell.model, data, cell.metric, cell.seed, journal)
+        yield selection_key, facts() | chosen
     earlier = known.get(fit_keys[0], {})
     for refit, key in enumerate(fit_keys):
         if key not in known:
             estimator = selection.estimator(cell.model, data, cell.seed, chosen)
-            record = _fit(estimator, _with_held_out_rows(data) if refit else data)
-            record |= {} if refit else _predictions(estimator, data)
-            record |= _curve(estimator, data) if cell.split == 1 and not refit else {}
-            record |= _saved(estimator, data, cell.seed, earlier) if cell.split == 1 else {}
+            with progress.step("final fit", units=0):
+                record = _fit(estimator, _with_held_out_rows(data) if refit else data)
+            with progress.step("predicting", units=0):
+                record |= {} if refit else _predictions(estimator, data)
+                record |= _curve(estimator, data) if cell.split == 1 and not refit else {}
+                record |= _saved(estimator, data, cell.seed, earlier) if cell.split == 1 else {}
             yield key, (earlier := record)
 
 
@@ -66,22 +72,24 @@ def _with_held_out_rows(data: Prepared) -> Prepared:
 
 
 @contextmanager
-def _recorded() -> Iterator[dict[str, np.ndarray]]:
-    """A record that gets the block's time and the solvers' warnings when the block ends."""
-    record: dict[str, np.ndarray] = {}
-    start = time.perf_counter()
+def _recorded(earlier: Record) -> Iterator[Callable[[], Record]]:
+    """Yields a function that gives the time and the solvers' warnings, with `earlier` ones."""
+    start = time.perf_counter() - float(earlier.get("seconds", 0))
+
+    def facts() -> Record:
+        relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+        said = [*earlier.get("warnings", ()), *(str(w.message).rstrip(".") for w in relevant)]
+        seconds = time.perf_counter() - start
+        return {"seconds": np.array(seconds), "warnings": np.array(list(dict.fromkeys(said)), str)}
+
     with warnings.catch_warnings(record=True, action="always") as caught:
-        yield record
-    record["seconds"] = np.array(time.perf_counter() - start)
-    relevant = (w for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
-    said = dict.fromkeys(str(warning.message).rstrip(".") for warning in relevant)
-    record["warnings"] = np.array(list(said), str)
+        yield facts
 
 
 def _fit(estimator: Any, data: Prepared) -> Record:
     with warnings.catch_warnings(action="ignore"):  # Loading the compiled code is not timed.
         clone(estimator).fit(data.X_train[:2], [0, 1])
-    with _recorded() as record:
+    with _recorded({}) as so_far:
         estimator.fit(data.X_train, data.in_labels(data.y_train))
     is_svm = hasattr(estimator, "support_")
     facts = {
@@ -90,7 +98,7 @@ def _fit(estimator: Any, data: Prepared) -> Record:
         "iterations": np.sum(estimator.n_iter_),
         "centres": len(estimator.support_ if is_svm else estimator.dual_coef_),
     }
-    return record | {name: np.array(value) for name, value in facts.items()}
+    return so_far() | {name: np.array(value) for name, value in facts.items()}
 
 
 def _predictions(estimator: Any, data: Prepared) -> Record:

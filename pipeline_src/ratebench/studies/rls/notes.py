@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ratebench.data.prepare import Prepared
-from ratebench.studies.rls.cells import EXACT_STD_ROWS, STD_RANK, searches_gamma
+from ratebench.studies.rls.cells import EXACT_STD_ROWS, STD_RANK
 from ratebench.studies.rls.metrics import DOMINANT
 from ratebench.studies.rls.spec import Rls, RlsSpec, Svm
 
@@ -77,13 +77,13 @@ def _model_notes(model: Rls | Svm, scores: pd.DataFrame, candidates: pd.DataFram
         f"in {scores.selection_seconds.iloc[0]:,.1f} s."
     )
     for name, (symbol, others) in _SEARCHED.items():
-        tried = candidates.groupby(["split", others], dropna=False)[name]
+        tried = candidates.groupby(["split", "kernel", others], dropna=False)[name]
         varied = candidates.selected & (tried.transform("nunique") > 1)
         for end, pick in (("smallest", "min"), ("largest", "max")):
             if hits := (varied & (candidates[name] == tried.transform(pick))).sum():
                 where = f" in {hits} of {len(scores)} splits" if len(scores) > 1 else ""
                 widened = (
-                    searches_gamma(model) if name == "gamma" else getattr(model, name) == "auto"
+                    model.searches_gamma() if name == "gamma" else getattr(model, name) == "auto"
                 )
                 more = "the search went no further" if widened else "a wider range may do better"
                 yield f"The selected {symbol} is the {end} candidate{where}; {more}."

@@ -1,6 +1,5 @@
 """Choose a model's parameters by their score on the training rows alone."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,44 +7,45 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from ratebench.data.prepare import Prepared
-from ratebench.magnitudes import root_mean_square
+from ratebench.kernels.formulas import has_gamma
 from ratebench.rls.calibration import by_class
-from ratebench.rls.candidates import Rating
+from ratebench.rls.candidates import Scores
 from ratebench.rls.classifiers import KernelRLSClassifier, class_codes
 from ratebench.rls.estimators import KernelRLS, KernelRLSCV
-from ratebench.rls.search import GridEndWarning
+from ratebench.rls.search import FIELDS, compare
 from ratebench.rls.selection import Validation
 from ratebench.rls.splitting import Sample
 from ratebench.runtime.cells import Record
 from ratebench.studies.rls import metrics, svm_search
-from ratebench.studies.rls.cells import CANDIDATE_COLUMNS, candidates_of, searches_gamma
+from ratebench.studies.rls.cells import CANDIDATE_COLUMNS, candidates_of
 from ratebench.studies.rls.spec import Rls, Svm
 
 LEARNED_GAMMA = 0.5
 """The γ under which learned length scales are those of a Gaussian process."""
 
 
-def select(model: Rls | Svm, data: Prepared, metric: str, seed: int) -> Record:
-    """A column for each field of the candidates. A lone candidate has no error."""
-    learns = isinstance(model, Rls) and model.length_scale
-    usual = LEARNED_GAMMA if learns else 1 / data.X_train.shape[1]
-    gammas = None if searches_gamma(model) else sorted(set(model.kernel.gamma or [usual]))
-    name, given = ("alpha", model.alpha) if isinstance(model, Rls) else ("C", model.C)
-    grid = None if given == "auto" else sorted(set(map(float, given)))
+def select(model: Rls | Svm, data: Prepared, metric: str, seed: int, known: Scores) -> Record:
+    """A column for each field of the candidates. A lone candidate has no error.
+
+    Each new score goes into `known`, and one that is already there is not measured again.
+    """
+    usual = LEARNED_GAMMA if model.learns else 1 / data.X_train.shape[1]
+    given = sorted(set(model.kernel.gamma or [usual]))
+    gammas = {
+        kind: [] if model.searches_gamma(kind) else given if has_gamma(kind) else given[:1]
+        for kind in model.kernels
+    }
+    name, listed = ("alpha", model.alpha) if isinstance(model, Rls) else ("C", model.C)
+    grid = [] if listed == "auto" else sorted(set(map(float, listed)))
     record = {"metric": np.array(metric)}
-    if gammas and grid and len(gammas) == len(grid) == 1 and not learns:
-        candidates = pd.DataFrame({"gamma": gammas, name: grid, "method": ""})
+    if len(grid) == 1 and list(map(len, gammas.values())) == [1] and not model.learns:
+        lone = {"gamma": given[0], name: grid, "method": "", "kernel": list(gammas)}
+        candidates = pd.DataFrame(lone)
     elif isinstance(model, Svm):
-        candidates = svm_search.search(model, data, metric, seed, gammas, grid)
+        candidates = svm_search.search(model, data, metric, seed, gammas, grid, known)
     else:
-        search = _Search(
-            grid or "auto",
-            gamma="search" if gammas is None else gammas if len(gammas) > 1 else gammas[0],
-            length_scale=model.length_scale,
-            **_rls_settings(model, seed),
-        )
-        candidates = _search_rls(search, model, data, metric)
-        record |= {} if search.length_scale_ is None else {"length_scale": search.length_scale_}
+        candidates, scales = _search_rls(model, data, metric, seed, gammas, grid, known)
+        record |= {f"length_scale_{kind}": own for kind, own in scales.items() if own is not None}
     candidates = candidates.reindex(columns=CANDIDATE_COLUMNS)
     return record | {name: np.array(column.tolist()) for name, column in candidates.items()}
 
@@ -54,17 +54,17 @@ def estimator(model: Rls | Svm, data: Prepared, seed: int, record: Record) -> An
     """The estimator of the selected candidate, not yet fitted."""
     chosen = candidates_of(record).query("selected").iloc[0]
     if isinstance(model, Svm):
-        return svm_search.machine(model, float(chosen.gamma), float(chosen.C))
-    settings = _rls_settings(model, seed)
+        return svm_search.machine_of(model, chosen.kernel, float(chosen.gamma), float(chosen.C))
+    settings = _rls_settings(model, seed) | model.kernels[chosen.kernel]
     settings.update(alpha=float(chosen.alpha), gamma=float(chosen.gamma))
-    settings.update(length_scale=record.get("length_scale"))
+    settings.update(length_scale=record.get(f"length_scale_{chosen.kernel}"))
     if data.classes is None:
         return KernelRLS(**settings)
     return KernelRLSClassifier(**settings, class_weight=model.class_weight)
 
 
 def _rls_settings(model: Rls, seed: int) -> dict[str, Any]:
-    return model.kernel.shape | {
+    return {
         "solver": model.solver,
         "chunk_size": model.chunk_size,
         "rank": model.centers if model.solver == "nystrom" else None,
@@ -72,28 +72,25 @@ def _rls_settings(model: Rls, seed: int) -> dict[str, Any]:
     }
 
 
-class _Search(KernelRLSCV):
-    def compare(
-        self, sample: Sample, targets: np.ndarray, weights: Any, rating: Rating
-    ) -> pd.DataFrame:
-        """The candidates, each with its rating as `score`. No model is fitted."""
-        _, system = self._pose(sample.X, targets, weights, sample.group_numbers)
-        *_, tried = self._search(system, sample, rating)
-        pairs = self.candidates_[["gamma", "alpha"]].tolist()
-        scores = [tried.ratings.get(pair, np.nan) for pair in pairs]
-        return pd.DataFrame(self.candidates_).assign(score=scores, method=self.selection_)
+def _search_rls(
+    model: Rls,
+    data: Prepared,
+    metric: str,
+    seed: int,
+    gammas: dict[str, list[float]],
+    alphas: list[float],
+    known: Scores,
+) -> tuple[pd.DataFrame, dict[str, np.ndarray | None]]:
+    """The candidates, and each kernel's length scales. A kernel with no `gammas` searches.
 
-
-def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.DataFrame:
-    """The candidates, with the mean squared error of the target, or of the classes' ±1 codes."""
+    The error is the mean squared one of the target, or of the classes' ±1 codes.
+    """
     y, classes = data.y_train, data.classes
     targets = y if classes is None else class_codes(y, len(classes))
     sample = Sample(data.X_train, y, data.groups_train, None if classes is None else y)
     weights = np.ones(len(y)) if classes is None else compute_sample_weight(model.class_weight, y)
 
     def rating(validation: Validation, errors: np.ndarray) -> float:
-        if classes is None:
-            return float(root_mean_square(errors[:, 0]))
         codes = targets[rows := validation.scored].reshape(errors.shape)
         scores = codes - errors
         if metric == "auc" and validation.left_out is not None:
@@ -103,12 +100,30 @@ def _search_rls(search: _Search, model: Rls, data: Prepared, metric: str) -> pd.
         scores = by_class(scores)
         return 1 - metrics.value(metric, y[rows], scores.argmax(axis=1), scores)
 
-    with warnings.catch_warnings(action="ignore", category=GridEndWarning):  # The notes say it.
-        found = search.compare(sample, targets, weights, rating)
-    if classes is None:  # The square of a score such as 1e200 is out of range.
+    searches = [
+        KernelRLSCV(
+            alphas or "auto",
+            gamma=(own if len(own) > 1 else own[0]) if own else "search",
+            length_scale=model.length_scale,
+            **model.kernels[kind],
+            **_rls_settings(model, seed),
+        )
+        for kind, own in gammas.items()
+    ]
+    entrants, validation = compare(
+        searches, sample, targets, weights, None if classes is None else rating, known
+    )
+    found = pd.DataFrame(np.array([row for each in entrants for row in each.tried.rows], FIELDS))
+    tried = {each.tried.name: each.tried for each in entrants}
+    scores = [(tried[c.kernel], known[c.kernel, c.gamma, c.alpha]) for c in found.itertuples()]
+    if classes is None:
+        found["score"] = [own.root_error(score) for own, score in scores]
+        # The square of a score such as 1e200 is out of range.
         found["error"] = found.error.where(found.score.between(1e-150, 1e150) | (found.score == 0))
-        return found
-    return found.assign(score=1 - found.score)
+    else:
+        found["score"] = [1 - score.rating for _, score in scores]
+    scales = {each.tried.name: each.model.length_scale_ for each in entrants}
+    return found.assign(method=validation.name), scales
 
 
 def _means_without(units: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from ratebench.data.spec import DataSpec, as_list
 from ratebench.data.splits import GivenSplit
 from ratebench.errors import InputError
 from ratebench.kernels.formulas import KINDS, RADIAL, parameters_of
+from ratebench.kernels.grids import kernels_to_try
 from ratebench.spec import NotNegative, Positive, Spec
 
 MAX_CANDIDATES = 100
@@ -32,10 +33,14 @@ else:
     KernelName = Literal[KINDS]
 
 
+KernelNames = Annotated[tuple[KernelName, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+
 class KernelSpec(Spec):
     """A kernel on the encoded features. The parameters mean what they mean in `KernelRLS`."""
 
-    kind: KernelName = "rbf"
+    kind: Literal["auto"] | KernelNames = "auto"
+    """One kernel, or candidates. `auto` is `rbf` and, where γ is searched, `matern` with ν = ½."""
     gamma: Positives | None = None
     """One value, or candidates. By default, a search that starts at the median-distance value."""
     degree: int = Field(3, ge=1, le=1000)
@@ -47,25 +52,46 @@ class KernelSpec(Spec):
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
-        own = ("kind", *parameters_of(self.kind))
+        own = {"kind", *(name for kind in self.kinds for name in parameters_of(kind))}
         for key, field in type(self).model_fields.items():
             if key not in own and getattr(self, key) != field.default:
-                raise InputError(f"the {self.kind} kernel has no {key}; remove the key", (key,))
+                problem = f"the {' or '.join(self.kinds)} kernel has no {key}"
+                raise InputError(f"{problem}; remove the key, or change `kind`", (key,))
         if self.nu not in (0.5, 1.5, 2.5):
             raise InputError("choose from 0.5, 1.5, 2.5", ("nu",))
         return self
 
     @property
-    def shape(self) -> dict[str, Any]:
-        """The estimators' parameters for this kernel, but for γ."""
-        return {"kernel": self.kind, "degree": self.degree, "coef0": self.coef0, "nu": self.nu}
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds that the other keys apply to."""
+        return ("rbf",) if self.kind == "auto" else tuple(dict.fromkeys(self.kind))
 
 
-class Settings(Spec):
+class KernelModelSpec(Spec):
     kernel: KernelSpec = KernelSpec()
+
+    @property
+    def learns(self) -> bool:
+        """Whether it learns a length scale for each feature."""
+        return False
+
+    def searches_gamma(self, kind: str = "rbf") -> bool:
+        return self.kernel.gamma is None and kind in RADIAL and not self.learns
+
+    @property
+    def kernels(self) -> dict[str, dict[str, Any]]:
+        """For each kind that is tried, the estimators' parameters for it, but for γ."""
+        own = self.kernel
+        return {
+            kind: {"kernel": kind, "degree": own.degree, "coef0": own.coef0, "nu": nu}
+            for kind, nu in kernels_to_try(own.kind, own.nu, self.searches_gamma())
+        }
+
+
+class Settings(KernelModelSpec):
     alpha: Literal["auto"] | Alphas = "auto"
-    """The regularization in (K + αI)c = y: one value, or candidates. `auto` tries powers of ten
-    from 0.001 to 10, and goes on while an end is best."""
+    """The regularization in (K + αI)c = y: one value, or candidates. `auto` tries powers of ten,
+    and goes on while an end is best."""
     length_scale: Literal["learn"] | None = None
     """`learn` gives each feature its own length scale."""
     class_weight: Literal["balanced"] | None = None
@@ -76,9 +102,13 @@ class Settings(Spec):
     chunk_size: int | None = Field(None, ge=16)
     """Rows per tile of the kernel matrix. Chosen from the size by default."""
 
+    @property
+    def learns(self) -> bool:
+        return bool(self.length_scale)
+
     @model_validator(mode="after")
     def _check_length_scale(self) -> Self:
-        if self.length_scale and self.kernel.kind not in RADIAL:
+        if self.learns and not RADIAL.keys() >= set(self.kernel.kinds):
             problem = f"can be learned only for the kernels {', '.join(RADIAL)}"
             raise InputError(problem, ("length_scale",))
         return self
@@ -90,11 +120,10 @@ class Rls(Settings):
     kind: Literal["rls"] = "rls"
 
 
-class Svm(Spec):
+class Svm(KernelModelSpec):
     """The kernel support vector classifier."""
 
     kind: Literal["svm"]
-    kernel: KernelSpec = KernelSpec()
     C: Literal["auto"] | Positives = "auto"
     """The cost of a margin violation: one value, or candidates. `auto` tries powers of ten from
     0.1 to 100, and goes on while an end is best."""

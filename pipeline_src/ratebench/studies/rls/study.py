@@ -8,7 +8,7 @@ from ratebench.data.prepare import Masks, Source
 from ratebench.errors import InputError, under_key
 from ratebench.inputs import read_input
 from ratebench.kernels.formulas import RADIAL
-from ratebench.runtime.cells import Estimate, Record, Store, Task
+from ratebench.runtime.cells import Estimate, MemoryStore, Record, Store, Task
 from ratebench.runtime.keys import content_digest, digest
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
@@ -25,7 +25,7 @@ class RlsStudy(Study):
         self.spec = spec
         models = spec.compared
         # Sparse rows cannot be centred, which only these kernels do not notice.
-        centred = any(model.kernel.kind not in (*RADIAL, "linear") for model in models.values())
+        centred = any(model.kernels.keys() - {*RADIAL, "linear"} for model in models.values())
         try:
             table = load_sparse(spec.data, only_if_large=centred and spec.data.standardize)
             self.source = Source(
@@ -88,6 +88,10 @@ class RlsStudy(Study):
         return list(dict.fromkeys(key for cell in self.cells for key in cell.keys))
 
     @property
+    def interim_keys(self) -> list[str]:
+        return [cell.journal_key for cell in self.cells]
+
+    @property
     def readings(self) -> list[str]:
         return self.data.readings(self.spec.data)
 
@@ -106,26 +110,30 @@ class RlsStudy(Study):
         return Estimate(len(self.keys), sum(seconds), 0, costs.WORKER_BYTES + max(sizes))
 
     def compute(self, store: Store) -> None:
+        from ratebench.kernels import progress
+        from ratebench.runtime import interim
         from ratebench.runtime.clients import parallel_tasks
         from ratebench.runtime.tasks import run_tasks
         from ratebench.studies.rls import fits
 
-        missing = set(store.missing(self.keys))
+        missing = set(store.missing([*self.keys, *self.interim_keys]))
         todo = {cell.keys[1]: cell for cell in self.cells if missing.intersection(cell.keys)}
 
         def known(cell: Cell) -> dict[str, Record]:
-            return {key: store.get(key) for key in cell.keys if key not in missing}
+            keys = [*cell.keys, cell.journal_key]
+            return {key: store.get(key) for key in keys if key not in missing}
 
         # All of a study's cells run the same way, so that their times can be compared.
         if len(self.cells) < max(parallel_tasks(), 2) or len(self.data.y_train) > SPREAD_ROWS:
             for cell in todo.values():
-                for key, record in fits.records(cell, self.source, known(cell)):
-                    store.put({key: record})
+                with (
+                    progress.bar(cell.name, not isinstance(store, MemoryStore), unit="candidates"),
+                    interim.kept_by(lambda key, record, _: store.put({key: record})),
+                ):
+                    for key, record in fits.records(cell, self.source, known(cell)):
+                        store.put({key: record})
             return
-        tasks = [
-            Task(f"'{c.label}' on split {c.split}", fits.all_records, (c, self.source, known(c)))
-            for c in todo.values()
-        ]
+        tasks = [Task(c.name, fits.all_records, (c, self.source, known(c))) for c in todo.values()]
         run_tasks(tasks, store, "fits", shared=[self.source])
 
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame | bytes]:

@@ -10,6 +10,7 @@ import pandas as pd
 from ratebench.data.datasets import sine
 from ratebench.data.new_rows import Schema
 from ratebench.data.prepare import Prepared
+from ratebench.kernels.formulas import has_gamma
 from ratebench.runtime.cells import Record
 from ratebench.studies.rls import comparison, notes, scores
 from ratebench.studies.rls.cells import MODEL_PREFIX, Cell, candidates_of
@@ -33,10 +34,19 @@ class Result:
     @cached_property
     def candidates(self) -> pd.DataFrame:
         candidates = candidates_of(self.search).assign(**self.labels)
-        candidates = candidates.assign(metric=self.cell.metric, score=candidates.pop("score"))
-        if self.cell.model.kernel.kind == "linear":
-            candidates["gamma"] = np.nan
-        return candidates
+        score, kinds = candidates.pop("score"), candidates.pop("kernel")
+        kernels = self.cell.model.kernels
+        return candidates.assign(
+            gamma=candidates.gamma.where(kinds.map(has_gamma)),
+            metric=self.cell.metric,
+            score=score,
+            kernel=kinds,
+            nu=[kernels[kind]["nu"] if kind == "matern" else np.nan for kind in kinds],
+        )
+
+    @cached_property
+    def chosen(self) -> pd.Series:
+        return self.candidates.query("selected").iloc[0]
 
     @property
     def warnings(self) -> list[tuple[str, str, str]]:
@@ -69,7 +79,7 @@ def tabulate(study: RlsSpec, data: Prepared, results: list[Result]) -> dict[str,
         tables["differences.csv"] = comparison.differences(table, fits)
     if len(candidates) > len(results):
         tables["selection.csv"] = candidates
-    if learned := [result for result in firsts if "length_scale" in result.search]:
+    if learned := [result for result in firsts if result.cell.model.learns]:
         tables["length_scales.csv"] = pd.concat(_length_scales(data, each) for each in learned)
     return tables | _curve(study, data, firsts[0].fit)
 
@@ -85,7 +95,7 @@ def _model(study: RlsSpec, data: Prepared, fit: Record) -> bytes:
 
 
 def _scores(data: Prepared, result: Result) -> dict[str, Any]:
-    cell, fit, chosen = result.cell, result.fit, result.candidates.query("selected").iloc[0]
+    cell, fit, chosen = result.cell, result.fit, result.chosen
     score = scores.of_predictions(cell.metric, fit)
     return {
         "n_train": cell.masks[0].sum(),
@@ -98,7 +108,7 @@ def _scores(data: Prepared, result: Result) -> dict[str, Any]:
         "task": "regression" if data.classes is None else "classification",
         "target": data.target_name,
         "features": int(fit["features"]),
-        "kernel": cell.model.kernel.kind,
+        "kernel": chosen.kernel,
         "gamma": chosen.gamma,
         "residual": float(fit["residual"]),
         "iterations": int(fit["iterations"]),
@@ -108,6 +118,7 @@ def _scores(data: Prepared, result: Result) -> dict[str, Any]:
         "centres": int(fit["centres"]),
         "selection_seconds": float(result.search["seconds"]),
         **scores.of_deviations(fit),
+        "nu": chosen.nu,
     }
 
 
@@ -129,8 +140,8 @@ def _class_scores(fit: Record) -> dict[str, np.ndarray]:
 
 
 def _length_scales(data: Prepared, result: Result) -> pd.DataFrame:
-    columns = {"feature": data.feature_names, "length_scale": result.search["length_scale"]}
-    return pd.DataFrame(result.labels | columns)
+    scales = result.search[f"length_scale_{result.chosen.kernel}"]
+    return pd.DataFrame(result.labels | {"feature": data.feature_names, "length_scale": scales})
 
 
 def _curve(study: RlsSpec, data: Prepared, fit: Record) -> dict[str, pd.DataFrame]:

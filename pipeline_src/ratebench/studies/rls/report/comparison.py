@@ -26,6 +26,7 @@ from ratebench.report.words import (
     when,
     whole,
 )
+from ratebench.studies.rls.report.kernels import kernels_chosen
 from ratebench.studies.rls.ties import are_tied
 
 _SPLIT = LegendKey("one split", GREY, None, "|")
@@ -155,13 +156,14 @@ def table(tables: dict[str, pd.DataFrame]) -> Table:
     data = summary.merge(gaps.astype({"model": summary.model.dtype}), "left", "model")
     rows, splits = list(data.itertuples()), summary.splits.iloc[0]
     measure, likelihood = MEASURES[summary.metric.iloc[0]], MEASURES["log_likelihood"]
-    name = measure.name
+    name, scores = measure.name, tables["scores"]
+    kernels = [kernels_chosen(scores[scores.model == model]) for model in summary.model]
     return Table(
         "models",
         f"Test {name} over {count(splits, 'split')}"
         + when(splits > 1, ": mean ± standard error")
         + when(len(gaps), f", and the paired difference from {summary.model.iloc[0]}"),
-        {"Model": list(summary.model)},
+        {"Model": list(summary.model), "Kernel": kernels},
         {
             name[0].upper() + name[1:]: list(
                 map(measure.with_error, data.score, data.standard_error)

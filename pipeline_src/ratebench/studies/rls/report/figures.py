@@ -1,4 +1,4 @@
-"""A kernel RLS fit: the function, its predictions on held-out rows, and the choice of α and γ."""
+"""A kernel RLS fit: the function, and its predictions on held-out rows."""
 
 from functools import partial
 
@@ -6,30 +6,23 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
-from ratebench.report.figures.axes import heat_map, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import heat_map, thinned
 from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, LegendKey, Panel
-from ratebench.report.figures.scores import MEASURES, Measure
-from ratebench.report.figures.theme import BLUE, RED, series_key
+from ratebench.report.figures.theme import BLUE, RED
 from ratebench.report.words import (
     count,
     named,
     number,
     part_shown,
     percent,
-    power_of_ten,
     sentences,
     shortened,
-    unpadded,
-    when,
 )
-from ratebench.studies.rls.ties import are_tied
 
 _FIT, _TRUTH = LegendKey("fit", BLUE), LegendKey("true function", INK, DASHED)
 _POINTS = LegendKey("training points", RED, None, "o")
-_SELECTED = LegendKey("selected", INK, None, "o", hollow=True)
-_MOST_POINTS, _MOST_CLASSES, _MOST_GAMMAS = 5000, 12, 6
+_MOST_POINTS, _MOST_CLASSES = 5000, 12
 _NORMAL_95 = 1.96
 
 
@@ -128,74 +121,3 @@ def confusion(rows: pd.DataFrame) -> Chart:
 def _draw_confusion(grid: pd.DataFrame, axes: Axes) -> None:
     heat_map(axes, grid / max(1, grid.max(axis=None)), np.where(grid, grid.astype(str), ""))
     axes.set(xlabel="predicted", ylabel="actual")
-
-
-def selection(candidates: pd.DataFrame, classifies: bool) -> Chart:
-    is_svm = bool(candidates.alpha.isna().all())
-    chosen = candidates[candidates.selected].iloc[0]
-    strength, measure = "C" if is_svm else "alpha", MEASURES[chosen.metric]
-    ties = are_tied(candidates.score, chosen.score).sum() - 1
-    along, across = (strength, "gamma")[:: 1 if candidates[strength].nunique() > 1 else -1]
-    symbols = {strength: "C" if is_svm else "α", "gamma": "γ"}
-    groups = [rows.sort_values(along) for _, rows in candidates.groupby(across, dropna=False)]
-    kept = thinned(range(len(groups)), _MOST_GAMMAS)
-    lines = [
-        rows for position, rows in enumerate(groups) if position in kept or rows.selected.any()
-    ]
-    keys = [
-        series_key(f"{symbols[across]} = {unpadded(rows[across].iloc[0], 3)}", position)
-        for position, rows in enumerate(lines)
-    ]
-    values = [
-        f"{symbol} = {unpadded(chosen[name], 3)}"
-        for name, symbol in symbols.items()
-        if pd.notna(chosen[name])
-    ]
-    return Chart(
-        "selection",
-        "Which regularization and kernel width fit best?",
-        sentences(
-            f"{' and '.join(values)}, where the {measure.name} is {measure.text(chosen.score)}.",
-            when(ties > 0, f"That is a tie with {count(ties, 'other candidate')}."),
-        ),
-        sentences(
-            f"Scores by {chosen.method}, on training rows only.",
-            when(
-                classifies and chosen.metric == "rmse", "They are those of the classes' ±1 codes."
-            ),
-            when((candidates[along] == 0).any(), "An α of zero is drawn at the left edge."),
-            part_shown(len(lines), len(groups), "curves"),
-        ),
-        [Panel("", partial(_draw_selection, lines, keys, along, symbols[along], measure))],
-        [*keys, _SELECTED] if candidates[across].notna().any() else [_SELECTED],
-        candidates,
-        (2.8,),
-    )
-
-
-def _draw_selection(
-    lines: list[pd.DataFrame],
-    keys: list[LegendKey],
-    along: str,
-    symbol: str,
-    measure: Measure,
-    axes: Axes,
-) -> None:
-    everything = pd.concat(lines)
-    limits = log_limits(everything[along], margin=0.08)
-    # An axis cannot show a score such as 1e200, so that is drawn in a unit of its own.
-    power = int(np.log10(np.nan_to_num(everything.score.max()) or 1) / 50) * 50
-    unit, name = 10.0**power, measure.name + when(power, f" ÷ {power_of_ten(power)}")
-    for rows, key in zip(lines, keys, strict=True):
-        x = rows[along].clip(lower=limits[0])
-        y = rows.score if measure.rises else positive(rows.score / unit)
-        axes.plot(x, y, **key.style)
-        ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
-        axes.plot(x[rows.selected], y[rows.selected], **ring)
-    log_axis(axes, "x", symbol, limits)
-    if measure.rises:
-        axes.set(ylabel=measure.name, ymargin=0.1)
-    else:
-        log_axis(axes, "y", name, log_limits(everything.score / unit, margin=0.1))
-    if measure.is_share and measure.rises:
-        axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))

@@ -21,9 +21,8 @@ from ratebench.report.words import (
     unpadded,
     when,
 )
-from ratebench.studies.rls.report import comparison, figures
-
-_KERNELS = {"rbf": "Gaussian", "laplacian": "Laplacian", "matern": "Matérn"}
+from ratebench.studies.rls.report import comparison, figures, selection
+from ratebench.studies.rls.report.kernels import kernel_names
 
 
 def section(study: StudyTables) -> Section:
@@ -35,7 +34,7 @@ def section(study: StudyTables) -> Section:
     )
     kinds = set(tables["scores"].kind)
     model = "SVM" if kinds == {"svm"} else "RLS" if kinds == {"rls"} else "RLS and SVM"
-    kernel = f"A {_KERNELS.get(scores.kernel, scores.kernel)} kernel predicts {task}"
+    kernel = f"A {' or '.join(kernel_names(tables['scores']).unique())} kernel predicts {task}"
     one_fit = Section(
         study=study.label,
         title=study.label,
@@ -78,7 +77,7 @@ def _first_fit(tables: dict[str, pd.DataFrame]) -> list[Chart]:
     else:
         charts = [figures.predictions(own("predictions"), scores)]
     if "selection" in tables and len(own("selection")) > 1:
-        charts.append(figures.selection(own("selection"), classifies))
+        charts.append(selection.chart(own("selection"), classifies))
     return charts
 
 
@@ -104,7 +103,7 @@ def _selected(table: pd.DataFrame) -> Table:
     return Table(
         "scores",
         "The selected model",
-        {"Solver": [scores.solver]},
+        {"Kernel": list(kernel_names(table[:1])), "Solver": [scores.solver]},
         {
             "α": [unpadded(scores.alpha)],
             "C": [unpadded(scores.C)],
