@@ -79,11 +79,11 @@ def test_options_describe_the_file(predict):
 
 
 def test_gaps_and_lines_without_a_row_are_named(predict):
-    Path("gaps.csv").write_text('size,âge,note\n1,2,"two\nlines"\n,3,\n,,\n\n2,2,\n\n', "utf-8")
+    Path("gaps.csv").write_text('size,âge,note\n,,\n1,2,"two\nlines"\n,3,\n,,\n\n2,2,\n\n', "utf-8")
     printed, warnings = predict("price.npz gaps.csv")
     assert len(printed) == 3
     assert warnings.splitlines() == [
-        "warning: Lines that are empty or comments get no prediction: 5 to 6.",
+        "warning: Lines that are empty or comments get no prediction: 2, 6 to 7.",
         "warning: Missing numbers were filled with the training rows' median: size (1).",
     ]
 

@@ -36,11 +36,11 @@ def skipped_lines(raw: RawTable) -> list[str]:
     """A sentence on the lines between rows that hold no row, as they shift the predictions."""
     if not raw.has_lines:
         return []
-    lines, said = raw.frame.index.to_numpy(), []
+    lines = raw.frame.index.to_numpy()
+    gaps = [(raw.header_line + 1, lines[0] - 1)] if raw.header_line else []
     before = np.flatnonzero(np.diff(lines) > 1)
     for i, cells in zip(before, raw.frame.iloc[before].to_numpy(), strict=True):
         # A quoted cell may go on over several lines.
-        first, last = lines[i] + 1 + "".join(map(str, cells)).count("\n"), lines[i + 1] - 1
-        if first <= last:
-            said.append(f"{first}" if first == last else f"{first} to {last}")
+        gaps.append((lines[i] + 1 + "".join(map(str, cells)).count("\n"), lines[i + 1] - 1))
+    said = [f"{a}" if a == b else f"{a} to {b}" for a, b in gaps if a <= b]
     return [f"Lines that are empty or comments get no prediction: {listing(said)}."] if said else []

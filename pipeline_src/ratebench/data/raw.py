@@ -37,6 +37,8 @@ class RawTable:
     """The columns that the file declares to be no features, such as an index."""
     ends_empty: bool = False
     """Whether an empty last column with no name was left out."""
+    header_line: int | None = None
+    """The line of the column names, if they are a row of the table."""
 
     @property
     def has_row_labels(self) -> bool:
@@ -70,7 +72,9 @@ def locate(found: FileRows, layout: Layout, missing: tuple[str, ...] = ()) -> Ra
         notes.append("The file has no header, so its columns are named by position from 0.")
     frame = _frame(data, names, body)
     ends_empty = names is None and frame.shape[1] < body.width
-    return RawTable(frame, names is not None, notes, found.separator, ends_empty=ends_empty)
+    table = RawTable(frame, names is not None, notes, found.separator, ends_empty=ends_empty)
+    table.header_line = rows[start].line if named else None
+    return table
 
 
 def _refuse_totals(data: list[Row]) -> None:

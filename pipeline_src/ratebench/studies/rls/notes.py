@@ -66,7 +66,8 @@ def _model_notes(model: Rls | Svm, scores: pd.DataFrame, candidates: pd.DataFram
         yield f"The nystrom solver is approximate: it uses at most {model.centers:,} centres."
     elif scores.task.iloc[0] == "regression" and scores.n_train.max() > EXACT_STD_ROWS:
         yield (
-            f"Deviations, log-likelihood and coverage are approximate, from {STD_RANK:,} centres. "
+            f"Deviations are approximate, from {STD_RANK:,} centres and each row's nearest rows. "
+            "Log-likelihood, coverage and the saved model's intervals all use them. "
             "The predictions are exact."
         )
     first = candidates[candidates.split == 1]

@@ -10,6 +10,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from ratebench.magnitudes import magnitude, root_mean_square
+from ratebench.rls.observations import interval
 from ratebench.runtime.cells import Record
 from ratebench.studies.rls import metrics
 from ratebench.studies.rls.metrics import Part
@@ -98,9 +99,10 @@ def of_deviations(fit: Record) -> dict[str, float]:
     if "std" not in fit:
         return {"log_likelihood": np.nan, "coverage": np.nan}
     errors, spread = fit["actual"] - fit["predicted"], np.hypot(fit["std"], fit["noise_std"])
+    low, high = interval(fit["predicted"], fit["std"], fit["noise_std"])
     return {
         "log_likelihood": stats.norm.logpdf(errors, scale=spread).mean(),
-        "coverage": np.mean(np.abs(errors) <= NORMAL_95 * spread),
+        "coverage": np.mean((low <= fit["actual"]) & (fit["actual"] <= high)),
     }
 
 
