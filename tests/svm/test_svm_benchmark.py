@@ -13,7 +13,7 @@ def test_missing_images_are_skipped_with_the_reason(tmp_path, capsys):
 
 
 def test_both_cases_solve_the_problem_of_svc(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(svm_classes, "_product_flops_per_second", lambda _: 1e9)
+    monkeypatch.setattr("ratebench.benchmark.flops.ORDER", 200)
     labels = np.arange(60, dtype=np.uint8) % 3
     pixels = np.random.default_rng(0).integers(50, size=(60, 784)) + 100 * labels[:, None]
     (tmp_path / svm_classes.IMAGES).write_bytes(

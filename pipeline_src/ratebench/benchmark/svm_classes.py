@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from ratebench.benchmark.command import median_and_range
+from ratebench.benchmark.flops import Flops, matrix_product_speed
 from ratebench.benchmark.solver_runs import PEER_CACHE_MB
 from ratebench.benchmark.solvers import SolverBench
 from ratebench.kernels.executor import Executor, using
@@ -61,14 +62,9 @@ def images(bench: SolverBench, folder: Path) -> None:
         flops = CountingSVC(10).fit(X, y).flops  # This loads the compiled code too.
         seconds = _in_turns("fit", bench, ours, peer, X, y)
         bench.report("share of predictions equal to SVC's", _agreement(ours, peer, unseen))
-        limits = {precision: _product_flops_per_second(precision) for precision in flops}
-    for precision, limit in limits.items():
-        print(
-            f"  {precision}: {flops[precision] / 1e9:.3g} Gflop in the kernel's matrix products; "
-            f"a large product does {limit / 1e9:.3g} a second"
-        )
-    least = sum(flops[precision] / limit for precision, limit in limits.items())
-    bench.report("share of the processor's limit", least / seconds)
+    counted, limit = Flops(flops["float32"], flops["float64"]), matrix_product_speed()
+    print(f"  The kernel's matrix products take {counted.describe([limit])}")
+    bench.report("share of the processor's limit", counted.share(limit, seconds))
 
 
 def _clouds(classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -90,12 +86,6 @@ def _in_turns(method: str, bench: SolverBench, ours: Any, peer: Any, *data: np.n
 
 def _agreement(ours: Any, peer: Any, X: np.ndarray) -> float:
     return float(np.mean(ours.predict(X) == peer.predict(X)))
-
-
-def _product_flops_per_second(precision: str, side: int = 2048) -> float:
-    a, b = np.random.default_rng(0).random((2, side, side)).astype(precision)
-    product = partial(np.matmul, a, b, out=np.empty_like(a))
-    return 2 * side**3 / min(cpu_seconds_of(product) for _ in range(5))
 
 
 class CountingSVC(KernelSVC):
