@@ -5,7 +5,7 @@ that rounding could keep the final fit from converging.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -22,6 +22,10 @@ ROUNDING = EPSILON / 2
 """The exact solvers leave residuals of up to about a quarter of ε·Tr(WK)·‖c‖."""
 USUAL_TOL = 1e-8
 """The least tolerance by which an α is judged unsafe. A lower `tol` asks for no larger α."""
+WALK_TOL = 5e-5
+"""The residual to which a walk solves its candidates, if that is small beside their errors."""
+RESIDUAL_SHARE = 1e-3
+"""A residual below this share of the held-out errors leaves their mean square four digits."""
 MOST_FACTORS = 8
 """For more values of α than this, one eigendecomposition is quicker than a factor for each."""
 
@@ -96,11 +100,14 @@ def _split_errors(
 ) -> Callable[[float], np.ndarray]:
     """From α to the errors on one split's held-out rows, as (scored rows, t)."""
     fitted, scored = map(system.subset, split)
-    path = auto.Path(fitted, options, executor)
+    tolerances = [options.tol]
+    if cautious and _is_large(system) and options.tol < WALK_TOL:
+        tolerances.insert(0, WALK_TOL)
+    paths = [auto.Path(fitted, replace(options, tol=tol), executor) for tol in tolerances]
 
-    def errors(alpha: float) -> np.ndarray:
+    def fit(alpha: float) -> tuple[Solution, np.ndarray]:
         with one_thread():
-            found = path.solve(alpha)
+            found = paths[0].solve(alpha)
             function = Expansion(
                 system.kernel,
                 fitted.centres(found.centres),
@@ -108,11 +115,18 @@ def _split_errors(
                 found.intercept,
                 system.chunk_size,
             )
-            errors = scored.targets - function.on(executor, scored.rows)
-        if cautious:
-            return np.where(_unsafe(system, fitted, alpha, found, options), np.nan, errors)
-        auto.warn_if_short(found, alpha, options.tol)
-        return errors
+            return found, scored.targets - function.on(executor, scored.rows)
+
+    def errors(alpha: float) -> np.ndarray:
+        found, missed = fit(alpha)
+        if not cautious:
+            auto.warn_if_short(found, alpha, options.tol)
+            return missed
+        least = max(options.tol, RESIDUAL_SHARE * scored.relative(missed).min())
+        if paths[1:] and found.solver == "cg" and found.residual > least:
+            del paths[0]  # The errors are so small that the residual would show in them.
+            found, missed = fit(alpha)
+        return np.where(_unsafe(system, fitted, alpha, found, options), np.nan, missed)
 
     return errors
 

@@ -1,6 +1,7 @@
 """The search's short cuts on many rows, its choice of kernel, and its progress bar."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelRLS, KernelRLSClassifierCV, KernelRLSCV
 from ratebench.kernels.functions import Kernel
 from ratebench.kernels.grids import widen
+from ratebench.rls.search import GridEndWarning
 from ratebench.rls.solvers import inverse, spectral
 from ratebench.rls.solvers.system import System
 from ratebench.saved import from_arrays, to_arrays
@@ -93,6 +95,16 @@ def test_the_walks_find_the_best_of_the_whole_grid_in_few_steps(target, settings
     assert len(tried) < len(everything) / 2
     shared = [(error, tried[g, a]) for g, a, error, _ in everything.tolist() if (g, a) in tried]
     assert_allclose(*np.transpose(shared), rtol=1e-4)
+
+
+@pytest.mark.parametrize("noise", [0.3, 1e-5])
+def test_a_walk_stops_its_fits_early_only_where_their_errors_do_not_show_it(noise):
+    X, y = rows("smooth", 1300, noise)
+    walked = KernelRLSCV(gamma=20, solver="cg", loo_limit=1000).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=GridEndWarning):
+        exact = KernelRLSCV(walked.alphas_, gamma=20, solver="cholesky", loo_limit=1000).fit(X, y)
+    assert_allclose(walked.loo_mse_, exact.loo_mse_, rtol=2e-4)
+    assert walked.residual_ <= 1e-8
 
 
 @pytest.mark.parametrize(("target", "kernel"), [("smooth", "rbf"), ("every scale", "matern")])
