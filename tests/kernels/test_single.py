@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from ratebench.kernels.executor import Executor
 from ratebench.kernels.formulas import WIDE
 from ratebench.kernels.functions import Kernel
 from ratebench.kernels.sparse import SparseRows
+from ratebench.kernels.symmetric_single import BLOCK, SingleProduct
 from scipy.sparse import csr_array
 
 KINDS = [("rbf", 1.5), ("laplacian", 1.5), ("matern", 0.5), ("matern", 1.5), ("matern", 2.5)]
@@ -42,6 +44,17 @@ def test_near_duplicates_and_outliers_cost_no_digits(kind, nu, features):
     assert_allclose(tile, kernel(rows, rows), rtol=0, atol=1e-6)
     assert (tile.diagonal() == 1).all()
     assert not tile[-1, :-1].any()
+
+
+@pytest.mark.parametrize("lengths", [[1], [1, 1, 1], [700, 333, 9], [BLOCK + 1100], [BLOCK, 2100]])
+def test_the_bands_add_up_to_the_symmetric_product(lengths):
+    random, kernel, executor = np.random.default_rng(0), Kernel("rbf", 0.2), Executor()
+    rows, v = random.normal(size=(2, sum(lengths), 2))
+    single = kernel.in_single_precision(rows)
+    terms = SingleProduct.of(single, executor.spread(rows, lengths), executor)(v)
+    expected = kernel.multiply(rows, rows, v, v[:, :0])[0]
+    tolerance = 4 * single.error * len(rows) ** 0.5
+    assert_allclose(sum(map(executor.compute, terms)), expected, rtol=0, atol=tolerance)
 
 
 def test_the_estimate_owns_up_to_clusters_that_lie_far_apart():

@@ -20,6 +20,9 @@ from ratebench.kernels.single_loops import STRIP
 from ratebench.kernels.symmetric import FAN_IN
 from ratebench.kernels.tasks import Lazy, Sized
 
+BLOCK = 8 * STRIP
+"""The rows that one call multiplies. Their triangle on the diagonal is cut finer, into strips."""
+
 
 @dataclass(frozen=True, eq=False)
 class RoundedBand(Sized):
@@ -61,10 +64,21 @@ def round_band(kernel: SingleKernel, start: int, stop: int, *chunks: np.ndarray)
 
 def multiply_rounded_band(kernel: SingleKernel, band: RoundedBand, v: np.ndarray) -> np.ndarray:
     """The part of Kv that comes from the band and from its mirror image."""
-    rows, product = band.rows, np.zeros(v.shape)
-    for start in range(band.start, len(rows), STRIP):
-        stop = min(start + STRIP, len(rows))
-        direct, mirrored = kernel.multiply(rows[:stop], rows[start:stop], v[start:stop], v[:stop])
-        product[:start] += direct[:start]  # The square on the diagonal counts only once.
-        product[start:stop] += mirrored
+    product = np.zeros(v.shape)
+    _add_rows(kernel, band.rows, band.start, v, product, BLOCK)
     return product
+
+
+def _add_rows(
+    kernel: SingleKernel, rows: np.ndarray, first: int, v: np.ndarray, out: np.ndarray, step: int
+) -> None:
+    """Add the terms of the lower triangle's rows from `first` on, `step` rows at a time."""
+    for start in range(first, len(rows), step):
+        own = slice(start, min(start + step, len(rows)))
+        finer = own.stop - start > STRIP
+        stop = start if finer else own.stop
+        direct, mirrored = kernel.multiply(rows[:stop], rows[own], v[own], v[:stop])
+        out[:start] += direct[:start]  # A square on the diagonal counts only once.
+        out[own] += mirrored
+        if finer:
+            _add_rows(kernel, rows[own], 0, v[own], out[own], STRIP)

@@ -144,11 +144,11 @@ def test_a_path_gives_what_separate_fits_do(eager, sample, monkeypatch, solver, 
 def test_a_path_repeats_no_work_that_is_free_of_alpha(as_if, sample):
     system, options = _path_of(sample, "cg")
     with as_if(1) as ran:
-        solutions = auto.solve_each(system, [1e-4, 100, 1, 1e-2], options, Executor())
+        solutions = list(map(auto.Path(system, options, Executor()).solve, [100, 1e-4, 1]))
         auto.solve_each(system, [1, 0.1], _path_of(sample, "nystrom")[1], Executor())
     ranks = [solution.rank for solution in solutions]
     strips = [strip for task in ran if task.name == "gram_of" for strip in task.result.strips]
-    assert sum(map(len, strips)) == ranks[0] == max(ranks) > ranks[1]
+    assert sum(map(len, strips)) == ranks[2] == ranks[1] > ranks[0]
     assert sum(task.name == "sum_features" for task in ran) == 1
 
 

@@ -65,7 +65,8 @@ def solve_each(
 ) -> list[Solution]:
     """A solution of the system at each α."""
     path = Path(system, options, executor)
-    solutions = {alpha: path.solve(alpha) for alpha in sorted(set(alphas), reverse=True)}
+    # The smallest α needs the best preconditioner, which then serves all the others.
+    solutions = {alpha: path.solve(alpha) for alpha in sorted(set(alphas))}
     return [solutions[alpha] for alpha in alphas]
 
 

@@ -19,8 +19,8 @@ from ratebench.rls.solvers.preconditioner import (
     rank_range,
     suits_single_precision,
 )
-from ratebench.rls.solvers.products import Products
-from ratebench.rls.solvers.recurrence import StoppingRule
+from ratebench.rls.solvers.products import Price, Products
+from ratebench.rls.solvers.recurrence import CgOutcome, StoppingRule
 from ratebench.rls.solvers.sizes import cg_bytes
 from ratebench.rls.solvers.system import EPSILON, Iterate, Options, Solution, System
 
@@ -59,6 +59,8 @@ class CgPath:
         while cg_bytes(n, self._most, targets) + 8 * kept > options.memory:
             self._most -= 1
         self._start_factor(np.float32 if single else np.float64)
+        self._saving = 1 / 4 if system.kernel.is_rough else 1 / 2
+        """The share of the remaining iterations that twice the rank is expected to save."""
         self._last: Lazy[Iterate] | None = None
 
     @property
@@ -100,7 +102,7 @@ class CgPath:
             elif outcome.arrived:
                 if not gained:
                     break  # Rounding allows no better.
-            elif iterations == options.max_iter or not self._improve(forecast, outcome.broke_down):
+            elif iterations == options.max_iter or not self._improve(forecast, price, outcome):
                 break
         unfinished = not latest.residual <= max(options.tol, ROUNDING_FLOOR * at_floor)
         self._last = iterate if iterations and not unfinished else None
@@ -116,18 +118,19 @@ class CgPath:
         return max(min(2 * rank, self._most), rank) if trace > alpha else rank
 
     def _worth_of_growth(self, forecast: Forecast) -> float:
-        """The cost of iterations at which a higher rank pays, as it should save half of them."""
-        ranks = self._higher_rank(forecast.alpha), self._factor.rank
-        return 2 * (forecast.building_cost(ranks[0]) - forecast.building_cost(ranks[1])) or math.inf
+        """The cost of the remaining iterations at which a higher rank would repay itself."""
+        higher, building = self._higher_rank(forecast.alpha), forecast.building_cost
+        return (building(higher) - building(self._factor.rank)) / self._saving or math.inf
 
-    def _improve(self, forecast: Forecast, broke_down: bool) -> bool:
+    def _improve(self, forecast: Forecast, price: Price, outcome: CgOutcome) -> bool:
         """Make a better factor after a run that fell short, unless none would beat the rival."""
-        if self._is_single and (broke_down or forecast.is_stopped(self._factor.history)):
+        rank, worth = self._higher_rank(forecast.alpha), self._worth_of_growth(forecast)
+        iterating = outcome.needed * forecast.iteration_cost(rank, price)
+        rest = self._saving * worth + (1 - self._saving) * iterating
+        if self._is_single and (outcome.broke_down or forecast.is_stopped(self._factor.history)):
             rank = self._factor.rank
             self._start_factor(np.float64)
-        elif self._worth_of_growth(forecast) < forecast.rival_cost:
-            rank = self._higher_rank(forecast.alpha)
-        else:
+        elif rank == self._factor.rank or rest > forecast.rival_cost:
             return False
         plan = replace(forecast, single=self._is_single, adapts=False, rival_cost=math.inf)
         self._factor.grow(rank or 1, replace(plan, rank=rank))

@@ -16,7 +16,7 @@ from ratebench.kernels.symmetric import READ_COST
 from ratebench.rls.solvers.low_rank import EXPLAINED, History
 from ratebench.rls.solvers.products import Price
 
-SPREAD = 2.3
+SPREAD = 1.9
 """The remainder's largest eigenvalue over τ/r, as measured on Gaussian kernels."""
 STEEPENING = 1.25
 """The power grows with the rank, so the last one measured is raised by this factor."""

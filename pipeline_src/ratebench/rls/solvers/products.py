@@ -7,7 +7,7 @@ from functools import cached_property
 from ratebench.kernels.arrays import Chunked
 from ratebench.kernels.executor import Executor
 from ratebench.kernels.matrix import kernel_array
-from ratebench.kernels.symmetric import READ_COST, SymmetricProduct
+from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.kernels.symmetric_single import SingleProduct
 from ratebench.rls.solvers.system import System
 
@@ -15,6 +15,8 @@ MARGIN = 3.0
 """A run in single precision ends when its residual is down to so many times its drift."""
 MOST_DRIFT = 0.1
 """The most of a residual that drift may leave. With more, refinement could stall."""
+STORE_COST = 100
+"""The time to write an entry to fresh memory, in the units of Kernel.entry_cost."""
 TYPICAL_NOISE = 0.4
 """The error of a product in single precision, as a fraction of the kernel's own estimate."""
 
@@ -51,7 +53,7 @@ class Products:
         (n, targets), entry = system.targets.shape, system.kernel.entry_cost(system.rows.shape[1])
         further = n**2 * (targets - 1)
         kept = replace(self._fresh, kept_entries=self.kept_entries).cost + 6 * further
-        double = Price(kept, kept + (entry + READ_COST) * self._unstored)
+        double = Price(kept, kept + (entry + STORE_COST) * self._unstored)
         # Solving for a residual r takes a step of up to ‖r‖/α, which the noise turns into drift.
         drift = self.noise * math.sqrt(system.weights.sum()) * math.sqrt(system.weights.max())
         if not (self._single and drift < MOST_DRIFT * alpha):

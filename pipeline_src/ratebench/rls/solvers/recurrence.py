@@ -65,6 +65,8 @@ class CgState(Sized):
 class CgOutcome(Sized):
     solution: Solution
     iterations: int
+    needed: float
+    """The further iterations that the run's recent rate would take."""
     arrived: bool
     """Whether the run's own residual reached its goal."""
     broke_down: bool
@@ -93,7 +95,9 @@ def run(
         progress.note(f"cg, iteration {iteration + 1}")
         state = delayed(advance)(rule, equations, state, vectors, *product(vectors))
     iterate = delayed(assess)("cg", equations, vectors, *exact(vectors))
-    iterate, outcome = executor.persist(iterate, delayed(outcome_of)(equations, state, iterate))
+    iterate, outcome = executor.persist(
+        iterate, delayed(outcome_of)(rule.tol, equations, state, iterate)
+    )
     return iterate, executor.fetch(outcome)[0]
 
 
@@ -168,14 +172,22 @@ def _too_slow(history: tuple[float, ...], rule: StoppingRule, left: int) -> bool
     # The residual often stalls at first, so each run lasts for a part of what a change costs.
     if len(history) < max(WINDOW, rule.patience / 8):
         return False
+    return _iterations_needed(history, rule.tol) > min(rule.patience, left)
+
+
+def _iterations_needed(history: tuple[float, ...], tol: float) -> float:
+    """How many more iterations the rate of the history's second half would take."""
     half = len(history) // 2
+    if not half or min(history) <= tol:
+        return 0.0
     earlier, now = min(history[:half]), min(history)
     rate = math.log(earlier / now) / (len(history) - half)
-    return math.log(now / rule.tol) > rate * min(rule.patience, left)
+    return (math.log(now) - math.log(tol)) / rate if rate and tol else math.inf
 
 
-def outcome_of(equations: Equations, state: CgState, iterate: Iterate) -> CgOutcome:
+def outcome_of(tol: float, equations: Equations, state: CgState, iterate: Iterate) -> CgOutcome:
     drift = float(equations.relative(iterate.residuals - state.residuals).max())
     reach = _drift_per_noise(equations, state.coefficients - state.start)
     noise = drift / reach if drift and reach else math.inf
-    return CgOutcome(iterate.solution, len(state.history), state.arrived, state.broke_down, noise)
+    counts = len(state.history), _iterations_needed(state.history, tol)
+    return CgOutcome(iterate.solution, *counts, state.arrived, state.broke_down, noise)
