@@ -11,6 +11,9 @@ WORKER_BYTES = 200 * 10**6
 _FLOPS = 3.3e10
 """The flops per second of one thread on a slow core."""
 _SECONDS_PER_FIT = 0.05
+_SVM_CACHE_BYTES = 200 * 2**20
+_SINGLE_PRECISION = 0.25
+"""The cost of an entry of the kernel in single precision, over that in double."""
 
 
 def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
@@ -23,7 +26,7 @@ def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
         "cholesky": rows**3 / (4.5 if rows > sizes.DOUBLE_LIMIT else 2.6) + 2 * entry * rows**2,
         "cg": (480 + 6 * entry) * rows**2,
         "nystrom": rows * centers * (2.4 * centers + entry + 40) + 10 * centers**3,
-        SVM: 0.7 * entry * rows**2,
+        SVM: 0.35 * entry * rows**2,
     }[solver]
     return _SECONDS_PER_FIT + flops / _FLOPS
 
@@ -39,6 +42,7 @@ def fit_bytes(solver: str, rows: int, features: int, centers: int) -> int:
         memory = 3 * 8 * rows**2  # KernelRidge holds three copies of the kernel matrix.
     elif solver == SVM:
         memory = 8 * (2 * min(2 * WORKING_SET, rows) ** 2 + 30 * rows)
+        memory += min(_SVM_CACHE_BYTES, 8 * rows**2)
     elif solver == "nystrom":
         memory = sizes.nystrom_bytes(rows, centers, default_chunk_size(rows), workers=1)
     elif solver == "cholesky" or (solver == "auto" and rows <= sizes.DIRECT_LIMIT):
@@ -51,5 +55,6 @@ def fit_bytes(solver: str, rows: int, features: int, centers: int) -> int:
 def reaches_workers(solver: str, rows: int, features: int, chunk_size: int | None) -> bool:
     """Whether a fit is large enough to use workers. A smaller one runs in the calling process."""
     if solver == SVM:
-        return rows * WORKING_SET * radial_entry_cost("rbf", features) > PARALLEL_COST
+        entry = _SINGLE_PRECISION * radial_entry_cost("rbf", features)
+        return rows * WORKING_SET * entry > PARALLEL_COST
     return rows > (chunk_size or default_chunk_size(rows))

@@ -1,30 +1,22 @@
-"""What one cell of an `rls` study costs."""
+"""What one cell of an `rls` study costs, if its model is RLS."""
 
 from ratebench.rls.estimators import KernelRLSCV
 from ratebench.rls.solvers import spectral
 from ratebench.studies import costs
-from ratebench.studies.rls.folds import ALL_FOLDS_ROWS, FOLDS
-from ratebench.studies.rls.spec import Rls, Svm
+from ratebench.studies.rls.spec import Rls
 
 _USUAL_CANDIDATES = 6
 """The usual number of candidates in a search for one parameter."""
 _LEARNING_SPECTRA = 8
 """Learning length scales takes about as long as so many eigendecompositions."""
-_SVM_HARDNESS = 3
-"""A real table and a large C cost what so many times the rows of an easy problem do."""
 
 
-def cell_cost(model: Rls | Svm, rows: int, features: int) -> tuple[float, int]:
+def cell_cost(model: Rls, rows: int, features: int) -> tuple[float, int]:
     """The usual CPU seconds of one cell, and generous bytes."""
     given = model.kernel.gamma or [None]
     gammas = _USUAL_CANDIDATES if model.searches_gamma() else len(given)
-    grid = model.C if isinstance(model, Svm) else model.alpha
-    candidates = gammas * (_USUAL_CANDIDATES if grid == "auto" else len(grid))
+    candidates = gammas * (_USUAL_CANDIDATES if model.alpha == "auto" else len(model.alpha))
     candidates *= candidates > 1
-    if isinstance(model, Svm):
-        folds = FOLDS if rows <= ALL_FOLDS_ROWS else 1
-        fit = costs.usual_seconds("svm", _SVM_HARDNESS * rows, features, 0)
-        return (1 + folds * candidates) * fit / 2, costs.fit_bytes("svm", rows, features, 0)
     defaults, fit = KernelRLSCV(), costs.usual_seconds(model.solver, rows, features, model.centers)
     if model.solver == "nystrom":
         search = gammas * fit

@@ -1,5 +1,7 @@
 """The `rls` study: on each split, select each model's parameters, fit it and score it."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -97,14 +99,22 @@ class RlsStudy(Study):
 
     @property
     def estimate(self) -> Estimate:
+        from ratebench.studies.rls import svm_cost
         from ratebench.studies.rls.cell_cost import cell_cost
 
         rows, features = self.data.X_train.shape
         # Of sparse rows, only the stored entries count.
         features = min(features, self.data.X_train.size // rows + 1)
-        seconds, sizes = zip(
-            *(cell_cost(cell.model, rows, features) for cell in self.cells), strict=True
-        )
+        classes = cache(lambda: svm_cost.Classes.of(self.data.X_train, self.data.y_train))
+
+        def cost(cell: Cell) -> tuple[float, int]:
+            if not isinstance(cell.model, Svm):
+                return cell_cost(cell.model, rows, features)
+            seconds = svm_cost.cell_seconds(cell.model, features, classes(), cell.split == 1)
+            coefficients = 3 * 8 * rows * len(classes().sizes)
+            return seconds, costs.fit_bytes("svm", rows, features, 0) + coefficients
+
+        seconds, sizes = zip(*map(cost, self.cells), strict=True)
         if len(self.cells) == 1 or rows > SPREAD_ROWS:
             return Estimate(len(self.keys), sum(seconds), max(sizes), costs.WORKER_BYTES)
         return Estimate(len(self.keys), sum(seconds), 0, costs.WORKER_BYTES + max(sizes))
