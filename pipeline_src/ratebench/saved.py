@@ -36,7 +36,7 @@ _NEEDED: dict[type, tuple[str, ...]] = {
 }
 _OPTIONAL = (
     *("feature_names_in_", "length_scale_", "class_weight_", "alpha_", "alphas_", "candidates_"),
-    *("signal_std_", "noise_std_", "posterior_", "kernel_", "nu_"),
+    *("signal_std_", "noise_std_", "posterior_", "kernel_", "nu_", "n_samples_fit_"),
 )
 """The attributes that only some fitted estimators have."""
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")

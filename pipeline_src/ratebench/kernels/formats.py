@@ -45,6 +45,7 @@ def _from_format_1(kind: type, state: dict[str, Any]) -> None:
 def _from_format_2(kind: type, state: dict[str, Any]) -> None:
     """Format 3 adds parameters, the kernel and scales in use, and deviations for variances."""
     _add_parameters(kind, state, verbose=False, random_state=None, cache_size=200, shrinking=True)
+    _add_parameters(kind, state, probability=False)
     if "selection_" in state:
         state.setdefault("kernel_", state["kernel"])
         state.setdefault("nu_", state["nu"])

@@ -25,6 +25,7 @@ class SvcAttributes:
     converged_: bool
     dual_coef_: Any
     n_features_in_: int
+    n_samples_fit_: int
     n_support_: np.ndarray
     support_vectors_: Any
 
@@ -46,6 +47,11 @@ class SvcAttributes:
     def fit_status_(self) -> int:
         """0 if the fit converged, and 1 if it stopped early."""
         return int(not self.converged_)
+
+    @property
+    def shape_fit_(self) -> tuple[int, int]:
+        """The shape of the training rows."""
+        return self.n_samples_fit_, self.n_features_in_
 
     @property
     def probA_(self) -> np.ndarray:

@@ -26,7 +26,7 @@ from ratebench.kernels.median import median_gamma
 from ratebench.kernels.precomputed import PRECOMPUTED
 from ratebench.kernels.sparse import SparseRows, wrap_sparse
 from ratebench.svm import pairs, voting
-from ratebench.svm.attributes import SvcAttributes, as_dense
+from ratebench.svm.attributes import SvcAttributes, as_dense, like_svc
 from ratebench.svm.machine import Settings
 from ratebench.svm.rows import KernelRows
 from ratebench.svm.solutions import Solutions
@@ -58,11 +58,12 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
     shrinking : whether to set aside, for a while, the rows whose coefficients rest at a bound.
     verbose : whether to show a progress bar on standard error.
     random_state : it has no effect, as in an SVC without probabilities: every fit is repeatable.
+    probability : only False. For probabilities, use scikit-learn's CalibratedClassifierCV.
 
     Attributes
     ----------
     classes_, class_weight_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_,
-    fit_status_, probA_, probB_ :
+    fit_status_, shape_fit_, probA_, probB_ :
         as in SVC. With a precomputed kernel, support_vectors_ holds the rows' numbers.
     gamma_ : the γ that was used.
     gap_, converged_ : the largest gap of any pair of classes, and whether it is below `tol`.
@@ -87,6 +88,7 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
         shrinking: bool = True,
         verbose: bool | int = False,
         random_state: Any = None,
+        probability: bool = False,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept as it came.
         self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
@@ -149,6 +151,9 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
             check_random_state(self.random_state)
         except ValueError as error:
             raise InputError(f"{error}; give a whole number or None", ("random_state",)) from None
+        if self.probability not in (False, "deprecated"):  # The second is SVC's default.
+            remedy = "sklearn.calibration.CalibratedClassifierCV(KernelSVC(), ensemble=False)"
+            raise InputError(f"must be False; for probabilities, fit {remedy}", ("probability",))
 
     def _settings(self, rows: int) -> Settings:
         least, per_row = HARD_MARGIN_STEPS if np.inf == self.C else MOST_STEPS
@@ -190,7 +195,7 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
         supports = found.coefficients.any(axis=0)
         self.n_support_ = np.diff(np.append(0, supports.cumsum())[found.starts]).astype(np.int32)
         self.support_ = order[supports].astype(np.int32)
-        self.n_iter_ = found.steps
+        self.n_samples_fit_, self.n_iter_ = len(rows), found.steps
         self.gap_ = float(found.gaps.max())
         self.converged_ = bool(self.gap_ < self.tol)
         sign = -1.0 if len(self.classes_) == 2 else 1.0  # Two classes score the second.
@@ -198,8 +203,9 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
         # Fortran's order keeps each vector's coefficients together, as predictions read them.
         coefficients = np.asfortranarray(found.coefficients[:, supports])
         coefficients *= sign
-        self.support_vectors_ = self._kept(rows[self.support_])
-        self.dual_coef_ = coefficients
+        form = like_svc if isinstance(rows, SparseRows) else np.asarray
+        self.support_vectors_ = form(self._kept(rows[self.support_]))
+        self.dual_coef_ = form(coefficients)
 
     def _vote(self, X: Any, answer: int) -> Any:
         rows, centres = (

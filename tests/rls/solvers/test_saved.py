@@ -61,9 +61,11 @@ def test_sparse_rows_and_numbered_classes_are_saved_too(model):
     assert not any(array.dtype == object for array in arrays.values())
     assert loaded.get_params() == model.get_params()
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))
-    (name,) = (name for name in arrays if name.endswith("indices"))
-    with pytest.raises(InputError, match="not a model that ratebench saved"):
-        from_arrays(arrays | {name: arrays[name] + 200})
+    names = [name for name in arrays if name.endswith("indices")]
+    assert names
+    for name in names:
+        with pytest.raises(InputError, match="not a model that ratebench saved"):
+            from_arrays(arrays | {name: arrays[name] + 200})
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
