@@ -35,7 +35,7 @@ def check(file: Path) -> None:
         if not workers:
             misfits.append(f"{study.kind.name}.{study.label} needs about {needed}")
         left = len(store.missing(keys)) / max(1, len(keys))
-        seconds = left * estimate.cpu_seconds / (1 if study.kind.is_timing else max(workers, 1))
+        seconds = left * estimate.seconds_on(1 if study.kind.is_timing else workers)
         total_seconds += seconds
         stored = round((1 - left) * estimate.cells)
         counts = f"{estimate.cells:,}", f"{stored:,}"

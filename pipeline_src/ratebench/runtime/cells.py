@@ -1,5 +1,6 @@
 """What every kind of study shares: tasks that make records, and the store that keeps them."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -65,3 +66,8 @@ class Estimate:
     """Memory that each worker needs on top of that."""
     too_large: int = 0
     """Cells that would be skipped for lack of memory, and so count in neither time nor memory."""
+    busy_workers: float = math.inf
+    """The most workers that the study can keep busy."""
+
+    def seconds_on(self, workers: int) -> float:
+        return self.cpu_seconds / max(min(workers, self.busy_workers), 1)

@@ -35,4 +35,4 @@ def requested_bytes(estimate: Estimate, workers: int) -> int:
 
 
 def requested_minutes(estimate: Estimate, workers: int) -> int:
-    return _START_MINUTES + math.ceil(_TIME_MARGIN * estimate.cpu_seconds / workers / 60)
+    return _START_MINUTES + math.ceil(_TIME_MARGIN * estimate.seconds_on(workers) / 60)

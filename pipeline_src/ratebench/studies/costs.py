@@ -31,6 +31,10 @@ def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
     return _SECONDS_PER_FIT + flops / _FLOPS
 
 
+def seconds_of_flops(flops: float) -> float:
+    return flops / _FLOPS
+
+
 def spectrum_seconds(rows: int) -> float:
     """The seconds of the eigendecomposition behind leave-one-out."""
     return 8 * rows**3 / _FLOPS

@@ -1,6 +1,6 @@
 """The `rls` study: on each split, select each model's parameters, fit it and score it."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,8 @@ from ratebench.studies.rls.cells import Cell
 from ratebench.studies.rls.spec import RlsSpec, Svm
 
 SPREAD_ROWS = 10_000
-"""Above so many training rows, cells take turns on the whole cluster. Smaller ones are tasks."""
+"""Above so many training rows, cells take turns on the whole cluster. Smaller ones are tasks.
+A fit keeps about one worker busy for each so many rows."""
 
 
 class RlsStudy(Study):
@@ -100,29 +101,37 @@ class RlsStudy(Study):
     @property
     def estimate(self) -> Estimate:
         from ratebench.studies.rls import svm_cost
-        from ratebench.studies.rls.cell_cost import cell_cost
+        from ratebench.studies.rls.cell_cost import Size, cell_cost
 
         rows, features = self.data.X_train.shape
         # Of sparse rows, only the stored entries count.
         features = min(features, self.data.X_train.size // rows + 1)
+        count = 0 if self.data.classes is None else len(self.data.classes)
+        size = Size(rows, features, count, len(self.data.y_test))
         classes = cache(lambda: svm_cost.Classes.of(self.data.X_train, self.data.y_train))
 
         def cost(cell: Cell) -> tuple[float, int]:
             if not isinstance(cell.model, Svm):
-                return cell_cost(cell.model, rows, features)
+                return cell_cost(cell.model, size, is_saved=cell.split == 1)
             seconds = svm_cost.cell_seconds(cell.model, features, classes(), cell.split == 1)
             coefficients = 3 * 8 * rows * len(classes().sizes)
             return seconds, costs.fit_bytes("svm", rows, features, 0) + coefficients
 
         seconds, sizes = zip(*map(cost, self.cells), strict=True)
-        if len(self.cells) == 1 or rows > SPREAD_ROWS:
-            return Estimate(len(self.keys), sum(seconds), max(sizes), costs.WORKER_BYTES)
-        return Estimate(len(self.keys), sum(seconds), 0, costs.WORKER_BYTES + max(sizes))
+        estimate = partial(Estimate, len(self.keys), sum(seconds))
+        if self._takes_turns:
+            busy = max(rows / SPREAD_ROWS, 1)
+            return estimate(max(sizes), costs.WORKER_BYTES, busy_workers=busy)
+        return estimate(0, costs.WORKER_BYTES + max(sizes), busy_workers=len(self.cells))
+
+    @property
+    def _takes_turns(self) -> bool:
+        """All of a study's cells run the same way, so that their times can be compared."""
+        return len(self.cells) == 1 or len(self.data.y_train) > SPREAD_ROWS
 
     def compute(self, store: Store) -> None:
         from ratebench.kernels import progress
         from ratebench.runtime import interim
-        from ratebench.runtime.clients import parallel_tasks
         from ratebench.runtime.tasks import run_tasks
         from ratebench.studies.rls import fits
 
@@ -133,8 +142,7 @@ class RlsStudy(Study):
             keys = [*cell.keys, cell.journal_key]
             return {key: store.get(key) for key in keys if key not in missing}
 
-        # All of a study's cells run the same way, so that their times can be compared.
-        if len(self.cells) < max(parallel_tasks(), 2) or len(self.data.y_train) > SPREAD_ROWS:
+        if self._takes_turns:
             for cell in todo.values():
                 with (
                     progress.bar(cell.name, not isinstance(store, MemoryStore), unit="candidates"),
