@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from ratebench.spec import parse
-from ratebench.studies.rls.spec import Svm
+from ratebench.studies.rls.spec import RlsSpec, Svm
+from ratebench.studies.rls.study import RlsStudy
 from ratebench.studies.rls.svm_cost import Classes, cell_seconds
 from scipy import sparse
 
@@ -47,3 +48,10 @@ def test_the_overlap_runs_from_none_to_that_of_chance(form, distance, overlap):
     assert classes.sizes.tolist() == [300] * 4 + [1]
     # The class of one row is a rival that is hardly ever the nearer.
     assert classes.overlap == pytest.approx(overlap * 3 / 4, abs=0.05)
+
+
+def test_workers_shorten_a_study_only_by_taking_whole_cells():
+    spec = {"data": {"dataset": "iris"}, "models": {"SVM": {"kind": "svm"}}, "splits": 4}
+    estimate = RlsStudy(parse(RlsSpec, spec), 0).estimate
+    assert estimate.seconds_on(4) == pytest.approx(estimate.cpu_seconds / 4)
+    assert estimate.seconds_on(12) == pytest.approx(estimate.cpu_seconds)

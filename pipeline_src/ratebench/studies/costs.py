@@ -24,7 +24,7 @@ def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
     flops = {
         PEER: 0.6 * rows**3 + 2000 * rows**2,
         "cholesky": rows**3 / (4.5 if rows > sizes.DOUBLE_LIMIT else 2.6) + 2 * entry * rows**2,
-        "cg": (480 + 6 * entry) * rows**2,
+        "cg": (280 + 3 * entry) * rows**2,
         "nystrom": rows * centers * (2.4 * centers + entry + 40) + 10 * centers**3,
         SVM: 0.35 * entry * rows**2,
     }[solver]
