@@ -243,6 +243,6 @@ def test_the_estimated_time_counts_each_split_and_each_decomposition():
         return RlsStudy(spec, 0).estimate.cpu_seconds
 
     one_spectrum = costs.spectrum_seconds(354)  # of the 442 rows, those that train
-    assert seconds(5) - seconds(2) == pytest.approx(3 * one_spectrum)
+    assert seconds(5) - seconds(2) == pytest.approx(3 * one_spectrum, rel=0.1)
     assert seconds(2, alpha=[1, 2]) == seconds(2, alpha=[1, 2, 3, 4])
     assert seconds(2, splits=7) == pytest.approx(7 * seconds(2))

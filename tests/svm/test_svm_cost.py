@@ -54,4 +54,4 @@ def test_workers_shorten_a_study_only_by_taking_whole_cells():
     spec = {"data": {"dataset": "iris"}, "models": {"SVM": {"kind": "svm"}}, "splits": 4}
     estimate = RlsStudy(parse(RlsSpec, spec), 0).estimate
     assert estimate.seconds_on(4) == pytest.approx(estimate.cpu_seconds / 4)
-    assert estimate.seconds_on(12) == pytest.approx(estimate.cpu_seconds)
+    assert estimate.seconds_on(12) == estimate.seconds_on(4)

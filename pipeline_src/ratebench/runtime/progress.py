@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Column
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -25,9 +26,11 @@ class Bar:
         self._finished, self._note, self._last_line = 0, "", time.monotonic()
         self.display = Progress(
             TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=20),
+            BarColumn(bar_width=12),
             TimeRemainingColumn(elapsed_when_finished=True) if total else TimeElapsedColumn(),
-            TextColumn("{task.fields[status]}", markup=False),
+            # The status takes what room is left, so that a long one squeezes nothing else.
+            TextColumn("{task.fields[status]}", markup=False, table_column=Column(ratio=1)),
+            expand=True,
             console=Console(stderr=True),
             refresh_per_second=2,
         )

@@ -144,8 +144,9 @@ class RlsStudy(Study):
 
         if self._takes_turns:
             for cell in todo.values():
+                name = cell.name if self.cells[1:] else cell.label
                 with (
-                    progress.bar(cell.name, not isinstance(store, MemoryStore), unit="candidates"),
+                    progress.bar(name, not isinstance(store, MemoryStore), unit="candidates"),
                     interim.kept_by(lambda key, record, _: store.put({key: record})),
                 ):
                     for key, record in fits.records(cell, self.source, known(cell)):
