@@ -53,6 +53,11 @@ class Executor:
         """The bytes that a solver may use on all workers together."""
         return USABLE_MEMORY * min(psutil.virtual_memory().available, MEMORY_LIMIT)
 
+    @property
+    def task_memory(self) -> float:
+        """The bytes for each thread, beyond which Dask restarts a worker."""
+        return float("inf")
+
     def delayed(self, function: Callable[..., T]) -> Callable[..., Lazy[T]]:
         """`dask.delayed`, for a task with one BLAS thread.
 
@@ -146,10 +151,18 @@ class ClusterExecutor(Executor):
 
     @property
     def memory(self) -> float:
+        each, threads = self._limits()
+        return USABLE_MEMORY * each * threads or super().memory
+
+    @property
+    def task_memory(self) -> float:
+        return self._limits()[0] or super().task_memory
+
+    def _limits(self) -> tuple[float, int]:
+        """The least memory that a thread has, or 0 if one has no limit; and the threads."""
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         per_thread = [(worker["memory_limit"] or 0) / worker["nthreads"] for worker in workers]
-        threads = sum(worker["nthreads"] for worker in workers)
-        return USABLE_MEMORY * min(per_thread, default=0) * threads or super().memory
+        return min(per_thread, default=0), sum(worker["nthreads"] for worker in workers)
 
     def settle(self, value: T) -> T:
         persisted = super().settle(value)

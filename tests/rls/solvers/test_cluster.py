@@ -57,6 +57,7 @@ def test_an_error_on_a_worker_reaches_the_caller(client, sample):
 
 def test_the_workers_memory_decides_what_fits(client):
     limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
+    assert ClusterExecutor(client).task_memory == min(limits)
     X = np.zeros((5_000_000, 1))
     with pytest.raises(InputError, match=f"{format_bytes(int(0.8 * sum(limits)))} is available"):
         KernelRLS(solver="cholesky").fit(X, X[:, 0])

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from ratebench import InputError, KernelRLS, kernel_matrix
+from ratebench.kernels.executor import Executor
 from ratebench.kernels.functions import Kernel
 from ratebench.rls.solvers import auto, cg, cholesky, core, forecast, nystrom, preconditioner
 from ratebench.rls.solvers.system import System
@@ -176,6 +177,17 @@ def test_auto_warns_when_cg_fails_and_cholesky_does_not_fit(sample):
 
 def _tile_bytes(ran):
     return {task.result.nbytes for task in ran if task.name == "factor_tile"}
+
+
+def test_tiles_shrink_until_a_row_of_them_is_an_eighth_of_a_workers_memory(
+    as_if, sample, dense, monkeypatch
+):
+    monkeypatch.setattr(Executor, "task_memory", 8 * (8 * 640 * 150))
+    X, y, at = sample(640)
+    with as_if(2) as ran:
+        model = KernelRLS(0.01, solver="cholesky").fit(X, y)
+    assert _tile_bytes(ran) == {8 * 128**2}
+    assert_allclose(model.predict(at), dense(X, y, at, 0.01), atol=1e-9)
 
 
 @pytest.mark.parametrize("magnitude", [1e-60, 1e60])

@@ -57,6 +57,7 @@ class Factored:
     def __init__(
         self, system: System, options: Options, executor: Executor, precision: type
     ) -> None:
+        system = tiled_factor.with_safe_tiles(system, executor)
         self.executor = executor = system.executor_from(executor)
         lengths = chunk_lengths(system.n, system.chunk_size)
         kernel, rows = system.kernel, executor.spread(system.rows, lengths)

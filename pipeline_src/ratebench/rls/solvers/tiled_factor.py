@@ -10,7 +10,7 @@ of the later terms. A tile of NaN means that A is not positive definite.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -37,6 +37,8 @@ TILE_ROWS_PER_TASK = 2
 """The rows of tiles that one task of a triangular solve reads, if memory allows."""
 MEMORY_SHARE = 1 / 8
 """The share of a worker's memory that those rows may take. Spilling or moving copies them whole."""
+LEAST_SIDE = 64
+"""Tiles that must shrink have a multiple of this for their side."""
 
 Tile = np.ndarray
 
@@ -50,6 +52,14 @@ class FactorRows(Sized):
 
 Factor = Sequence[Lazy[FactorRows]]
 """L in the form that the triangular solves read: one task takes each group of rows."""
+
+
+def with_safe_tiles(system: System, executor: Executor) -> System:
+    """The system, with smaller tiles if one row of them would take over MEMORY_SHARE."""
+    side = MEMORY_SHARE * system.executor_from(executor).task_memory / (8 * system.n)
+    if system.chunk_size <= max(side, LEAST_SIDE):
+        return system
+    return replace(system, chunk_size=LEAST_SIDE * max(int(side / LEAST_SIDE), 1))
 
 
 def factorise(
