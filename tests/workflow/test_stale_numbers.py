@@ -139,3 +139,12 @@ def test_results_know_their_inputs_without_snakemakes_records(project):
     expected = ratebench.simulate(STUDY | {"seeds": 5}).risk
     pd.testing.assert_series_equal(written_risks(project), expected)
     assert {path.name for path in project.results.glob("tables/*/")} == {"mine", "fit"}
+
+
+@pytest.mark.slow
+def test_a_study_that_is_edited_after_its_run_stopped_is_computed_again(project):
+    project.configure({"diffusion": {"mine": STUDY}})
+    project.run(project.snakemake("results/cells/mine.computed"))
+    project.configure({"diffusion": {"mine": (edited := STUDY | {"iterations": 30})}})
+    project.run(project.snakemake(TABLES))
+    pd.testing.assert_series_equal(written_risks(project), ratebench.simulate(edited).risk)

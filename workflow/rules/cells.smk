@@ -1,5 +1,6 @@
 # Cells go to a store that is not a declared output, so Snakemake never deletes finished work.
 # The markers are temporary: whenever a table is to be made, its cells are verified first.
+# One that a stopped run leaves behind counts only for a study of the same fingerprint.
 
 
 rule compute_cells:
@@ -22,6 +23,7 @@ rule compute_cells:
     params:
         snapshot=plan.snapshot,
         label=plan.label,
+        fingerprint=plan.study_fingerprint,
     script:
         "../scripts/compute_cells.py"
 
@@ -47,5 +49,6 @@ rule measure_scaling:
     params:
         snapshot=plan.snapshot,
         label=plan.label,
+        fingerprint=plan.study_fingerprint,
     script:
         "../scripts/compute_cells.py"

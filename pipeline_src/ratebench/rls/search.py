@@ -137,6 +137,7 @@ class Searching(KernelModel):
         searches = [copy(self).set_params(kernel=kind, nu=nu) for kind, nu in self._kernels()]
         with progress.bar("search", self.verbose, unit="candidates"):
             entrants, validation = compare(searches, sample, targets, weights, None, {})
+            progress.note("")
         winner = min(entrants, key=lambda entrant: entrant.tried.best_error)
         self.__dict__ = vars(winner.model) | {"kernel": self.kernel, "nu": self.nu}
         self.selection_, tried = validation.name, winner.tried

@@ -24,12 +24,12 @@ class Bar:
     def __init__(self, description: str, total: int | None, unit: str) -> None:
         self._description, self._total, self._unit = description, total, unit
         self._finished, self._note, self._last_line = 0, "", time.monotonic()
+        rest = Column(ratio=1, no_wrap=True)  # A long status is cut, and squeezes nothing else.
         self.display = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=12),
             TimeRemainingColumn(elapsed_when_finished=True) if total else TimeElapsedColumn(),
-            # The status takes what room is left, so that a long one squeezes nothing else.
-            TextColumn("{task.fields[status]}", markup=False, table_column=Column(ratio=1)),
+            TextColumn("{task.fields[status]}", markup=False, table_column=rest),
             expand=True,
             console=Console(stderr=True),
             refresh_per_second=2,

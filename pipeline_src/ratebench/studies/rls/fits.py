@@ -47,6 +47,7 @@ def records(cell: Cell, source: Source, known: dict[str, Record]) -> Iterator[tu
                 record |= _curve(estimator, data) if cell.split == 1 and not refit else {}
                 record |= _saved(estimator, data, cell.seed, earlier) if cell.split == 1 else {}
             yield key, (earlier := record)
+    progress.note("")
 
 
 def all_records(cell: Cell, source: Source, known: dict[str, Record]) -> dict[str, Record]:
