@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from ratebench.report.words import count
+
 _NAMES = {"rbf": "Gaussian", "laplacian": "Laplacian", "matern": "Matérn"}
 _SMOOTHNESS = {0.5: " ½", 1.5: " 3/2", 2.5: " 5/2"}
 
@@ -16,4 +18,4 @@ def kernels_chosen(scores: pd.DataFrame) -> str:
     counts = kernel_names(scores).value_counts()
     if len(counts) == 1:
         return counts.index[0]
-    return ", ".join(f"{name} in {splits}" for name, splits in counts.items())
+    return ", ".join(f"{name} in {count(splits, 'split')}" for name, splits in counts.items())
