@@ -207,8 +207,11 @@ def _watch(process: subprocess.Popen, memory_cap: float) -> int:
 def _time_here(method: str, n: int, features: int, workers: int, result: Path) -> None:
     fit, (X, y) = METHODS[method], make_data(n, 0, features)
     if workers:
+        from ratebench.kernels.single import load_loops
         from ratebench.runtime.clusters import open_workers
-    with open_workers(workers) if workers else nullcontext():
+    with open_workers(workers) if workers else nullcontext() as client:
+        for address in client.nthreads() if client else ():
+            client.submit(load_loops, features, workers=[address], pure=False).result()
         rows = SVM_WARM_UP_ROWS if workers and method.startswith("KernelSVC") else WARM_UP_ROWS
         fit(X[:rows], y[:rows])
         seconds, predict = time_runs(partial(fit, X, y), at_least=SHORTEST_TIMING)

@@ -86,6 +86,13 @@ class SingleKernel:
         return distance + (14 if self.kind >= MATERN_12 else 8)
 
 
+def load_loops(features: int) -> None:
+    """Load the compiled code before a timing. A small fit might not choose single precision."""
+    rows = np.zeros((1, features))
+    kernel = SingleKernel.of(GAUSSIAN, 1.0, rows)
+    kernel.multiply(kernel.round(rows), kernel.round(rows), rows[:, :1], rows[:, :1])
+
+
 def _is_wide(kind: int, features: int) -> bool:
     return features >= WIDE and kind != LAPLACIAN
 
