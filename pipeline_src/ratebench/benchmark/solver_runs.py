@@ -210,8 +210,9 @@ def _time_here(method: str, n: int, features: int, workers: int, result: Path) -
         from ratebench.kernels.single import load_loops
         from ratebench.runtime.clusters import open_workers
     with open_workers(workers) if workers else nullcontext() as client:
-        for address in client.nthreads() if client else ():
-            client.submit(load_loops, features, workers=[address], pure=False).result()
+        if client:
+            for address in client.nthreads():
+                client.submit(load_loops, features, workers=[address], pure=False).result()
         rows = SVM_WARM_UP_ROWS if workers and method.startswith("KernelSVC") else WARM_UP_ROWS
         fit(X[:rows], y[:rows])
         seconds, predict = time_runs(partial(fit, X, y), at_least=SHORTEST_TIMING)
