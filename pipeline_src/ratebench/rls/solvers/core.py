@@ -78,8 +78,9 @@ def extend_gram(earlier: Gram | None, *terms: Gram) -> Gram:
 def factor_core(gram: Gram, alpha: float, n: int) -> Core | None:
     """The factors of C; None if rounding has left C indefinite."""
     # Rough kernels leave much on the diagonal. Counting part of it saves them up to a third of
-    # the iterations, and changes nothing for smooth ones.
-    shift = alpha + gram.remainder / (2 * n)
+    # the iterations, and would cost an iteration or two where little is left.
+    part = gram.remainder / (2 * n)
+    shift = alpha + part if part > alpha / 2 else alpha
     leading, strips = gram.corner.copy(), gram.strips
     split, rank = len(leading), sum(map(len, strips))
     below = np.zeros((rank - split, rank), strips[0].dtype if strips else float)
