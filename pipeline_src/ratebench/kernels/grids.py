@@ -9,6 +9,7 @@ ROUGH = "matern", 0.5
 """The kind and ν of the kernel that `auto` tries beside the Gaussian."""
 GAMMA_FACTOR = 4.0
 GAMMA_STEPS = range(-4, 13)
+NEAR_STEPS, FAR_STEPS = 2, 4
 FEW_ROWS = 1000
 LEAST_GAIN = 1e-4
 """The share of the error that a further step must save."""
@@ -59,12 +60,14 @@ def search_gamma(
     poor: float = math.inf,
     rough: bool = False,
     rival: float = math.inf,
+    is_promising: Callable[[float], bool] = lambda _: False,
 ) -> None:
     """Ask for the errors around `start`, and go on while an end wins. The rows have this `shape`.
 
     A target with fine detail has a second, lower minimum at a larger γ, behind a rise in the
-    error. So the search looks further that way, and further still if the rows are few. If every
-    error is above `poor`, it looks as far as the spacing of n rows in d dimensions, n^(−1/d).
+    error. So the search looks further that way, and further still if the rows are few or a γ
+    there `is_promising`. If every error is above `poor`, it looks as far as the spacing of n rows
+    in d dimensions, n^(−1/d).
 
     A `rough` kernel follows fine detail at any γ, so it needs none of that, and gives up when
     it cannot overtake the `rival` error of another kernel.
@@ -78,14 +81,18 @@ def search_gamma(
     if rough:
         widen(errors_at, [0], GAMMA_STEPS, rival, LEAST_ROUGH_GAIN)
         return
-    usual, finest = 4 if rows <= FEW_ROWS else 2, int(math.log(rows, GAMMA_FACTOR) * 2 / features)
-    if widen(errors_at, [0, -1, *range(1, usual + 1)], GAMMA_STEPS) > poor and finest > usual:
+    steps = [0, -1, *range(1, (FAR_STEPS if rows <= FEW_ROWS else NEAR_STEPS) + 1)]
+    errors_at(steps)
+    further = range(steps[-1] + 1, FAR_STEPS + 1)
+    steps += [step for step in further if is_promising(start * GAMMA_FACTOR**step)]
+    finest = int(math.log(rows, GAMMA_FACTOR) * 2 / features)
+    if widen(errors_at, steps, GAMMA_STEPS) > poor and finest > steps[-1]:
         widen(errors_at, range(-1, min(finest, GAMMA_STEPS[-1]) + 1), GAMMA_STEPS)
 
 
 def kernels_to_try(kind: Any, nu: float, searches_gamma: bool) -> list[tuple[Any, float]]:
     """The kind and ν of each kernel. A γ that is given, or learned scales, are for one kernel."""
-    if kind == "auto":
+    if isinstance(kind, str) and kind == "auto":
         return [("rbf", nu), ROUGH] if searches_gamma else [("rbf", nu)]
     kinds = dict.fromkeys(kind) if isinstance(kind, list | tuple) else [kind]
     return [(each, nu) for each in kinds]

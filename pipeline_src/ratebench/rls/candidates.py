@@ -9,18 +9,15 @@ from functools import cache, partial
 import numpy as np
 
 from ratebench.kernels import progress
-from ratebench.kernels.grids import FIRST_HOPE, LEAST_GAIN, LEAST_ROUGH_GAIN, ROUGH, widen
+from ratebench.kernels.grids import ROUGH
 from ratebench.magnitudes import magnitude
+from ratebench.rls import scout
+from ratebench.rls.alphas import CONTENDING, Decades, tip
 from ratebench.rls.selection import Validation
 from ratebench.rls.solvers.system import System
 
-FIRST_DECADES = -3, 1
-"""The lowest and the highest power of ten with which the automatic grid of α starts."""
-WALK_DECADES = -2, -1
-"""The power of ten at which the first walk along α starts, and the one toward which later starts
-rise with γ. Both count from the kernel's own scale."""
-MOST_DECADES = 10
-"""The most powers of ten by which the automatic grid of α leaves the kernel's own scale."""
+UNRESOLVED = 1.5
+"""Where a scout's error is so many times the true one, narrower kernels are beyond its centres."""
 
 Rating = Callable[[Validation, np.ndarray], float]
 """A further loss of a pair, from the errors (scored rows, t). The grids also grow by it."""
@@ -61,7 +58,12 @@ class Candidates:
         self._system = replace(system, targets=system.targets / self._sizes)
         self._contest, self._rivals = contest, list(rivals)
         self.name = getattr(system.kernel.kind, "__name__", str(system.kernel.kind))
+        scale = round(math.log10(system.trace / np.count_nonzero(system.weights) or 1))
         self.is_rough = (system.kernel.kind, system.kernel.nu) == ROUGH
+        self._decades = Decades(scale, self.is_rough)
+        self._walks = contest.validation.is_costly(system)
+        self._unresolved = 0.0 if self.is_rough else math.inf
+        """The γ from which a scout has nothing to tell."""
         self.scores: dict[float, dict[float, Score]] = {}
         """The score of each pair that was tried, by γ and then α."""
         self.best_errors = np.full(system.targets[contest.validation.scored].shape, np.nan)
@@ -93,14 +95,30 @@ class Candidates:
         self.try_gamma(gamma)
         return _least(map(rating_of, self.scores[gamma].values()))
 
+    def is_promising(self, gamma: float) -> bool:
+        """Whether a scout finds this γ well ahead of all that has been measured."""
+        scouted = {step: self.error(score) for step, score in self._scout(gamma).items()}
+        return tip(scouted, self.least(self.error)) is not None
+
+    def _at(self, gamma: float) -> System:
+        return replace(self._system, kernel=replace(self._system.kernel, gamma=gamma))
+
+    def _scout(self, gamma: float) -> dict[int, Score]:
+        """Approximate scores by the power of ten of α, where a walk may have need of them."""
+        if not self._walks or self._contest.alphas or gamma >= self._unresolved:
+            return {}
+        with progress.step(f"{self.name}, γ = {gamma:.3g}", units=0):
+            found = scout.mean_squares(
+                self._at(gamma), self._contest.validation.scored, self._decades.allowed
+            )
+        return {step: Score(squares, math.nan) for step, squares in found.items()}
+
     def _score_alphas(self, gamma: float) -> None:
-        contest = self._contest
-        system = replace(self._system, kernel=replace(self._system.kernel, gamma=gamma))
-        scale = round(math.log10(system.trace / np.count_nonzero(system.weights) or 1))
-        walks, start = contest.validation.is_costly(system), self._start(gamma, scale)
+        contest, decades = self._contest, self._decades
+        start, hope = self._start(gamma)
         tried = self.scores[gamma] = {}
         # A γ whose scores are all known needs no matrix.
-        measure = cache(partial(contest.validation.errors_of, system))
+        measure = cache(partial(contest.validation.errors_of, self._at(gamma)))
 
         def scores_at(alphas: Sequence[float]) -> list[Score]:
             new = [a for a in dict.fromkeys(alphas) if (self.name, gamma, a) not in contest.known]
@@ -119,14 +137,20 @@ class Candidates:
         if contest.alphas:
             scores_at(contest.alphas)
             return
-        first = range(FIRST_DECADES[0] + min(scale, 0), FIRST_DECADES[1] + max(scale, 0) + 1)
-        allowed = range(scale - MOST_DECADES, scale + MOST_DECADES + 1)
-        gain = LEAST_ROUGH_GAIN if self.is_rough else LEAST_GAIN
-        hope = 1.0 if self.is_rough and len(self.scores) > 1 else FIRST_HOPE  # See `_start`.
+        scouted = self._scout(gamma)
         for loss in self._losses():
-            steps = [round(math.log10(a)) for a in tried] or ([start] if walks else list(first))
-            rival = self.least(loss) if walks and not contest.per_target else math.inf
-            widen(partial(losses_at, loss), steps, allowed, rival, gain, hope)
+            losses, steps = partial(losses_at, loss), [round(math.log10(a)) for a in tried]
+            if not self._walks:
+                decades.sweep(losses, steps)
+                continue
+            rival = math.inf if contest.per_target else self.least(loss)
+            least = decades.walk(losses, steps or [start], hope, rival)
+            hints = {step: loss(score) for step, score in scouted.items()}
+            if (step := tip(hints, _least([least, CONTENDING * rival]))) is not None:
+                # An α too low to be measured gives NaN, and the walk then climbs from it.
+                decades.walk(losses, [step], math.inf, rival)
+        if _least(map(self.error, scouted.values())) > UNRESOLVED * self._error_at(gamma):
+            self._unresolved = min(self._unresolved, gamma)
 
     def _losses(self) -> list[Loss]:
         """All that α is chosen by."""
@@ -135,22 +159,12 @@ class Candidates:
             losses = [partial(_square_of, target) for target in range(len(self._sizes))]
         return [*losses, rating_of] if self._contest.rating else losses
 
-    def _start(self, gamma: float, scale: int) -> int:
-        """The power of ten at which a walk starts: beside the best α of the nearest γ.
-
-        A wider kernel is smoother, and needs a smaller α to follow the same detail. A rough
-        kernel's α moves too little for that to show between neighbours.
-        """
-        first, usual = (scale + decade for decade in WALK_DECADES)
+    def _start(self, gamma: float) -> tuple[int, float]:
         if not self.scores:
-            return first
+            return self._decades.start(None, False)
         nearest = min(self.scores, key=lambda other: abs(math.log(other / gamma)))
-        best = round(math.log10(self.best_alpha(nearest).max()))
-        if self.is_rough:
-            return best
-        if gamma < nearest:
-            return max(best - 1, scale - MOST_DECADES)
-        return best + (best < usual)
+        best = round(math.log10(self.best_alpha(nearest).max() or 1))
+        return self._decades.start(best, is_wider=gamma < nearest)
 
     def _score(self, errors: np.ndarray) -> Score:
         validation, rating = self._contest.validation, self._contest.rating

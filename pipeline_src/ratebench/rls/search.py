@@ -124,7 +124,8 @@ class Searching(KernelModel):
             return
         start, shape, rough = self._first_gamma(system), system.rows.shape, tried.is_rough
         poor = tried.constant_error / 2 if self.kernel in RADIAL else np.inf
-        search_gamma(tried.try_gamma, start, shape, poor, rough, tried.least(tried.error))
+        rival = tried.least(tried.error)
+        search_gamma(tried.try_gamma, start, shape, poor, rough, rival, tried.is_promising)
         if rated:
             search_gamma(tried.rate_gamma, start, shape, np.inf, rough, tried.least(rating_of))
 

@@ -26,6 +26,8 @@ WALK_TOL = 5e-5
 """The residual to which a walk solves its candidates, if that is small beside their errors."""
 RESIDUAL_SHARE = 1e-3
 """A residual below this share of the held-out errors leaves their mean square four digits."""
+MOST_IN_BLOCKS = 0.02
+"""Leaving out several rows at once magnifies rounding. Single precision bears this share."""
 MOST_FACTORS = 8
 """For more values of α than this, one eigendecomposition is quicker than a factor for each."""
 
@@ -53,6 +55,7 @@ def leave_out(
     purpose = f"leave-one-out on {len(used):,} rows"
     options.require(spectral.bytes_needed(len(used)), purpose, "lower loo_limit")
     blocks = spectral.blocks_of(units[used])
+    single = not alphas and sum(rows.size for rows in blocks) < MOST_IN_BLOCKS * len(used)
 
     def errors_of(system: System) -> Errors:
         system = system.subset(used)
@@ -62,7 +65,7 @@ def leave_out(
 
         def errors(alpha: float) -> np.ndarray:
             if by_factors and alpha > spectral.THREE_DIGITS * EPSILON * system.trace:
-                solved, found = factors().leave_out(alpha, single=not alphas)
+                solved, found = factors().leave_out(alpha, single)
             else:
                 factors.cache_clear()
                 solved, found = spectrum().coefficients(alpha), spectrum().leave_out(alpha, blocks)
@@ -75,7 +78,7 @@ def leave_out(
 
 
 def _is_large(system: System) -> bool:
-    """Whether there are many rows, and the kernel is one whose error has one minimum along α."""
+    """Whether there are many rows, and a kernel of distance, for which the walks are made."""
     return system.kernel.is_radial and int(np.count_nonzero(system.weights)) > FEW_ROWS
 
 

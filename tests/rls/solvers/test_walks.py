@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ratebench import InputError, KernelRLS, KernelRLSClassifierCV, KernelRLSCV
 from ratebench.kernels.functions import Kernel
 from ratebench.kernels.grids import widen
+from ratebench.rls import scout
 from ratebench.rls.search import GridEndWarning
 from ratebench.rls.solvers import inverse, spectral
 from ratebench.rls.solvers.system import System
@@ -95,6 +96,34 @@ def test_the_walks_find_the_best_of_the_whole_grid_in_few_steps(target, settings
     assert len(tried) < len(everything) / 2
     shared = [(error, tried[g, a]) for g, a, error, _ in everything.tolist() if (g, a) in tried]
     assert_allclose(*np.transpose(shared), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("features", "waves", "settings"),
+    [(2, 7, {}), (2, 7, {"loo_limit": 1000}), (3, 3, {}), (1, 30, {})],
+    ids=["behind a plateau", "the same on a split", "far from the last α", "at a far γ"],
+)
+def test_the_walks_find_a_wave_that_a_trend_hides(features, waves, settings):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 1, (1600, features))
+    y = 9 * X[:, 0] + np.sin(2 * np.pi * waves * X[:, -1]) + 0.1 * random.standard_normal(1600)
+    model = KernelRLSCV(kernel="rbf", **settings).fit(X[:1100], y[:1100])
+    assert np.std(model.predict(X[1100:]) - y[1100:]) < 0.2  # Without the wave it is 0.7.
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_scout_is_exact_where_every_row_is_a_centre(intercept):
+    X, y = rows("smooth", 60)
+    weights, scored = np.linspace(0, 3, 60), np.arange(20, 50)
+    system = System(
+        np.column_stack([y, X[:, 0]]), weights, 0.0, intercept, Kernel("rbf", 5), X, 512
+    )
+    spectrum = spectral.Spectrum(system.subset(np.arange(1, 60)))
+    found = scout.mean_squares(system, scored, range(-12, 2))
+    assert -12 not in found
+    for power in (-3, 0):
+        errors = spectrum.leave_out(10.0**power, [])[scored - 1]
+        assert_allclose(found[power], np.average(errors**2, 0, weights[scored]), rtol=1e-6)
 
 
 @pytest.mark.parametrize("noise", [0.3, 1e-5])
