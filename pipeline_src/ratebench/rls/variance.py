@@ -38,6 +38,7 @@ class Factor:
 
 def factorise(system: System, options: Options, executor: Executor) -> Factor:
     """A singular A is shifted just enough to factorise."""
+    system = tiled_factor.with_safe_tiles(system, executor)
     executor = system.executor_from(executor)
     training = executor.spread(system.rows, chunk_lengths(system.n, system.chunk_size))
     (whole,) = chunks_of(executor.share(system.rows))

@@ -11,6 +11,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from ratebench.errors import InputError
 from ratebench.kernels.executor import Executor, using
+from ratebench.kernels.single import load_loops
 from ratebench.rls.estimators import KernelRLS
 from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime.cells import Record
@@ -65,6 +66,8 @@ def _load(solver: str, dimension: int, single: bool) -> None:
     case = Case(solver, n, dimension, 1.0, 32, None if solver == PEER else n // 2, 0)
     with using(Executor()):
         estimator(case).fit(*case.data()[:2])
+    if solver == "cg":
+        load_loops(dimension)
 
 
 def load_code(case: Case) -> None:
