@@ -63,10 +63,11 @@ def test_the_manual_predicts_from_the_examples_model(repository, tmp_path, monke
     study.work.compute(store)
     files = study.work.tabulate(store)
     write_tables(config.output / "tables" / study.label, files)
-    page = (repository / "docs/rls-studies.md").read_text()
+    page = (repository / "docs/predictions.md").read_text()
     with pytest.warns(UserWarning, match="Missing numbers"):
         exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names)
-    assert len(names["many"]) == 120 and names["one"] == pytest.approx(names["many"][0])
+    assert len(names["low"]) == 120
+    assert names["one"] == pytest.approx((names["low"][0] + names["high"][0]) / 2)
 
 
 @pytest.mark.parametrize(
