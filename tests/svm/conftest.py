@@ -18,3 +18,4 @@ def small_rounds(monkeypatch):
     """So that a few hundred rows need single precision, rounds, shrinking and workers."""
     _shrink_sizes(monkeypatch, 48)
     monkeypatch.setattr("ratebench.svm.rows.PARALLEL_COST", 1e6)
+    monkeypatch.setattr("ratebench.svm.rows.CLUSTER_ROUND", 1)

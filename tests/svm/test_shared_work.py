@@ -134,6 +134,7 @@ def test_shrinking_can_be_turned_off(monkeypatch, shrinking):
 @pytest.mark.parametrize("features", [3, 100])
 def test_threads_give_the_solution_too(monkeypatch, features):
     monkeypatch.setattr("ratebench.svm.rows.PARALLEL_COST", 2e5)
+    monkeypatch.setattr("ratebench.svm.rows.CLUSTER_ROUND", 1)
     monkeypatch.setattr("ratebench.svm.rows.GRAPH_BYTES", 2000)
     monkeypatch.setattr(voting, "PARALLEL_COST", 0)
     X, y = clouds([130, 100, 70], features, spread=features**-0.5)

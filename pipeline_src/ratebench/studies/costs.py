@@ -4,7 +4,7 @@ from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.formulas import radial_entry_cost
 from ratebench.rls.solvers import sizes
 from ratebench.studies.solver_names import PEER, SVM
-from ratebench.svm.sizes import PARALLEL_COST, WORKING_SET
+from ratebench.svm.sizes import CLUSTER_ROUND, PARALLEL_COST, WORKING_SET
 
 WORKER_BYTES = 200 * 10**6
 
@@ -60,5 +60,5 @@ def reaches_workers(solver: str, rows: int, features: int, chunk_size: int | Non
     """Whether a fit is large enough to use workers. A smaller one runs in the calling process."""
     if solver == SVM:
         entry = _SINGLE_PRECISION * radial_entry_cost("rbf", features)
-        return rows * WORKING_SET * entry > PARALLEL_COST
+        return rows * WORKING_SET * entry > CLUSTER_ROUND * PARALLEL_COST
     return rows > (chunk_size or default_chunk_size(rows))

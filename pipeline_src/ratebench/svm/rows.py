@@ -10,12 +10,12 @@ import numpy as np
 
 from ratebench.kernels.arrays import Chunked, map_rows
 from ratebench.kernels.chunks import even_lengths
-from ratebench.kernels.executor import Executor
+from ratebench.kernels.executor import ClusterExecutor, Executor
 from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.matrix import multiply_rows
 from ratebench.kernels.single import SingleKernel
 from ratebench.svm import smo
-from ratebench.svm.sizes import PARALLEL_COST
+from ratebench.svm.sizes import CLUSTER_ROUND, PARALLEL_COST
 
 TILE = 1024
 GRAPH_BYTES = 2**22
@@ -98,7 +98,8 @@ class KernelRows:
     ) -> np.ndarray:
         """function(rows, others), which computes the kernel between them."""
         executor, right = self.executor, others._centres()
-        small = len(self) * len(others) * self.entry_cost < PARALLEL_COST
+        least = PARALLEL_COST * (CLUSTER_ROUND if isinstance(executor, ClusterExecutor) else 1)
+        small = len(self) * len(others) * self.entry_cost < least
         if not isinstance(self.source, da.Array) and (small or executor.is_serial):
             return function(self.values, right)
         shared = [executor.share(right)] if right.nbytes > GRAPH_BYTES else []

@@ -4,6 +4,8 @@ WORKING_SET = 1024
 """The rows in a working set. Their kernel matrix takes 8 MB, which stays in the cache."""
 PARALLEL_COST = 1e9
 """Flops below which a round through the scheduler takes longer than it saves."""
+CLUSTER_ROUND = 8
+"""On a cluster, whose rows and messages travel between processes, it takes so many times that."""
 SMALL_CLASS = 256
 """Pairs of classes with at most so many rows each are solved together, in one compiled loop."""
 COSTLY_ENTRY = 300
