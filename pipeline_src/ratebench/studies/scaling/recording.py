@@ -47,7 +47,7 @@ class RecordingExecutor(ClusterExecutor):
 
     def persist(self, *values: *Ts) -> tuple[*Ts]:
         persisted = super().persist(*values)
-        sent: Iterator[Any] = filter(is_dask_collection, flatten(values))
+        sent: Iterator[Any] = filter(is_dask_collection, flatten(values, list | tuple))
         graphs = [value.dask for value in sent if isinstance(value.dask, HighLevelGraph)]
         # Layers are read later, so as not to slow the fit. Futures would keep their data alive.
         layers = HighLevelGraph.merge(*graphs).layers.values()
