@@ -24,7 +24,7 @@ TEST_ROWS = 1000
 PEER_CACHE_MB = 2000
 WARM_UP_ROWS = 4000
 """The rows of the first, untimed fit: enough that `auto` takes its path at the timed sizes."""
-SVM_WARM_UP_ROWS = 20_000
+SVM_WARM_UP_ROWS = 100_000
 """The rows of the SVM's untimed fit: enough to reach the workers, which then load its code."""
 SHORTEST_TIMING = 1.0
 """A quicker fit is repeated for so many seconds, and its median is taken."""
