@@ -8,6 +8,7 @@ import pytest
 import ratebench
 from ratebench import InputError
 from ratebench.data.prepare import prepare
+from ratebench.kernels.formulas import radial_entry_cost
 from ratebench.runtime.store import DiskStore
 from ratebench.spec import parse
 from ratebench.studies import costs
@@ -223,6 +224,8 @@ def test_an_approximate_or_singular_fit_is_said_to_be_so(tmp_path):
     tables = run(tmp_path, data=data, kernel={"kind": "linear"}, alpha=0)
     assert tables["notes.csv"].note.str.contains("singular").any()
     assert "selection.csv" not in tables
+    tables = run(tmp_path, data=data, kernel={"kind": "linear"}, alpha=[0, 1])
+    assert tables["notes.csv"].note.str.contains(r"singular or indefinite at alphas \[0.0\]").any()
 
 
 def test_the_interval_of_the_rmse_covers_the_truth():
@@ -242,7 +245,8 @@ def test_the_estimated_time_counts_each_split_and_each_decomposition():
         spec = parse(RlsSpec, {"data": {"dataset": "diabetes"}, "kernel": kernel} | settings)
         return RlsStudy(spec, 0).estimate.cpu_seconds
 
-    one_spectrum = costs.spectrum_seconds(354)  # of the 442 rows, those that train
-    assert seconds(5) - seconds(2) == pytest.approx(3 * one_spectrum, rel=0.1)
+    rows, features = 354, 10  # of the 442 rows, those that train
+    one_matrix = costs.seconds_of_flops(rows**2 * radial_entry_cost("rbf", features))
+    assert seconds(5) - seconds(2) == pytest.approx(3 * (one_matrix + costs.spectrum_seconds(rows)))
     assert seconds(2, alpha=[1, 2]) == seconds(2, alpha=[1, 2, 3, 4])
     assert seconds(2, splits=7) == pytest.approx(7 * seconds(2))

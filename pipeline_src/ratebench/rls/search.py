@@ -147,10 +147,7 @@ class Searching(KernelModel):
         self.alphas_, self.loo_mse_ = tried.at(self.gamma_)
         chosen = tried.best_alpha(self.gamma_)
         self.alpha_ = chosen if chosen.ndim else float(chosen)
-        unknown = np.isnan(self.loo_mse_).reshape(len(self.alphas_), -1).all(axis=1)
-        if singular := self.alphas_[unknown].tolist():
-            message = f"The system is singular or indefinite at alphas {singular}; loo_mse_ is NaN."
-            warnings.warn(message, LinAlgWarning, stacklevel=3)
+        warn_if_singular(tried)
         _warn_at_end("alpha", self.alpha_, self._listed_alphas(), "alphas='auto'")
         if has_gamma(self.kernel_):
             _warn_at_end("gamma", self.gamma_, self._listed_gammas(), "gamma='search'")
@@ -193,6 +190,14 @@ def compare(
         search._try_gammas(tried, system, rated=rating is not None)
         entrants.append(Entrant(search, rows, system, tried))
     return entrants, validation
+
+
+def warn_if_singular(tried: Candidates) -> None:
+    """Name the values of α that have no error at the best γ."""
+    alphas, errors = tried.at(tried.best_gamma)
+    if singular := alphas[np.isnan(errors).reshape(len(alphas), -1).all(axis=1)].tolist():
+        message = f"The system is singular or indefinite at alphas {singular}; loo_mse_ is NaN."
+        warnings.warn(message, LinAlgWarning, stacklevel=4)
 
 
 def _warn_at_end(name: str, chosen: Any, grid: list[float], remedy: str) -> None:

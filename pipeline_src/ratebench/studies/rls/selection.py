@@ -12,7 +12,7 @@ from ratebench.rls.calibration import by_class
 from ratebench.rls.candidates import Scores
 from ratebench.rls.classifiers import KernelRLSClassifier, class_codes
 from ratebench.rls.estimators import KernelRLS, KernelRLSCV
-from ratebench.rls.search import FIELDS, compare
+from ratebench.rls.search import FIELDS, compare, warn_if_singular
 from ratebench.rls.selection import Validation
 from ratebench.rls.splitting import Sample
 from ratebench.runtime.cells import Record
@@ -115,6 +115,7 @@ def _search_rls(
     )
     found = pd.DataFrame(np.array([row for each in entrants for row in each.tried.rows], FIELDS))
     tried = {each.tried.name: each.tried for each in entrants}
+    warn_if_singular(min(tried.values(), key=lambda own: own.best_error))
     scores = [(tried[c.kernel], known[c.kernel, c.gamma, c.alpha]) for c in found.itertuples()]
     if classes is None:
         found["score"] = [own.root_error(score) for own, score in scores]
