@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from distributed import Client
 from hypothesis import HealthCheck, settings
+from ratebench.kernels import cluster_use
 from ratebench.runtime.clusters import open_workers
 
 settings.register_profile(
@@ -39,7 +40,8 @@ def _shared_cluster():
 
 
 @pytest.fixture
-def client(_shared_cluster):
-    """Two real workers, started once, and active only in the tests that ask for them."""
+def client(_shared_cluster, monkeypatch):
+    """Two real workers, started once and active only on request. No fit is too small for them."""
+    monkeypatch.setattr(cluster_use, "LEAST_FLOPS", 0)
     with Client(_shared_cluster, direct_to_workers=True) as client:
         yield client

@@ -14,7 +14,7 @@ import psutil
 from distributed import Client
 
 from ratebench.benchmark.solver_runs import ALPHA, GAMMA, WARM_UP_ROWS, make_data
-from ratebench.kernels.executor import ClusterExecutor
+from ratebench.kernels.executor import ClusterExecutor, using
 from ratebench.rls.estimators import KernelRLS
 from ratebench.runtime.clusters import open_workers
 from ratebench.studies.scaling.recording import recording
@@ -51,12 +51,17 @@ def measure(solver: str, n: int, workers: int) -> Seconds:
 
 def _cpu_seconds(client: Client, solver: str, n: int) -> np.ndarray:
     """The CPU time of this process and then of each worker, less what they use while idle."""
+
+    def send(rows: int) -> None:
+        with using(ClusterExecutor(client)):
+            fit(solver, rows)
+
     rows = min(n, WARM_UP_ROWS)
     warming = [
         client.submit(fit, solver, rows, workers=[at], pure=False) for at in client.nthreads()
     ]
     client.gather(warming)
-    fit(solver, rows)
+    send(rows)
     processes = [
         psutil.Process(),
         *(psutil.Process(n.pid) for n in client.cluster.workers.values()),
@@ -70,5 +75,5 @@ def _cpu_seconds(client: Client, solver: str, n: int) -> np.ndarray:
         action()
         return clocks() - before
 
-    idle, busy = used(lambda: time.sleep(IDLE_SECONDS)), used(lambda: fit(solver, n))
+    idle, busy = used(lambda: time.sleep(IDLE_SECONDS)), used(lambda: send(n))
     return (busy - idle * busy[0] / idle[0])[1:]

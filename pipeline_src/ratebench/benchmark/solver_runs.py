@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -207,10 +207,13 @@ def _watch(process: subprocess.Popen, memory_cap: float) -> int:
 def _time_here(method: str, n: int, features: int, workers: int, result: Path) -> None:
     fit, (X, y) = METHODS[method], make_data(n, 0, features)
     if workers:
+        from ratebench.kernels.executor import ClusterExecutor, using
         from ratebench.kernels.single import load_loops
         from ratebench.runtime.clusters import open_workers
-    with open_workers(workers) if workers else nullcontext() as client:
-        if client:
+    with ExitStack() as stack:
+        if workers:
+            client = stack.enter_context(open_workers(workers))
+            stack.enter_context(using(ClusterExecutor(client)))  # Even a small fit is sent.
             for address in client.nthreads():
                 client.submit(load_loops, features, workers=[address], pure=False).result()
         rows = SVM_WARM_UP_ROWS if workers and method.startswith("KernelSVC") else WARM_UP_ROWS

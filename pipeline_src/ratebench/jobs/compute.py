@@ -17,10 +17,13 @@ def compute(snapshot: Snapshot, name: str, store_folder: Path, cores: int, logs:
     threaded = cores == 1 and planned.is_brief
     if cluster_spec.kind == "local" and not threaded:
         preload_for_workers(planned.worker_modules)
+    import dask
+
     from ratebench.runtime.clusters import Allocation, open_cluster, timing_on
     from ratebench.runtime.workers import OutOfTime
 
     study, store = snapshot.study(name), DiskStore(store_folder, planned.umask)
+    dask.config.set(num_workers=cores)  # A fit that is too small for the cluster runs on threads.
     keys = study.work.keys
     allocation = Allocation(cluster_spec, cores, planned.estimate, logs, threaded)
     while (missing := store.missing(keys)) or planned.is_timing:

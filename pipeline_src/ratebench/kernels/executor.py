@@ -16,6 +16,7 @@ from dask.task_spec import List, Task, TaskRef
 from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
 
+from ratebench.kernels import cluster_use
 from ratebench.kernels.arrays import Chunked, chunks_of, from_rows, from_tasks, new_name
 from ratebench.kernels.blas import allowed_threads, one_thread
 from ratebench.kernels.chunks import chunk_slices, even_lengths, slices
@@ -57,6 +58,10 @@ class Executor:
     def task_memory(self) -> float:
         """The bytes for each thread, beyond which Dask restarts a worker."""
         return float("inf")
+
+    def for_work(self, flops: float, size: float = 0) -> "Executor":
+        """The executor for a job of so many flops, which holds `size` bytes."""
+        return self
 
     def delayed(self, function: Callable[..., T]) -> Callable[..., Lazy[T]]:
         """`dask.delayed`, for a task with one BLAS thread.
@@ -131,11 +136,12 @@ class InlineExecutor(Executor):
 class ClusterExecutor(Executor):
     """A `distributed` cluster, whose scheduler places, moves, spills and recomputes the work."""
 
-    def __init__(self, client: distributed.Client) -> None:
+    def __init__(self, client: distributed.Client, local: Executor | None = None) -> None:
+        """`local` takes the jobs that are too small for a cluster. Without it, none is."""
         if not client.nthreads():
             # Wait with a task, which also makes an adaptive cluster start a worker.
             client.submit(int, pure=False).result()
-        self._client = client
+        self._client, self._local = client, local
         self.threads = sum(client.nthreads().values())
         # With no time-out, the tasks of an earlier graph go first.
         self._options = {"scheduler": client, "fifo_timeout": 0}
@@ -157,6 +163,10 @@ class ClusterExecutor(Executor):
     @property
     def task_memory(self) -> float:
         return self._limits()[0] or super().task_memory
+
+    def for_work(self, flops: float, size: float = 0) -> Executor:
+        is_small = flops < cluster_use.LEAST_FLOPS
+        return self._local if self._local and is_small and size < self._local.memory else self
 
     def _limits(self) -> tuple[float, int]:
         """The least memory that a thread has, or 0 if one has no limit; and the threads."""
@@ -219,18 +229,21 @@ def using(executor: Executor) -> Iterator[None]:
 
 
 @contextmanager
-def active_executor() -> Iterator[Executor]:
-    """The executor for a fit. BLAS has one thread until the block ends."""
-    executor = _chosen.get() or _default_executor()
+def active_executor(on_cluster: bool = False) -> Iterator[Executor]:
+    """The executor for a fit. BLAS has one thread until the block ends.
+
+    With `on_cluster`, an active cluster takes even the jobs that this process would end sooner.
+    """
+    executor = _chosen.get() or _default_executor(on_cluster)
     with one_thread():
         yield executor
 
 
-def _default_executor() -> Executor:
+def _default_executor(on_cluster: bool) -> Executor:
     if inside_a_task():
         return Executor()
+    threads = dask.config.get("num_workers", None) or min(CPU_COUNT, allowed_threads() or CPU_COUNT)
     if client := active_client():
-        return ClusterExecutor(client)
+        return ClusterExecutor(client, None if on_cluster else Executor(threads))
     configured = dask.config.get("scheduler", None)
-    threads = min(CPU_COUNT, allowed_threads() or CPU_COUNT)
     return Executor(threads, configured if callable(configured) else None)

@@ -35,7 +35,7 @@ class Expansion:
         """f at rows (n, d), as (n, t). The result is lazy if the rows are, and needs no cluster."""
         if isinstance(rows, da.Array):
             return self._product(rows, Executor()) + self.intercept
-        if len(rows) * len(self.centres) * self.kernel.entry_cost(rows.shape[1]) < PARALLEL_COST:
+        if self._flops(rows) < PARALLEL_COST:
             return self._product(rows, InlineExecutor()) + self.intercept
         with active_executor() as executor:
             return self.on(executor, rows)
@@ -43,9 +43,13 @@ class Expansion:
     def on(self, executor: Executor, rows: Chunked) -> np.ndarray:
         """f at rows (n, d), as (n, t), computed now by this executor."""
         if not isinstance(rows, da.Array):
+            executor = executor.for_work(self._flops(rows))
             waves = -(-rows.nbytes // (TASK_BYTES * executor.threads))
             rows = executor.spread(rows, even_lengths(len(rows), waves * executor.threads))
         return executor.collect(self._product(rows, executor)) + self.intercept
+
+    def _flops(self, rows: Chunked) -> float:
+        return len(rows) * len(self.centres) * self.kernel.entry_cost(rows.shape[1])
 
     def _product(self, rows: Chunked, executor: Executor) -> Chunked:
         centres, v = executor.share(self.centres), executor.share(self.coefficients)

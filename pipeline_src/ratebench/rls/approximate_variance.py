@@ -35,7 +35,7 @@ class Centres:
 
 def choose_centres(system: System, rank: int, options: Options, executor: Executor) -> Centres:
     options = replace(options, rank=rank, keeps_posterior=True)
-    (found,) = nystrom.solve_each(system, [system.alpha], options, executor)
+    found = nystrom.NystromPath(system, options, executor).solve(system.alpha)
     assert found.posterior is not None
     return Centres(found.centres, found.posterior)
 

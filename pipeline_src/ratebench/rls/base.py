@@ -113,7 +113,7 @@ class KernelModel(KernelEstimator):
     @contextmanager
     def _resources(self) -> Iterator[tuple[Options, Executor]]:
         seed = self._seed()
-        with active_executor() as executor:
+        with active_executor(on_cluster=self.chunk_size is not None) as executor:
             memory = inputs.read_memory(self.memory_limit) or executor.memory
             yield Options(self.solver, self.rank, self.tol, self.max_iter, memory, seed), executor
 
@@ -130,7 +130,7 @@ class KernelModel(KernelEstimator):
             options = replace(options, keeps_posterior=self._gives_variance)
             for value in np.unique(alphas).tolist():
                 part = replace(system, targets=system.targets[:, alphas == value])
-                solutions += auto.solve_each(part, [value], options, executor)
+                solutions.append(auto.Path(part, options, executor).solve(value))
                 auto.warn_if_short(solutions[-1], value, self.tol)
                 progress.note(f"{solutions[-1].solver}, residual {solutions[-1].residual:.1e}")
         self._adopt(rows, system, solutions, alphas, sizes.reshape(shape))

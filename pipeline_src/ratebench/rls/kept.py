@@ -50,7 +50,9 @@ class Factors:
         first, size = systems[0], cholesky_bytes(systems[0].n, systems[0].chunk_size)
         by_factor = variance.factor_cost(first, len(rows))
         by_cg = variance.cg_cost(first, len(rows), iterations) or math.inf
-        self._drop_lost_factors(first.executor_from(on))
+        # The choice ignores the new rows, so that each call finds the factors of the last.
+        on = first.executor_from(on, len(systems) * variance.factor_cost(first, 0), 0)
+        self._drop_lost_factors(on)
         keys = self._make_room([(None, system.alpha) for system in systems], size, size, options)
         # A large factor waits until the calls so far have cost as much as it would.
         keeping_pays = first.n <= EAGER_ROWS or self._spent_on_cg + by_cg >= by_factor

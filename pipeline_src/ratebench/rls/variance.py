@@ -39,7 +39,6 @@ class Factor:
 def factorise(system: System, options: Options, executor: Executor) -> Factor:
     """A singular A is shifted just enough to factorise."""
     system = tiled_factor.with_safe_tiles(system, executor)
-    executor = system.executor_from(executor)
     training = executor.spread(system.rows, chunk_lengths(system.n, system.chunk_size))
     (whole,) = chunks_of(executor.share(system.rows))
     matrix = kernel_array(system.kernel, training, training)
@@ -55,7 +54,6 @@ def factorise(system: System, options: Options, executor: Executor) -> Factor:
 
 def by_factor(system: System, factor: Factor, rows: Any, executor: Executor) -> np.ndarray:
     """The variance at each row, from kᵀA⁻¹k = ‖L⁻¹k‖²."""
-    executor = system.executor_from(executor)
     tiles, delayed = chunk_slices(len(rows), TILE_ROWS), executor.delayed
 
     def explain(some: slice) -> Lazy[np.ndarray]:
@@ -90,8 +88,7 @@ def factor_cost(system: System, count: int) -> float:
 
 def cg_cost(system: System, count: int, iterations: int) -> float:
     """The flops of `by_cg` for so many new rows, if each solve takes so many iterations."""
-    entry = system.kernel.entry_cost(system.rows.shape[1])
-    return iterations * system.n**2 * (entry / 2 * -(-count // TILE_ROWS) + 4 * count)
+    return iterations * system.n**2 * (system.entry_cost / 2 * -(-count // TILE_ROWS) + 4 * count)
 
 
 def kernel_columns(kernel: Kernel, has_intercept: bool, rows: Any, training: Any) -> np.ndarray:

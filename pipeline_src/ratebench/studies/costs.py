@@ -4,7 +4,7 @@ from ratebench.kernels.chunks import default_chunk_size
 from ratebench.kernels.formulas import radial_entry_cost
 from ratebench.rls.solvers import sizes
 from ratebench.studies.solver_names import PEER, SVM
-from ratebench.svm.sizes import CLUSTER_ROUND, PARALLEL_COST, WORKING_SET
+from ratebench.svm.sizes import CLUSTER_ROUND, PARALLEL_COST, WORKING_SET, svm_flops
 
 WORKER_BYTES = 200 * 10**6
 
@@ -20,15 +20,18 @@ def usual_seconds(solver: str, rows: int, features: int, centers: int) -> float:
     """The seconds of a large, well-regularised fit with a Gaussian kernel on one thread."""
     if solver == "auto":
         return min(usual_seconds(each, rows, features, centers) for each in ("cholesky", "cg"))
-    entry, centers = radial_entry_cost("rbf", features), min(centers, rows)
-    flops = {
+    return _SECONDS_PER_FIT + seconds_of_flops(usual_flops(solver, rows, features, centers))
+
+
+def usual_flops(solver: str, rows: int, features: int, centers: int) -> float:
+    entry = radial_entry_cost("rbf", features)
+    return {
         PEER: 0.6 * rows**3 + 2000 * rows**2,
-        "cholesky": rows**3 / (4.5 if rows > sizes.DOUBLE_LIMIT else 2.6) + 2 * entry * rows**2,
-        "cg": (280 + 3 * entry) * rows**2,
-        "nystrom": rows * centers * (2.4 * centers + entry + 40) + 10 * centers**3,
-        SVM: 0.35 * entry * rows**2,
+        "cholesky": sizes.cholesky_flops(rows, entry, single=rows > sizes.DOUBLE_LIMIT),
+        "cg": sizes.cg_flops(rows, entry),
+        "nystrom": sizes.nystrom_flops(rows, entry, centers),
+        SVM: svm_flops(rows, entry),
     }[solver]
-    return _SECONDS_PER_FIT + flops / _FLOPS
 
 
 def seconds_of_flops(flops: float) -> float:
@@ -37,7 +40,7 @@ def seconds_of_flops(flops: float) -> float:
 
 def spectrum_seconds(rows: int) -> float:
     """The seconds of the eigendecomposition behind leave-one-out."""
-    return 8 * rows**3 / _FLOPS
+    return seconds_of_flops(8 * rows**3)
 
 
 def fit_bytes(solver: str, rows: int, features: int, centers: int) -> int:

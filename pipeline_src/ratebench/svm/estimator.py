@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from dask import is_dask_collection
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state
@@ -29,6 +30,7 @@ from ratebench.svm import pairs, voting
 from ratebench.svm.attributes import SvcAttributes, as_dense, like_svc
 from ratebench.svm.machine import Settings
 from ratebench.svm.rows import KernelRows
+from ratebench.svm.sizes import svm_flops
 from ratebench.svm.solutions import Solutions
 
 MOST_STEPS = 30_000_000, 1000
@@ -108,8 +110,10 @@ class KernelSVC(SvcAttributes, ClassifierMixin, KernelEstimator):
         order = np.flatnonzero(costs > 0)[np.argsort(index[costs > 0], kind="stable")]
         sizes = np.bincount(index[order], minlength=len(self.classes_))
         bar = progress.bar("KernelSVC", self.verbose, math.comb(len(sizes), 2), "pairs of classes")
-        with bar, active_executor() as executor:
-            by_class = KernelRows(self._kernel().on(rows), rows, order, executor)
+        kernel = self._kernel().on(rows)
+        flops = svm_flops(len(order), kernel.entry_cost(rows.shape[1]))
+        with bar, active_executor(on_cluster=is_dask_collection(rows)) as executor:
+            by_class = KernelRows(kernel, rows, order, executor.for_work(flops))
             found = pairs.solve(by_class, sizes, costs[order], self._settings(len(rows)))
         self._adopt(rows, order, found)
         if not self.converged_:

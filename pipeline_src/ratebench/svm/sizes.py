@@ -10,3 +10,8 @@ SMALL_CLASS = 256
 """Pairs of classes with at most so many rows each are solved together, in one compiled loop."""
 COSTLY_ENTRY = 300
 """From so many flops for an entry of the kernel, its columns are worth keeping."""
+
+
+def svm_flops(n: int, entry_cost: float) -> float:
+    """The usual time of a fit, in double-precision flops."""
+    return 0.35 * entry_cost * n**2

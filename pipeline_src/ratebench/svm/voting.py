@@ -45,7 +45,8 @@ class Ballot:
             return self._lazily(rows, centres, coefficients, Executor())
         if cost < PARALLEL_COST:
             return self._count(rows, centres, coefficients)
-        with active_executor() as executor:
+        with active_executor() as active:
+            executor = active.for_work(cost)
             waves = -(-rows.nbytes // (TASK_BYTES * executor.threads))
             rows = executor.spread(rows, even_lengths(len(rows), waves * executor.threads))
             return executor.collect(self._lazily(rows, centres, coefficients, executor))

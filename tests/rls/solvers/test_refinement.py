@@ -106,7 +106,7 @@ def test_a_large_fit_needs_only_a_few_products_in_double_precision(as_if, sample
 
 
 def test_a_factor_stopped_by_single_precision_is_made_again(eager, as_if, sample, monkeypatch):
-    monkeypatch.setattr(cg, "suits_single_precision", lambda system: True)
+    monkeypatch.setattr(cg, "suits_single_precision", lambda *_: True)
     with as_if(1) as ran:
         model = KernelRLS(3e-5, gamma=0.05, solver="cg").fit(*sample(N)[:2])
     precisions = [task.result.precision.name for task in ran if task.name == "add_panel"]
@@ -130,7 +130,7 @@ def _path_of(sample, solver):
 @pytest.mark.parametrize("solver", auto.SOLVERS)
 @pytest.mark.parametrize("alphas", [(10, 0.1, 1e-5), (1e-3, 1, 1)])
 def test_a_path_gives_what_separate_fits_do(eager, sample, monkeypatch, solver, alphas):
-    monkeypatch.setattr(auto, "_cg_may_win", lambda system: True)
+    monkeypatch.setattr(auto, "_cg_may_win", lambda *_: True)
     system, options = _path_of(sample, solver)
     path = auto.Path(system, options, Executor())
     direct = options if solver == "nystrom" else replace(options, solver="cholesky")
@@ -145,7 +145,7 @@ def test_a_path_repeats_no_work_that_is_free_of_alpha(as_if, sample):
     system, options = _path_of(sample, "cg")
     with as_if(1) as ran:
         solutions = list(map(auto.Path(system, options, Executor()).solve, [100, 1e-4, 1]))
-        auto.solve_each(system, [1, 0.1], _path_of(sample, "nystrom")[1], Executor())
+        list(map(auto.Path(system, _path_of(sample, "nystrom")[1], Executor()).solve, [1, 0.1]))
     ranks = [solution.rank for solution in solutions]
     strips = [strip for task in ran if task.name == "gram_of" for strip in task.result.strips]
     assert sum(map(len, strips)) == ranks[2] == ranks[1] > ranks[0]

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -42,8 +41,8 @@ class Path:
             solution = self._iterate(system, math.inf)
             if not (solution.unfinished and negligible and needed <= options.memory):
                 return solution
-        elif not negligible and alpha > self._cg_lost_at and _cg_may_win(system):
-            solution = self._iterate(system, cholesky.cost(system))
+        elif not negligible and alpha > self._cg_lost_at and _cg_may_win(system, options):
+            solution = self._iterate(system, cholesky.cost(system, options))
             if not solution.unfinished:
                 return solution
             self._cg_lost_at = alpha
@@ -60,24 +59,13 @@ class Path:
         return self._cg.solve(system.alpha, rival_cost)
 
 
-def solve_each(
-    system: System, alphas: Sequence[float], options: Options, executor: Executor
-) -> list[Solution]:
-    """A solution of the system at each α."""
-    path = Path(system, options, executor)
-    # The smallest α needs the best preconditioner, which then serves all the others.
-    solutions = {alpha: path.solve(alpha) for alpha in sorted(set(alphas))}
-    return [solutions[alpha] for alpha in alphas]
-
-
-def _cg_may_win(system: System) -> bool:
-    return system.n > DIRECT_LIMIT and _least_cg_cost(system) <= cholesky.cost(system)
+def _cg_may_win(system: System, options: Options) -> bool:
+    return system.n > DIRECT_LIMIT and _least_cg_cost(system) <= cholesky.cost(system, options)
 
 
 def _least_cg_cost(system: System) -> float:
     n, targets = system.targets.shape
-    entry_cost = system.kernel.entry_cost(system.rows.shape[1])
-    return n**2 / 2 * (entry_cost + FEW_ITERATIONS * (READ_COST + 12 * targets))
+    return n**2 / 2 * (system.entry_cost + FEW_ITERATIONS * (READ_COST + 12 * targets))
 
 
 def _factorise(system: System, options: Options, executor: Executor) -> Solution:

@@ -21,7 +21,7 @@ from ratebench.rls.solvers.preconditioner import (
 )
 from ratebench.rls.solvers.products import Price, Products
 from ratebench.rls.solvers.recurrence import CgOutcome, StoppingRule
-from ratebench.rls.solvers.sizes import cg_bytes
+from ratebench.rls.solvers.sizes import cg_bytes, cg_flops
 from ratebench.rls.solvers.system import EPSILON, Iterate, Options, Solution, System
 
 TILE_MEMORY = 0.5
@@ -47,8 +47,10 @@ class CgPath:
         """The system's own α is the first that will be asked for."""
         n, targets = system.targets.shape
         self._system, self._options = system, options
-        self._executor = executor = system.executor_from(executor)
-        single = _starts_in_single_precision(system)
+        # Kept tiles and the preconditioner never take more than K would.
+        work = cg_flops(n, system.entry_cost) * math.sqrt(targets), 8 * n**2
+        self._executor = executor = system.executor_from(executor, *work)
+        single = _starts_in_single_precision(system, options)
         self._usual, self._most = rank_range(system, options, single)
         needed = cg_bytes(n, self._usual, targets)
         lengths = block_lengths(system, executor, needed / options.memory)
@@ -165,6 +167,6 @@ class CgPath:
         )
 
 
-def _starts_in_single_precision(system: System) -> bool:
-    in_range = 1e-9 < system.alpha < 1e15
-    return system.n > DOUBLE_PRECONDITIONER_LIMIT and in_range and suits_single_precision(system)
+def _starts_in_single_precision(system: System, options: Options) -> bool:
+    n, in_range = options.precision_rows or system.n, 1e-9 < system.alpha < 1e15
+    return n > DOUBLE_PRECONDITIONER_LIMIT and in_range and suits_single_precision(system)

@@ -18,7 +18,7 @@ from ratebench.kernels.matrix import kernel_array
 from ratebench.kernels.symmetric import SymmetricProduct
 from ratebench.kernels.tasks import Lazy
 from ratebench.rls.solvers import tiled_factor
-from ratebench.rls.solvers.sizes import DOUBLE_LIMIT, cholesky_bytes
+from ratebench.rls.solvers.sizes import DOUBLE_LIMIT, cholesky_bytes, cholesky_flops
 from ratebench.rls.solvers.system import Iterate, Options, Solution, System, assess
 
 SINGULAR_RESIDUAL = 1e-3
@@ -29,15 +29,15 @@ KEEP_COST = 250
 """K is kept for the residual where computing it twice would cost more than this for each entry."""
 
 
-def cost(system: System) -> float:
+def cost(system: System, options: Options) -> float:
     """The expected time, in double-precision flops."""
-    entries = system.n**2 / 2 * system.kernel.entry_cost(system.rows.shape[1])
-    return system.n**3 / (5 if _tries_single_precision(system) else 3) + 2 * entries
+    entries = system.n**2 / 2 * system.entry_cost
+    return system.n**3 / (5 if _tries_single_precision(system, options) else 3) + 2 * entries
 
 
 def solve(system: System, options: Options, executor: Executor) -> Solution:
     """Solve by factorising. Raises LinAlgError if the system is singular or indefinite."""
-    if _tries_single_precision(system):
+    if _tries_single_precision(system, options):
         with suppress(LinAlgError):
             return _refine(Factored(system, options, executor, np.float32), options.tol)
     factored = Factored(system, options, executor, np.float64)
@@ -47,8 +47,9 @@ def solve(system: System, options: Options, executor: Executor) -> Solution:
     return solution
 
 
-def _tries_single_precision(system: System) -> bool:
-    return system.n > DOUBLE_LIMIT and system.bears_rounding(times=100)
+def _tries_single_precision(system: System, options: Options) -> bool:
+    n = options.precision_rows or system.n
+    return n > DOUBLE_LIMIT and system.bears_rounding(times=100 * (n / system.n) ** 0.5)
 
 
 class Factored:
@@ -57,13 +58,15 @@ class Factored:
     def __init__(
         self, system: System, options: Options, executor: Executor, precision: type
     ) -> None:
+        flops = cholesky_flops(system.n, system.entry_cost, single=precision == np.float32)
+        with_matrix = 3 * cholesky_bytes(system.n, system.chunk_size)
+        self.executor = executor = system.executor_from(executor, flops, with_matrix)
         system = tiled_factor.with_safe_tiles(system, executor)
-        self.executor = executor = system.executor_from(executor)
         lengths = chunk_lengths(system.n, system.chunk_size)
         kernel, rows = system.kernel, executor.spread(system.rows, lengths)
         self.equations, self._has_intercept = system.share_equations(executor), system.has_intercept
-        costly = kernel.entry_cost(rows.shape[1]) > KEEP_COST
-        roomy = 3 * cholesky_bytes(system.n, system.chunk_size) <= options.memory
+        costly = system.entry_cost > KEEP_COST
+        roomy = with_matrix <= options.memory
         if kernel.is_precomputed or (costly and roomy):
             matrix = kernel_array(kernel, rows, rows)
             product = SymmetricProduct.of_array(kernel, rows, executor, matrix)

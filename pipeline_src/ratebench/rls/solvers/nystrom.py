@@ -7,7 +7,6 @@ With LLᵀ = K[centres, centres] and features Φ = K[rows, centres] L⁻ᵀ, thi
 Dividing by Lᵀ before squaring doubles the flops, and keeps the digits that small α needs.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,13 +16,13 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, pinvh, solve_triangula
 from ratebench.kernels import blas, progress
 from ratebench.kernels.arrays import chunks_of
 from ratebench.kernels.chunks import chunk_slices, even_lengths
-from ratebench.kernels.executor import Executor
+from ratebench.kernels.executor import Executor, InlineExecutor
 from ratebench.kernels.expansion import TASK_BYTES
 from ratebench.kernels.functions import Kernel, loaded
 from ratebench.kernels.tasks import Lazy, add_up
 from ratebench.kernels.triangular import divide_by_transpose
 from ratebench.rls.solvers import low_rank
-from ratebench.rls.solvers.sizes import POOL, nystrom_bytes
+from ratebench.rls.solvers.sizes import POOL, nystrom_bytes, nystrom_flops
 from ratebench.rls.solvers.system import EPSILON, Options, Solution, System
 
 DEFAULT_CENTRES = 2000
@@ -31,6 +30,8 @@ CANDIDATES = 512
 """The most rows that a round draws. The centres that a seed gives depend on it."""
 POOL_BLOCK = 1024
 """The largest chunk of the sample, which is cut finer than the rows to keep more workers busy."""
+SMALL_CHOICE = 4e9
+"""The flops up to which the centres are chosen in the calling thread."""
 TASK_ROWS = 2**16
 FAN_IN = 3
 """The most m × m sums that one task adds."""
@@ -41,14 +42,12 @@ class NystromPath:
 
     def __init__(self, system: System, options: Options, executor: Executor) -> None:
         rank = min(options.rank or DEFAULT_CENTRES, system.n)
-        options.require(
-            nystrom_bytes(system.n, rank, system.chunk_size, executor.threads),
-            f"nystrom with {rank:,} centres",
-            "lower rank, or add memory",
-        )
+        size = nystrom_bytes(system.n, rank, system.chunk_size, executor.threads)
+        options.require(size, f"nystrom with {rank:,} centres", "lower rank, or add memory")
+        flops = nystrom_flops(system.n, system.entry_cost, rank)
+        self._executor = executor = system.executor_from(executor, flops, size)
         self._centres, centre_rows, lower = _choose_centres(system, rank, options, executor)
         self._system, self._keeps_posterior = system, options.keeps_posterior
-        self._executor = executor = system.executor_from(executor)
         sums = _sum_over_rows(system, centre_rows, lower, executor)
         progress.note(f"summing over the rows, with {len(self._centres):,} centres")
         self._lower, self._sums = executor.persist(lower, executor.delayed(add_up)(*sums))
@@ -62,13 +61,6 @@ class NystromPath:
         solution = executor.compute(executor.delayed(solve)(self._lower, self._sums))
         intercept = system.mean(system.targets) + solution.intercept
         return replace(solution, intercept=intercept, centres=self._centres)
-
-
-def solve_each(
-    system: System, alphas: Sequence[float], options: Options, executor: Executor
-) -> list[Solution]:
-    """A solution for each α."""
-    return list(map(NystromPath(system, options, executor).solve, alphas))
 
 
 def solve_reduced(
@@ -147,16 +139,18 @@ def _choose_centres(
     sample = system.subset(pool)
     chunk_size = min(system.chunk_size, POOL_BLOCK)
     sample = replace(sample, rows=loaded(sample.rows), weights=np.ones(size), chunk_size=chunk_size)
-    lengths = low_rank.block_lengths(sample, executor, 8 * size * rank / options.memory)
-    chooser, solver = sample.executor_from(executor), system.executor_from(executor)
+    # Each round of pivots is a chain of tasks, for which a small choice would mostly wait.
+    is_small = size * rank * (rank + system.entry_cost) < SMALL_CHOICE or sample.is_one_tile
+    chooser = InlineExecutor() if is_small else executor
+    lengths = low_rank.block_lengths(sample, chooser, 8 * size * rank / options.memory)
     rows = chooser.spread(sample.rows, lengths)
     factor = low_rank.LowRank(sample, rows, chooser, options.seed, np.float64)
     factor.grow(rank, partial(_plan_round, rank))
     if not factor.rank:  # The kernel is zero on the pool; any one centre represents that.
         return pool[:1], sample.centres(np.arange(1)), np.ones((1, 1))
     (lower,) = chooser.persist(factor.pivot_rows())
-    if sample.is_one_tile != system.is_one_tile:
-        (lower,) = chunks_of(solver.share(*chooser.fetch(lower)))
+    if chooser is not executor:
+        (lower,) = chunks_of(executor.share(*chooser.fetch(lower)))
     return pool[factor.pivots], sample.centres(factor.pivots), lower
 
 

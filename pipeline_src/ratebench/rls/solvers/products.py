@@ -50,7 +50,7 @@ class Products:
     def prices(self, alpha: float, gain: float) -> list[Price]:
         """The price of each precision that can divide the residual by `gain` at this α."""
         system = self._system
-        (n, targets), entry = system.targets.shape, system.kernel.entry_cost(system.rows.shape[1])
+        (n, targets), entry = system.targets.shape, system.entry_cost
         further = n**2 * (targets - 1)
         kept = replace(self._fresh, kept_entries=self.kept_entries).cost + 6 * further
         double = Price(kept, kept + (entry + STORE_COST) * self._unstored)

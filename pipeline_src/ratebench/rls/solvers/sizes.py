@@ -1,4 +1,4 @@
-"""The solvers' limits and memory, which a study can ask for without loading them."""
+"""The solvers' limits, work and memory, which a study can ask for without loading them."""
 
 import math
 from typing import Any
@@ -13,6 +13,21 @@ MOST_RANK = 10_000
 """The highest rank of the preconditioner, since one task factorises a matrix of this order."""
 VECTORS = 12
 """The number of arrays of the targets' shape that are alive during an iteration of cg."""
+
+
+def cholesky_flops(n: int, entry_cost: float, single: bool) -> float:
+    """The time of a fit, in double-precision flops."""
+    return n**3 / (4.5 if single else 2.6) + 2 * entry_cost * n**2
+
+
+def cg_flops(n: int, entry_cost: float) -> float:
+    """The usual time of a well-regularised fit, in double-precision flops."""
+    return (280 + 3 * entry_cost) * n**2
+
+
+def nystrom_flops(n: int, entry_cost: float, centres: int) -> float:
+    centres = min(centres, n)
+    return n * centres * (2.4 * centres + entry_cost + 40) + 10 * centres**3
 
 
 def cholesky_bytes(n: int, chunk_size: int) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from dask import is_dask_collection
 from dask.utils import format_bytes
 
 from ratebench.errors import InputError
@@ -26,6 +27,8 @@ class Options:
     memory: float
     """The bytes that the solver may use, on all workers together."""
     seed: int
+    precision_rows: int | None = None
+    """The precision is that of a fit of so many rows, if given. It makes timings comparable."""
     keeps_posterior: bool = False
     """Whether nystrom returns the factors from which its variance follows."""
 
@@ -164,9 +167,15 @@ class System(Equations):
         rows = self.kernel.as_centres(self.rows)
         return loaded(rows if chosen is None else rows[chosen])
 
-    def executor_from(self, executor: Executor) -> Executor:
-        """The executor that solves this system: the given one, unless the system is one tile."""
-        return InlineExecutor() if self.is_one_tile else executor
+    @property
+    def entry_cost(self) -> int:
+        return self.kernel.entry_cost(self.rows.shape[1])
+
+    def executor_from(self, executor: Executor, flops: float, size: float) -> Executor:
+        """The executor for a solve of so many flops and bytes. Lazy rows stay where they are."""
+        if self.is_one_tile:
+            return InlineExecutor()
+        return executor if is_dask_collection(self.rows) else executor.for_work(flops, size)
 
     def share_equations(self, executor: Executor) -> Lazy[Equations]:
         """The equations without the rows, where tasks can use them."""

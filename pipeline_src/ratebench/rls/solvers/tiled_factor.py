@@ -32,6 +32,8 @@ TERMS = 4, 16
 """The fewest and the most products that a task subtracts, if the sum has so many."""
 TASK_FLOPS = 2**33
 """The work that a task aims at, within TERMS: far more than the scheduler does for it."""
+LAST_ROWS = 2
+"""The rows of tiles that are cut into the shortest tasks, as no other work is left beside them."""
 
 TILE_ROWS_PER_TASK = 2
 """The rows of tiles that one task of a triangular solve reads, if memory allows."""
@@ -56,7 +58,7 @@ Factor = Sequence[Lazy[FactorRows]]
 
 def with_safe_tiles(system: System, executor: Executor) -> System:
     """The system, with smaller tiles if one row of them would take over MEMORY_SHARE."""
-    side = MEMORY_SHARE * system.executor_from(executor).task_memory / (8 * system.n)
+    side = MEMORY_SHARE * executor.task_memory / (8 * system.n)
     if system.chunk_size <= max(side, LEAST_SIDE):
         return system
     return replace(system, chunk_size=LEAST_SIDE * max(int(side / LEAST_SIDE), 1))
@@ -84,7 +86,7 @@ def lower_factor(matrix: Chunked, system: System, precision: type) -> Chunked:
     rounding = system.n * EPSILON * (system.diagonal + system.ridge[:, 0])
     if not isinstance(matrix, da.Array):
         return factor_diagonal(matrix, [], shifts, rounding)
-    tasks, run = {}, int(np.clip(TASK_FLOPS // (2 * system.chunk_size**3), *TERMS))
+    tasks, usual_run = {}, int(np.clip(TASK_FLOPS // (2 * system.chunk_size**3), *TERMS))
     name, updates, lengths = new_name("factor_tile"), new_name("update"), matrix.chunks[0]
 
     def add(key: tuple, function: Callable[..., Tile], *arguments: Any) -> TaskRef:
@@ -95,6 +97,8 @@ def lower_factor(matrix: Chunked, system: System, precision: type) -> Chunked:
         return List(*(TaskRef((name, i, k)) for k in columns))
 
     for i, own in enumerate(slices(lengths)):
+        # A row's tiles wait for each other. In the last rows, short tasks give idle threads work.
+        run = TERMS[0] if i >= len(lengths) - LAST_ROWS else usual_run
         for j in range(i + 1):
             *early, last = [range(k, min(k + run, j)) for k in range(0, j or 1, run)]
             chunk = TaskRef((matrix.name, i, j))

@@ -13,7 +13,8 @@ from ratebench.errors import InputError
 from ratebench.kernels.executor import Executor, using
 from ratebench.kernels.single import load_loops
 from ratebench.rls.estimators import KernelRLS
-from ratebench.rls.solvers import cg, cholesky
+from ratebench.rls.solvers import cg
+from ratebench.rls.solvers.sizes import DOUBLE_LIMIT
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
 from ratebench.studies.scaling.cells import Case
@@ -75,7 +76,7 @@ def load_code(case: Case) -> None:
     _load(
         case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_PRECONDITIONER_LIMIT
     )
-    if case.solver == "cholesky" and case.n > cholesky.DOUBLE_LIMIT:
+    if case.solver == "cholesky" and case.n > DOUBLE_LIMIT:
         _load("cg", case.dimension, True)  # It has the same single-precision loops.
 
 
