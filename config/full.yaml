@@ -46,6 +46,7 @@ diffusion:
 
   # Every eigenvalue λ is one, so these steps give the three cases of equation (22).
   step regimes:
+    claims: [rate, step_regimes, finite_time]
     problem: {loss: least_squares, dimension: 4, truth: [0.2, 0.1, -0.1, 0.2]}
     step: {mu: 1.5}
     iterations: 1000000
@@ -73,7 +74,9 @@ diffusion:
     noise:
       flat: {variances: 1}
 
+  # A short run, in which weights matter most. It is far from the limit.
   better weights:
+    claims: [tuned_weights, adaptive_weights]
     problem: *paper_problem
     step: {mu: 10}
     iterations: 1000
@@ -87,7 +90,9 @@ diffusion:
       ring: {kind: ring, nodes: 8}
     noise: *paper_noise
 
+  # It ranks methods before the limit is reached, so it tests no claim about the limit.
   sweep:
+    claims: [atc_best, finite_time]
     problem: *paper_problem
     step: {mu: 1, offset: 10}
     iterations: 100000
@@ -114,7 +119,9 @@ diffusion:
       uneven: {variances: 1, noisy: {fraction: 0.25, variance: 100}}
 
 rls:
+  # The slides' example. It has too few points to test the fit, which the next study does.
   sine, 32 points:
+    claims: []
     data: {dataset: sine, rows: 32, standardize: false}
     kernel: {kind: rbf, gamma: [0.5, 2, 8]}
     alpha: [1e-6, 1e-3, 1]
@@ -132,6 +139,7 @@ scaling:
     sizes: [32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384]
     workers: [1, 2, 4, 6, 8, 12, 24, 48]
     repeats: 5
+    budget_seconds: 1800
 
 kernel_diffusion:
   diabetes on a ring:

@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from ratebench.errors import InputError, suggest
 
@@ -14,6 +22,16 @@ MAX_ITERATIONS = 1_000_000_000
 Bounded = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 NotNegative = Annotated[float, Field(ge=0, le=LARGEST)]
 Positive = Annotated[float, Field(gt=0, le=LARGEST)]
+
+
+def as_list(raw: object) -> object:
+    """Let one value stand for a list of one."""
+    return raw if isinstance(raw, list | tuple) else [raw]
+
+
+Name = TypeVar("Name")
+Claims = Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None
+"""The names of the claims that a study tests. None stands for all."""
 
 
 class Spec(BaseModel):

@@ -93,6 +93,23 @@ def speedup(bench: SolverBench) -> None:
     bench.report("the first ÷ the second", ours / independent)
 
 
+def threads(bench: SolverBench) -> None:
+    """two threads against one, beside what two independent fits gain"""
+    from ratebench.benchmark.two_cores import threads_and_independent
+
+    for solver, n in (("cg", 12_000), ("cholesky", 5120), ("nystrom", 80_000)):
+        print(f"  {threads_and_independent(solver, bench.rows(n), bench.repeats)}", flush=True)
+
+
+def client(bench: SolverBench) -> None:
+    """a fit of about two seconds with a default Client active, against one thread"""
+    from ratebench.benchmark.two_cores import with_a_client
+
+    sizes = {"cg": 12_000, "cholesky": 5500, "nystrom": 85_000, "svm": 120_000}
+    for line in with_a_client({name: bench.rows(n) for name, n in sizes.items()}, bench.repeats):
+        print(f"  {line}", flush=True)
+
+
 def wide(bench: SolverBench) -> None:
     """auto against KernelRidge on many features, with one thread each"""
     for features in (600, 784):
@@ -189,7 +206,7 @@ def small(bench: SolverBench) -> None:
 CASES: dict[str, Callable[[SolverBench], None]] = {
     case.__name__: case
     for case in (
-        *(small, wide, one_thread, auto, cholesky, speedup),
+        *(small, wide, one_thread, auto, cholesky, speedup, threads, client),
         *(twelve, choice, large, million, nystrom),
     )
 }

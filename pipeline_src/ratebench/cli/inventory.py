@@ -77,8 +77,9 @@ def clean(files: list[Path]) -> None:
     used: defaultdict[Path, set[str]] = defaultdict(set)
     for file in files:
         config = load_config(file)
+        store = DiskStore(directory := store_directory(config).resolve())
         for study in checked_studies(config).values():
-            used[store_directory(config).resolve()].update(study.work.keys, study.work.interim_keys)
+            used[directory].update(study.work.used_keys(store))
     for directory, keys in used.items():
         records, freed = DiskStore(directory).keep_only(keys)
         print(f"Removed {records:,} records ({format_bytes(freed)}) from {directory}.")

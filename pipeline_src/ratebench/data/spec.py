@@ -14,16 +14,11 @@ from pydantic import (
 )
 
 from ratebench.errors import InputError
-from ratebench.spec import Spec
+from ratebench.spec import Spec, as_list
 
 MAX_NODES = 100_000
 MAX_EDGES = 2_000_000
 """The limits on a network, read or generated."""
-
-
-def as_list(raw: object) -> object:
-    """Let one value stand for a list of one."""
-    return raw if isinstance(raw, list | tuple) else [raw]
 
 
 Column = StrictInt | str

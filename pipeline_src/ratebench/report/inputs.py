@@ -23,3 +23,8 @@ class StudyTables:
     """Whether the config now gives the study other settings than those that made the tables."""
     caveats: Sequence[str] = ()
     """Sentences on what the tables of an earlier release do not record."""
+
+    @property
+    def claims(self) -> list[str] | None:
+        """The claims that the study is meant to test; None for all that it can."""
+        return self.config.get("claims")

@@ -82,8 +82,8 @@ def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
     return Table("claims", "Claims", names, counts, claims)
 
 
-def warnings(studies: Sequence[StudyTables]) -> list[str]:
-    """Sentences on the studies whose tables a run of the config today might not give."""
+def warnings(studies: Sequence[StudyTables], claims: pd.DataFrame) -> list[str]:
+    """Sentences on the studies that did not do what the config now asks of them."""
     lines = []
     if earlier := [named(study.label) for study in studies if not study.provenance]:
         lines.append(
@@ -96,6 +96,13 @@ def warnings(studies: Sequence[StudyTables]) -> list[str]:
             f"The config has changed since the tables of {listing(edited)} were made. The report "
             "describes the settings that made them; `ratebench run` computes the new ones."
         )
+    for study in studies:
+        judged = set(claims.claim[claims.study == study.label])
+        if untested := [f"`{name}`" for name in study.claims or () if name not in judged]:
+            lines.append(
+                f"{named(study.label)} is meant to test {listing(untested)}, but gave no case of "
+                "its own: it lacks the strategies, settings or cores that are needed."
+            )
     return lines
 
 
@@ -103,7 +110,10 @@ def main_findings(
     studies: Sequence[StudyTables], sections: Sequence[Section], claims: pd.DataFrame
 ) -> list[str]:
     """The lines for the terminal: any warnings, the first headline, and the claims' verdicts."""
-    lines = [*warnings(studies), *(f"{each.title}: {each.headline}" for each in sections[:1])]
+    lines = [
+        *warnings(studies, claims),
+        *(f"{each.title}: {each.headline}" for each in sections[:1]),
+    ]
     if len(claims):
         refuted = claims.statement[claims.verdict == REFUTED].unique()
         lines += [tally(summarise(claims)), *(f"Refuted in some case: {each}" for each in refuted)]

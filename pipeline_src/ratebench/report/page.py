@@ -58,7 +58,7 @@ def render(
         claims_table=overview.claims_table(summaries, claims),
         generator=Markup(_GENERATOR),
         fingerprint=fingerprint,
-        warnings=overview.warnings(studies),
+        warnings=overview.warnings(studies, claims),
         caveats={study.label: study.caveats for study in studies},
         earlier=earlier,
         earlier_page=_keep_earlier_page(path) if earlier else "",

@@ -92,6 +92,12 @@ def measurable_workers() -> int:
     return allocation.workers if allocation else cpu_count()
 
 
+def workers_are_local() -> bool:
+    """Whether `open_workers` starts them on this host."""
+    allocation = _allocation.get(None)
+    return not (allocation and isinstance(allocation.cluster, Queue))
+
+
 @contextmanager
 def open_workers(count: int) -> Iterator[Client]:
     """Exactly `count` new single-threaded workers, on nodes of their own if a queue has them.

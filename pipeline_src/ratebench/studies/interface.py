@@ -38,6 +38,10 @@ class Study(ABC):
         """The keys under which it may store unfinished work. No table needs them."""
         return []
 
+    def used_keys(self, store: Store) -> list[str]:
+        """The keys that `ratebench clean` keeps in this store."""
+        return [*self.keys, *self.interim_keys]
+
     @property
     @abstractmethod
     def estimate(self) -> Estimate: ...

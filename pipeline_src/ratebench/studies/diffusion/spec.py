@@ -9,8 +9,9 @@ from ratebench.diffusion.changing import TopologySpec
 from ratebench.diffusion.problems.spec import ProblemSpec
 from ratebench.diffusion.spec import Links, Noise, Step, StrategySpec
 from ratebench.errors import InputError, suggest
-from ratebench.spec import MAX_ITERATIONS, Positive, Spec
+from ratebench.spec import MAX_ITERATIONS, Claims, Positive, Spec
 from ratebench.studies.diffusion.axes import AXES, ONLY_PROBLEM, SweepAxis
+from ratebench.studies.diffusion.claim_names import ClaimName
 
 MAX_SEEDS = 100_000
 MAX_CELLS = 2_000_000
@@ -35,6 +36,8 @@ class DiffusionSpec(Spec):
     """A transient is over once the risk stays within this factor of the centralized one."""
     checkpoints: list[PositiveInt] = Field(default_factory=list, max_length=10_000)
     """Iterations to report beside the usual ones."""
+    claims: Claims[ClaimName] = None
+    """The claims that the study is meant to test. By default it is judged on all that it can be."""
 
     def along(self, axis: SweepAxis) -> dict[str, Any]:
         """An axis's entries, by label. Without `problems`, that axis has the one `problem`."""

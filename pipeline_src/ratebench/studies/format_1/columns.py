@@ -4,14 +4,12 @@ Commit 2e43672 wrote narrow tables, and 5c1b4d7 wider ones. A column is filled o
 release's other columns or its lack of an option decide it. What it did not record stays empty.
 """
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratebench.studies.diffusion.axes import KEY, ONLY_PROBLEM
-from ratebench.studies.scaling.speedups import second_worker, with_absolute_speedup
 
 Tables = dict[str, pd.DataFrame]
 
@@ -20,9 +18,6 @@ _REASONS = {
     "diverged": "the risk grows without bound",
     "unrecovered": "the risk ends far above its first value",
 }
-_NOTE_OF_A_FAILURE = re.compile(
-    r"(\S+) at n = ([\d,]+), workers = (\d+), (\w+) experiment \(\w+\): (.*)\.", re.DOTALL
-)
 
 
 def diffusion(tables: Tables) -> Tables:
@@ -90,26 +85,6 @@ def rls(tables: Tables) -> Tables:
     if "fit" in tables:
         tables["fit"] = _filled(tables["fit"], *spreads)
     return tables
-
-
-def scaling(tables: Tables) -> Tables:
-    timings = tables["scaling"]
-    if "absolute_speedup" not in timings:
-        timings = with_absolute_speedup(timings)
-        # That release did not look for the size from which a second worker pays.
-        tables["second_worker"] = second_worker(timings, timings[:0])[:0]
-    failures = filter(None, map(_NOTE_OF_A_FAILURE.fullmatch, tables["notes"].note))
-    reasons = {match.groups()[:4]: match[5] for match in failures}
-
-    def reason(row: Any) -> str:
-        # A prediction is a cell of `model`, and weak scaling takes one worker's time from `strong`.
-        experiment = "model" if row.source == "predicted" else row.experiment
-        experiment = "strong" if (experiment, row.workers) == ("weak", 1) else experiment
-        note = reasons.get((row.solver, f"{row.n:,}", str(row.workers), experiment))
-        return "" if row.status == "ok" else note or "the release that ran it recorded no reason"
-
-    recovered = list(map(reason, timings.itertuples()))
-    return tables | {"scaling": _filled(timings, "precision", reason=recovered)}
 
 
 def kernel_diffusion(tables: Tables) -> Tables:

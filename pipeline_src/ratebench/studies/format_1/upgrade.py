@@ -5,7 +5,7 @@ from typing import Any
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import listing, when
 from ratebench.studies.diffusion.axes import KEY
-from ratebench.studies.format_1 import columns, settings
+from ratebench.studies.format_1 import columns, settings, timings
 from ratebench.studies.format_1.columns import Tables
 
 _NEVER_EMPTY = {"summary", "noise", "scores", "predictions", "scaling", "baselines"}
@@ -85,6 +85,8 @@ def _rls_caveats(stored: Tables) -> list[str]:
 def _scaling_caveats(stored: Tables) -> list[str]:
     return [
         _FROM_THE_CONFIG.format("the number of features and α"),
+        "That release timed clusters but not threads. Its speedups have a range and no interval, "
+        "and those of weak scaling assume that one thread's time grows with the work.",
         "An exponent may be fitted across sizes that differ in precision, or in how their memory "
         "was counted, which distorts it.",
     ]
@@ -101,7 +103,7 @@ def _kernel_diffusion_caveats(stored: Tables) -> list[str]:
 _STEPS = {
     "diffusion": (columns.diffusion, settings.diffusion, _diffusion_caveats),
     "rls": (columns.rls, settings.rls, _rls_caveats),
-    "scaling": (columns.scaling, settings.scaling, _scaling_caveats),
+    "scaling": (timings.upgraded, settings.scaling, _scaling_caveats),
     "kernel_diffusion": (
         columns.kernel_diffusion,
         settings.kernel_diffusion,

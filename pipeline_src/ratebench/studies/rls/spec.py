@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ratebench.data.spec import DataSpec, as_list
+from ratebench.data.spec import DataSpec
 from ratebench.data.splits import GivenSplit
 from ratebench.errors import InputError
 from ratebench.kernels.formulas import KINDS, RADIAL, parameters_of
 from ratebench.kernels.grids import kernels_to_try
-from ratebench.spec import NotNegative, Positive, Spec
+from ratebench.spec import Claims, NotNegative, Positive, Spec, as_list
 
 MAX_CANDIDATES = 100
 MAX_SPLITS = 1000
@@ -166,6 +166,8 @@ class RlsSpec(Settings):
     """A file with the columns of `data`, to score on. All of `data` is then for training."""
     refit: bool = False
     """Whether the saved model is fitted again on all rows, after the scores are taken."""
+    claims: Claims[Literal["rls_fit"]] = None
+    """The claims that the study is meant to test. By default it is judged on all that it can be."""
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

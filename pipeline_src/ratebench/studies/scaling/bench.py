@@ -1,25 +1,33 @@
 """Time the cells of a scaling study on one cluster."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
-from itertools import zip_longest
+from functools import cached_property
+from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
-from distributed import Client, KilledWorker
+from dask.system import cpu_count
+from distributed import Client, Future, KilledWorker
 
 from ratebench.errors import InputError
 from ratebench.kernels.executor import ClusterExecutor
-from ratebench.runtime.cells import Record, Store
+from ratebench.runtime.cells import Record
+from ratebench.runtime.clusters import workers_are_local
 from ratebench.runtime.provenance import hardware
-from ratebench.studies import costs
-from ratebench.studies.scaling import timing
-from ratebench.studies.scaling.cells import ScalingCell, overheads_key
+from ratebench.studies.scaling import paired, sides, timing
+from ratebench.studies.scaling.cases import Case
+from ratebench.studies.scaling.cells import ScalingCell
+from ratebench.studies.scaling.paired import BASELINE, CLUSTER, THREADS
 from ratebench.studies.scaling.recording import ClientStep
 from ratebench.studies.scaling.speedup_model import Overheads, measure_overheads, predict_seconds
 
+T = TypeVar("T")
+
 SAME_GRAPH_ON_ANY_CLUSTER = ("cholesky",)
 """The solvers whose timed fits also serve to predict every other worker count."""
+_FOR_EACH_ROUND = ("seconds", "peak_bytes")
 _UNRECORDED = (
     "its fit has more tasks than Dask keeps a record of, so the model gives no time; "
     "raise `chunk_size`, or use fewer `workers`"
@@ -27,84 +35,103 @@ _UNRECORDED = (
 
 
 class Bench:
-    def __init__(self, client: Client, size: int, store: Store) -> None:
+    def __init__(self, client: Client, size: int) -> None:
         self._client, self._size = client, size
-        executor = ClusterExecutor(client)
-        self._worker_bytes = executor.memory / size
-        if store.missing([overheads_key()]):
-            measured = asdict(measure_overheads(executor))
-            store.put({overheads_key(): {k: np.array(v) for k, v in measured.items()}})
-        self._overheads = Overheads(**{k: float(v) for k, v in store.get(overheads_key()).items()})
-        self._machine = np.array(client.submit(_machine).result())
-        self._graphs: dict[timing.Case, list[list[ClientStep]]] = {}
+        self.processor = " and ".join(
+            sorted({each["processor"] for each in client.run(hardware).values()})
+        )
+        self._graphs: dict[Case, list[list[ClientStep]]] = {}
 
-    def has_room_for(self, cell: ScalingCell) -> bool:
-        """Whether the cell is a fit in one process, and one of these workers has the memory."""
-        needed = 2 * cell.case.fit_bytes + costs.WORKER_BYTES
-        return cell.experiment == "size" and needed < self._worker_bytes
+    def outcome(self, cell: ScalingCell) -> Record:
+        """The cell's record. A side that does not fit in memory, or that crashes, has one too."""
+        case, is_model = cell.case, cell.experiment == "model"
+        if is_model and self._has_graphs_for_any_cluster(case):
+            records = {CLUSTER: _ended("ok")}
+        else:
+            self._graphs[case] = []
+            records = self._rounds(cell)
+        if (is_model or cell.experiment == "strong") and records[CLUSTER]["status"] == "ok":
+            records[CLUSTER] |= self._modelled(cell, str(records[CLUSTER]["problem"]))
+        return sides.joined(records)
 
-    def outcomes(self, cells: list[ScalingCell]) -> dict[str, Record]:
-        """The records, by key. Cells take turns, one repeat each, as a machine's speed drifts."""
-        records = {}
-        for turn in zip_longest(*map(self._attempt, cells)):
-            for cell, record in zip(cells, turn, strict=True):
-                if record:
-                    records[cell.key] = record | {"machine": self._machine}
+    def _has_graphs_for_any_cluster(self, case: Case) -> bool:
+        """A fit that was too small to send these workers a task would send none to more."""
+        if not (graphs := self._graphs.get(case)) or not graphs[-1]:
+            return False
+        return case.solver in SAME_GRAPH_ON_ANY_CLUSTER or not any(s.tasks for s in graphs[-1])
+
+    def _rounds(self, cell: ScalingCell) -> dict[str, Record]:
+        if CLUSTER in cell.sides:
+            timing.warm_up(cell.case, self._client)
+        has_cores = THREADS in cell.sides and self._on_a_node(cpu_count) >= cell.workers
+        records = {side: _ended("ok") for side in cell.sides if side != THREADS or has_cores}
+        start = time.monotonic()
+        for done in count(1):
+            running = [side for side, record in records.items() if record["status"] == "ok"]
+            # Every other round runs backwards, so that a drift in speed favours no side.
+            for side in running if done % 2 else reversed(running):
+                records[side] = self._extended(records[side], cell, side)
+            has_time = time.monotonic() - start < cell.budget
+            if done >= cell.repeats and not (has_time and _is_undecided(cell, records)):
+                break
         return records
 
-    def _attempt(self, cell: ScalingCell) -> Iterator[Record]:
-        """The record after each repeat. A size that does not fit, or that crashes, has one too."""
-        repeats = self._alone(cell) if cell.experiment == "size" else self._on_cluster(cell)
+    def _extended(self, record: Record, cell: ScalingCell, side: str) -> Record:
         try:
-            yield from (record | {"status": np.array("ok")} for record in repeats)
+            latest = self._fit(cell, side)
         except InputError as error:
-            yield {"status": np.array("skipped"), "problem": np.array(error.problem)}
+            return _ended("skipped", error.problem)
         except (KilledWorker, MemoryError):
             self._client.wait_for_workers(self._size, timeout=120)
-            problem = "its process crashed or ran out of memory"
-            yield {"status": np.array("failed"), "problem": np.array(problem)}
+            return _ended("failed", "its process crashed or ran out of memory")
+        lists = (name for name in _FOR_EACH_ROUND if name in record)
+        return record | latest | {name: np.append(record[name], latest[name]) for name in lists}
 
-    def _alone(self, cell: ScalingCell) -> Iterator[Record]:
-        def run(function: Callable[[timing.Case], Record]) -> Record:
-            return self._client.submit(function, cell.case, pure=False).result()
+    def _fit(self, cell: ScalingCell, side: str) -> Record:
+        if side == CLUSTER:
+            record, steps = timing.time_on_cluster(cell.case, self._client, cell.workers)
+            self._graphs[cell.case].append(steps)
+            return record
+        if CLUSTER not in cell.sides:  # A lone worker has all the memory, and may safely crash.
+            future: Future = self._client.submit(_time_in_main_thread, cell.case, pure=False)
+            return future.result()
+        threads = 1 if side == BASELINE else cell.workers
+        return self._on_a_node(timing.time_on_threads, cell.case, threads)
 
-        record = run(timing.weigh_alone)
-        for _ in range(cell.repeats):
-            yield (record := _extended(record, run(timing.time_alone)))
+    def _on_a_node(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call it on the workers' processor, but not in one, as each has but a share of memory."""
+        if workers_are_local():
+            return function(*arguments)
+        first = min(self._client.nthreads())
+        return self._client.run(function, *arguments, workers=[first], nanny=True)[first]
 
-    def _on_cluster(self, cell: ScalingCell) -> Iterator[Record]:
-        case, record = cell.case, {"problem": np.array("")}
-        replay = partial(predict_seconds, workers=cell.workers, overheads=self._overheads)
-        reusable = cell.experiment == "model" and case.solver in SAME_GRAPH_ON_ANY_CLUSTER
-        if reusable and case in self._graphs:
-            yield _with_prediction(cell, record, list(map(replay, self._graphs[case])))
-            return
-        timing.warm_up(case, self._client)
-        graphs, replays = [], []
-        for _ in range(cell.repeats):
-            latest, steps = timing.time_on_cluster(case, self._client, cell.workers)
-            graphs.append(steps)
-            self._graphs[case], record = graphs, _extended(record, latest)
-            if cell.experiment in ("strong", "model"):
-                replays.append(replay(steps))
-                record = _with_prediction(cell, record, replays)
-            if cell.experiment == "model":
-                del record["seconds"]  # They are those of a smaller cluster.
-            yield record
+    @cached_property
+    def _overheads(self) -> Overheads:
+        return measure_overheads(ClusterExecutor(self._client))
 
-
-def _with_prediction(cell: ScalingCell, record: Record, replays: list[float]) -> Record:
-    if not np.isnan(seconds := np.median(replays)):
-        return record | {"model_seconds": np.array(seconds)}
-    if cell.experiment == "model":
-        raise InputError(_UNRECORDED)
-    problem = str(record["problem"]) or _UNRECORDED
-    return record | {"model_seconds": np.array(seconds), "problem": np.array(problem)}
+    def _modelled(self, cell: ScalingCell, problem: str) -> Record:
+        graphs = self._graphs[cell.case]
+        replays = [predict_seconds(steps, cell.workers, self._overheads) for steps in graphs]
+        if np.isnan(seconds := paired.typical(np.array(replays))):
+            return _ended("skipped" if cell.experiment == "model" else "ok", problem or _UNRECORDED)
+        tasks = sum(len(step.tasks) for step in graphs[-1])
+        numbers = asdict(self._overheads) | {"model_seconds": seconds, "tasks": tasks}
+        return {name: np.array(value) for name, value in numbers.items()}
 
 
-def _extended(record: Record, latest: Record) -> Record:
-    return record | latest | {"seconds": np.append(record.get("seconds", []), latest["seconds"])}
+def _ended(status: str, problem: str = "") -> Record:
+    return {"status": np.array(status), "problem": np.array(problem)}
 
 
-def _machine() -> str:
-    return hardware()["processor"]
+def _is_undecided(cell: ScalingCell, records: dict[str, Record]) -> bool:
+    seconds = {side: record["seconds"] for side, record in records.items() if "seconds" in record}
+    return BASELINE in seconds and any(
+        paired.needs_another_round(seconds[BASELINE], seconds[side])
+        for side in cell.judged
+        if side in seconds
+    )
+
+
+async def _time_in_main_thread(case: Case) -> Record:
+    """A worker runs a coroutine in its main thread, the only one whose freed pages can all go."""
+    return timing.time_on_threads(case, 1)

@@ -1,137 +1,112 @@
-"""The settings that a scaling study times or predicts, and their keys in the store."""
+"""The comparisons that a scaling study times or predicts, and their keys in the store."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-
-import numpy as np
+from functools import cached_property
 
 from ratebench.runtime.keys import code_key, digest
 from ratebench.studies import costs
+from ratebench.studies.scaling.cases import WORK_EXPONENT, Case, speedup_size
+from ratebench.studies.scaling.paired import BASELINE, CLUSTER, THREADS
 from ratebench.studies.scaling.spec import ScalingSpec
 from ratebench.studies.solver_names import PEER, SVM
 
 BENCH = "ratebench.studies.scaling.bench"
 """The module that times a cell."""
 
-WORK_EXPONENT = {"cholesky": 3, "cg": 2, "nystrom": 1, PEER: 3, SVM: 2}
-"""For large n, a solver's work grows as n to this power."""
-
-PROBE_ROWS = 256
-_MOST_CORES = 16
-_MOST_BYTES = 8e9
-_MOST_TILES_A_SIDE = 24
-_TIME_SHARE = {"nystrom": 1 / 5, SVM: 1 / 2}
-"""The share of `speedup_seconds` for solvers that wait less on the scheduler than exact RLS."""
-
-
-@dataclass(frozen=True)
-class Case:
-    """The problem and the solver of one timed fit."""
-
-    solver: str
-    n: int
-    dimension: int
-    alpha: float
-    centers: int | None
-    chunk_size: int | None
-    seed: int
-
-    @property
-    def fit_bytes(self) -> int:
-        return costs.fit_bytes(self.solver, self.n, self.dimension, self.centers or 0)
-
-    def data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """X (n, d) standard normal, y = sin(Σx/√d) + noise, and further rows to predict at.
-
-        The SVM gets the two halves of y as its classes.
-        """
-        rng = np.random.default_rng(self.seed)
-        probe, X = np.split(
-            rng.standard_normal((PROBE_ROWS + self.n, self.dimension)), [PROBE_ROWS]
-        )
-        signal = np.sin(X.sum(axis=1) / np.sqrt(self.dimension))
-        y = signal + 0.1 * rng.standard_normal(self.n)
-        return X, y > np.median(y) if self.solver == SVM else y, probe
-
 
 @dataclass(frozen=True)
 class ScalingCell:
+    """One problem, fitted in turn by each of its sides."""
+
     experiment: str
-    """size, strong or weak; pair, a size on two workers; or model, a strong cell's prediction."""
+    """size, strong or weak; pair, a size on two cores; or model, a strong cell's prediction."""
     case: Case
     workers: int
     repeats: int
+    judged: tuple[str, ...] = ()
+    """The back ends for which rounds are added until the claim of speedup is decided."""
+    budget: float = 0
+    """The seconds after which no round is added."""
 
     @property
-    def cores(self) -> int:
-        """The number of cores that timing this cell needs."""
-        return 1 if self.experiment == "model" else self.workers
+    def sides(self) -> tuple[str, ...]:
+        if self.experiment == "model":
+            return (CLUSTER,)
+        if self.workers > 1:
+            return BASELINE, THREADS, CLUSTER
+        return (BASELINE, CLUSTER) if self.experiment == "strong" else (BASELINE,)
 
-    @property
-    def key(self) -> str:
-        return digest("scaling", asdict(self), code_key(BENCH))
-
-
-def overheads_key() -> str:
-    return digest("scaling overheads", code_key(BENCH))
+    def key_on(self, processor: str) -> str:
+        return digest("scaling", asdict(self), processor, code_key(BENCH))
 
 
-def speedup_size(study: ScalingSpec, solver: str, cores: int) -> int:
-    """The user's size, or the largest round one whose usual time is within the cores' budget.
+@dataclass(frozen=True)
+class Batch:
+    """The cells that one cluster times.
 
-    It comes from flop counts and not from a clock, so that the same cores give the same cells.
+    A queue's processor is known only once its workers run, so the batch has a record that names it.
     """
-    if study.speedup_size:
-        return study.speedup_size
-    budget = study.speedup_seconds * min(max(cores, 2), _MOST_CORES) * _TIME_SHARE.get(solver, 1)
-    most_rows = _MOST_TILES_A_SIDE * study.chunk_size if study.chunk_size else math.inf
-    problem = study.dimension, study.centers
-    affordable = [
-        n
-        for n in (digits * 10**power for power in range(2, 7) for digits in range(10, 100))
-        if n <= most_rows
-        and costs.usual_seconds(solver, n, *problem) <= budget
-        and costs.fit_bytes(solver, n, *problem) <= _MOST_BYTES
-    ]
-    return max(*study.sizes, *affordable, 0)
+
+    workers: int
+    cells: tuple[ScalingCell, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return digest("scaling batch", self.keys_on(""))
+
+    def keys_on(self, processor: str) -> list[str]:
+        return [cell.key_on(processor) for cell in self.cells]
 
 
 def counts(study: ScalingSpec) -> list[int]:
     return sorted({1, *study.workers})
 
 
-def usable_cores(study: ScalingSpec, cores: int) -> int:
-    """The most workers that the study measures on so many cores."""
-    return max(count for count in counts(study) if count <= cores)
+def plan(study: ScalingSpec, seed: int, cores: int) -> list[Batch]:
+    """The batches of a run on so many cores, the largest cluster first."""
+    measured = [count for count in counts(study) if count <= cores]
+    solvers = (PEER, *study.solvers)
+    cells = [cell for solver in solvers for cell in _cells(study, solver, seed, measured[-1])]
+    return [
+        Batch(count, tuple(cell for cell in cells if min(cell.workers, measured[-1]) == count))
+        for count in reversed(measured)
+    ]
 
 
-def plan(study: ScalingSpec, seed: int, cores: int) -> list[ScalingCell]:
-    """The cells of a run on so many cores. A count beyond them has a model cell alone.
-
-    Weak scaling starts from the one-worker cell of strong scaling, so it has none of its own.
-    """
-
-    def cell(experiment: str, solver: str, n: int, workers: int) -> ScalingCell:
+def _cells(study: ScalingSpec, solver: str, seed: int, cores: int) -> Iterator[ScalingCell]:
+    def case(n: int, series: list[int]) -> Case:
         centers = study.centers if solver == "nystrom" else None
         chunk_size = None if solver in (PEER, SVM) else study.chunk_size
-        case = Case(solver, n, study.dimension, study.alpha, centers, chunk_size, seed)
-        return ScalingCell(experiment, case, workers, 1 if experiment == "model" else study.repeats)
+        largest = max(series) if solver in ("cholesky", "cg") else None
+        return Case(solver, n, study.dimension, study.alpha, centers, chunk_size, seed, largest)
 
-    cores = usable_cores(study, cores)
-    sizes = {*study.sizes, *filter(None, [study.speedup_size])}
-    cells = [cell("size", PEER, n, 1) for n in sorted(sizes)]
-    for solver in study.solvers:
-        base = speedup_size(study, solver, cores)
-        cells += [cell("size", solver, n, 1) for n in sorted({*sizes, base})]
-        if 2 in study.workers and cores > 1:
-            cells += [
-                cell("pair", solver, n, 2)
-                for n in sorted(sizes - {base})
-                if costs.reaches_workers(solver, n, study.dimension, study.chunk_size)
-            ]
-        for workers in counts(study):
-            cells.append(cell("strong" if workers <= cores else "model", solver, base, workers))
-            if 1 < workers <= cores:
-                n = round(base * workers ** (1 / WORK_EXPONENT[solver]))
-                cells.append(cell("weak", solver, n, workers))
-    return cells
+    shared = [study.speedup_size] if isinstance(study.speedup_size, int) else []
+    sizes = sorted({*study.sizes, *shared})
+    base = 0 if solver == PEER else speedup_size(study, solver, max(cores, 2))
+    series = [*sizes, base]
+    yield from (ScalingCell("size", case(n, series), 1, study.repeats) for n in sizes)
+    if solver == PEER:
+        return
+    yield from _strong(study, case(base, series), cores)
+    if study.break_even and 2 in study.workers and cores > 1:
+        for n in sizes:
+            if n != base and costs.reaches_workers(solver, n, study.dimension, study.chunk_size):
+                yield ScalingCell("pair", case(n, series), 2, study.repeats)
+    if study.weak and cores > 1:
+        first, power = speedup_size(study, solver, 1), 1 / WORK_EXPONENT[solver]
+        grown = {count: round(first * count**power) for count in counts(study) if count <= cores}
+        for count, n in grown.items():
+            yield ScalingCell("weak", case(n, list(grown.values())), count, study.repeats)
+
+
+def _strong(study: ScalingSpec, case: Case, cores: int) -> Iterator[ScalingCell]:
+    """A comparison at each count within the cores, and a prediction at each beyond them."""
+    for count in counts(study):
+        if count > cores:
+            yield ScalingCell("model", case, count, 1)
+        elif count == cores > 1:
+            judged = tuple(each for each in (THREADS, CLUSTER) if case.n >= case.least_rows(each))
+            yield ScalingCell("strong", case, count, study.repeats, judged, study.budget_seconds)
+        elif count > 1 or cores == 1:  # A lone worker serves only to anchor the predictions.
+            yield ScalingCell("strong", case, count, study.repeats)

@@ -1,33 +1,31 @@
-"""How the scaling study measures the memory of a fit."""
+"""How the scaling study measures the memory of a fit: by the resident size, on Linux."""
 
+import ctypes
+import math
 import re
-import tracemalloc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-RESIDENT_NOISE = 4 * 2**20
-"""A library's pages become resident when first used, which would dwarf a tiny fit's own bytes."""
+T = TypeVar("T")
 
 
-def peak_bytes(fit: Callable[[], object]) -> int:
-    """The most memory that the fit adds.
+def release_freed_pages() -> None:
+    """A fit that used the pages of the last would look both smaller and faster than it is."""
+    with suppress(AttributeError):  # Only glibc has this function.
+        ctypes.CDLL(None).malloc_trim(0)
 
-    Python's tracer misses what LAPACK allocates, and the resident size misses freed pages that
-    are used again, so the larger of the two counts. Only Linux can reset the resident peak.
-    """
-    before = None
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")
-        before = _resident_peak()
-    tracemalloc.start()
+
+def with_peak_bytes(fit: Callable[[], T]) -> tuple[T, float]:
+    """The fit's result, and the most memory that it added to this process."""
+    release_freed_pages()
     try:
-        fit()
-        traced = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    resident = 0 if before is None else _resident_peak() - before
-    return max(traced, resident) if resident > RESIDENT_NOISE else traced
+        Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
+    except OSError:
+        return fit(), math.nan
+    before = _resident_peak()
+    return fit(), _resident_peak() - before
 
 
 def _resident_peak() -> int:

@@ -1,26 +1,32 @@
-"""The `scaling` study: time and memory against rows, and speedup against workers."""
+"""The `scaling` study: time and memory against rows, and speedup against cores."""
 
 import math
-from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
 from ratebench.errors import InputError
 from ratebench.runtime.cells import Estimate, Store
 from ratebench.runtime.needs import USABLE_MEMORY
 from ratebench.runtime.progress import progress_bar
+from ratebench.runtime.provenance import hardware
 from ratebench.studies import costs
 from ratebench.studies.interface import Study
-from ratebench.studies.scaling import tables
-from ratebench.studies.scaling.cells import ScalingCell, counts, overheads_key, plan
+from ratebench.studies.scaling import sides, tables
+from ratebench.studies.scaling.cells import Batch, counts, plan
+from ratebench.studies.scaling.paired import BASELINE, MOST_ROUNDS
 from ratebench.studies.scaling.spec import ScalingSpec
 
 MAX_ENTRIES = 1_000_000_000
 MAX_TILES_A_SIDE = 200
 _CLUSTER_START_SECONDS = 15
 _MARGIN = 1.5
-# A fit that kills its worker twice is recorded as failed; Dask would try it four times.
-_ONE_RETRY = {"distributed.scheduler.allowed-failures": 1}
+_DASK_SETTINGS = {
+    # A fit that kills its worker twice is recorded as failed; Dask would try it four times.
+    "distributed.scheduler.allowed-failures": 1,
+    # A lone worker sends no heartbeat while it fits.
+    "distributed.scheduler.worker-ttl": None,
+}
 # No job should queue for a huge node on the peer's account: where it does not fit, it is skipped.
 _LARGEST_PEER_BYTES = 32 * 10**9
 
@@ -28,13 +34,21 @@ _LARGEST_PEER_BYTES = 32 * 10**9
 class ScalingStudy(Study):
     def __init__(self, spec: ScalingSpec, seed: int) -> None:
         _check(spec)
-        self.spec, self.seed = spec, seed
+        self.spec = spec
+        self._plans = {cores: plan(spec, seed, cores) for cores in counts(spec)}
 
     @property
     def keys(self) -> list[str]:
-        """The keys of a run on any number of cores, so most stay missing."""
-        keys = (key for cores in counts(self.spec) for key in self._keys_on(cores))
-        return list(dict.fromkeys(keys))
+        """The keys of the batches on any number of cores, so most stay missing."""
+        return list(dict.fromkeys(batch.key for each in self._plans.values() for batch in each))
+
+    def used_keys(self, store: Store) -> list[str]:
+        """With the timings that the batches name, and those of a stopped run on this host."""
+        here, keys = hardware()["processor"], self.keys
+        for batches in self._plans.values():
+            for batch in batches:
+                keys += [*batch.keys_on(here), *batch.keys_on(_last_processor(batch, store))]
+        return keys
 
     @property
     def timed_workers(self) -> int:
@@ -42,47 +56,69 @@ class ScalingStudy(Study):
 
     @property
     def estimate(self) -> Estimate:
-        return _estimate(self.spec, self.timed_workers)
+        return _estimate(self._plan_on(self.timed_workers))
 
     def outlook(self, cores: int, memory: float) -> tuple[list[str], Estimate]:
-        return self._keys_on(cores), _estimate(self.spec, cores, memory)
+        batches = self._plan_on(cores)
+        return [batch.key for batch in batches for _ in batch.cells], _estimate(batches, memory)
 
     def compute(self, store: Store) -> None:
         import dask
 
-        from ratebench.runtime.clusters import measurable_workers, open_workers
+        from ratebench.runtime import clusters
         from ratebench.studies.scaling.bench import Bench
 
-        cells = plan(self.spec, self.seed, measurable_workers())
-        missing = set(store.missing(cell.key for cell in cells))
-        todo = [cell for cell in cells if cell.key in missing]
-        largest = max(cell.cores for cell in cells)
-        with progress_bar("scaling", len(todo), shown=bool(todo)) as advance:
-            for size in sorted({cell.cores for cell in cells}, reverse=True):
-                wanted = any(_runs_on(cell, size, largest) for cell in todo)
-                if not (wanted or store.missing([overheads_key()])):
+        batches = self._plan_on(clusters.measurable_workers())
+        here = hardware()["processor"] if clusters.workers_are_local() else ""
+        processors = {batch: here or _last_processor(batch, store) for batch in batches}
+        todo = [batch for batch in batches if store.missing(batch.keys_on(processors[batch]))]
+        total = sum(len(batch.cells) for batch in todo)
+        with progress_bar("scaling", total, shown=bool(todo)) as advance:
+            for batch in batches:
+                if batch not in todo:
+                    _name_processor(batch, processors[batch], store)
                     continue
-                with dask.config.set(_ONE_RETRY), open_workers(size) as client:
-                    bench = Bench(client, size, store)
-                    here = [c for c in todo if _runs_on(c, size, largest) or bench.has_room_for(c)]
-                    for _, group in groupby(sorted(here, key=_order), key=_comparison):
-                        store.put(records := bench.outcomes(list(group)))
-                        advance(len(records))
-                    todo = [cell for cell in todo if cell not in here]
+                with (
+                    dask.config.set(_DASK_SETTINGS),
+                    clusters.open_workers(batch.workers) as client,
+                ):
+                    bench = Bench(client, batch.workers)
+                    _name_processor(batch, bench.processor, store)
+                    for cell in batch.cells:
+                        if store.missing([key := cell.key_on(bench.processor)]):
+                            store.put({key: bench.outcome(cell)})
+                        advance(1)
 
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame]:
         """The tables of the complete run that had the most cores."""
-        whole = (cores for cores in counts(self.spec) if not store.missing(self._keys_on(cores)))
-        cells = plan(self.spec, self.seed, max(whole, default=1))
-        records = {cell: store.get(cell.key) for cell in cells}
-        return tables.tabulate(records, store.get(overheads_key()))
 
-    def _keys_on(self, cores: int) -> list[str]:
-        return [overheads_key(), *(cell.key for cell in plan(self.spec, self.seed, cores))]
+        def is_whole(batch: Batch) -> bool:
+            return not store.missing(batch.keys_on(_last_processor(batch, store)))
+
+        whole = (cores for cores, batches in self._plans.items() if all(map(is_whole, batches)))
+        outcomes = [
+            sides.Outcome(cell, processor, sides.split(store.get(cell.key_on(processor))))
+            for batch in self._plans[max(whole, default=1)]
+            for processor in [_last_processor(batch, store)]
+            for cell in batch.cells
+        ]
+        return tables.tabulate(outcomes)
+
+    def _plan_on(self, cores: int) -> list[Batch]:
+        return self._plans[max(count for count in self._plans if count <= cores)]
+
+
+def _last_processor(batch: Batch, store: Store) -> str:
+    return "" if store.missing([batch.key]) else str(store.get(batch.key)["processor"])
+
+
+def _name_processor(batch: Batch, processor: str, store: Store) -> None:
+    if processor != _last_processor(batch, store):
+        store.put({batch.key: {"processor": np.array(processor)}})
 
 
 def _check(study: ScalingSpec) -> None:
-    largest = max(*study.sizes, study.speedup_size or 0)
+    largest = max([*study.sizes, *study.given_sizes.values()])
     if largest * study.dimension > MAX_ENTRIES:
         problem = f"{largest:,} rows of {study.dimension:,} features pass {MAX_ENTRIES:,} numbers"
         raise InputError(f"{problem}; use fewer", ("sizes",))
@@ -92,36 +128,23 @@ def _check(study: ScalingSpec) -> None:
         raise InputError(f"{problem}; use {least:,} or more", ("chunk_size",))
 
 
-def _estimate(study: ScalingSpec, cores: int, room: float = math.inf) -> Estimate:
+def _estimate(batches: list[Batch], room: float = math.inf) -> Estimate:
     """A run's cost with `room` bytes at hand. Cells run in turn, so seconds are elapsed time."""
-    cells = plan(study, 0, cores)
-    sizes = {cell.cores for cell in cells}
-    seconds, memory, too_large = float(_CLUSTER_START_SECONDS * len(sizes)), 0, 0
-    for cell in cells:
-        problem = cell.case.solver, cell.case.n, cell.case.dimension, study.centers
-        size = costs.fit_bytes(*problem)
-        if size > USABLE_MEMORY * room:
-            too_large += 1
-            continue
-        if cell.case.solver == costs.PEER and size > _LARGEST_PEER_BYTES:
-            continue
-        workers = max(sizes) if cell.experiment == "model" else cell.workers
-        fits = cell.repeats + (cell.experiment == "size")
-        seconds += fits * _MARGIN * costs.usual_seconds(*problem) / workers**0.8
-        # Weak cells run only where there are more cores, and with them more memory.
-        memory = memory if cell.experiment == "weak" else max(memory, size)
-    return Estimate(len(cells), seconds, memory, costs.WORKER_BYTES, too_large)
-
-
-def _runs_on(cell: ScalingCell, size: int, largest: int) -> bool:
-    """Whether a cluster of this size times the cell. A lone worker also stands for a process."""
-    return size == (largest if cell.experiment == "model" else cell.workers)
-
-
-def _order(cell: ScalingCell) -> tuple[int, str, int]:
-    return cell.case.n, cell.case.solver, cell.workers
-
-
-def _comparison(cell: ScalingCell) -> tuple[object, bool]:
-    """A key that groups the cells whose times are compared in a measured speedup."""
-    return cell.case, cell.experiment == "model"
+    seconds, memory, too_large = float(_CLUSTER_START_SECONDS * len(batches)), 0, 0
+    for batch in batches:
+        for cell in batch.cells:
+            if (size := cell.case.fit_bytes) > USABLE_MEMORY * room:
+                too_large += 1
+                continue
+            if cell.case.solver == costs.PEER and size > _LARGEST_PEER_BYTES:
+                continue
+            fits = sum(1 if side == BASELINE else batch.workers**-0.8 for side in cell.sides)
+            each_round = fits * _MARGIN * cell.case.usual_seconds
+            undecided = (
+                min(cell.budget + each_round, MOST_ROUNDS * each_round) if cell.judged else 0
+            )
+            seconds += max(cell.repeats * each_round, undecided)
+            # Weak cells run only where there are more cores, and with them more memory.
+            memory = memory if cell.experiment == "weak" else max(memory, size)
+    cells = sum(len(batch.cells) for batch in batches)
+    return Estimate(cells, seconds, memory, costs.WORKER_BYTES, too_large)

@@ -1,6 +1,9 @@
-"""One timed setting of the scaling study: its data, its fit, its seconds and its memory."""
+"""One timed fit of the scaling study, on threads or on a cluster."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -13,19 +16,28 @@ from ratebench.errors import InputError
 from ratebench.kernels.executor import Executor, using
 from ratebench.kernels.single import load_loops
 from ratebench.rls.estimators import KernelRLS
-from ratebench.rls.solvers import cg
-from ratebench.rls.solvers.sizes import DOUBLE_LIMIT
+from ratebench.rls.solvers.system import Options
 from ratebench.runtime.cells import Record
 from ratebench.runtime.stopwatch import time_runs
-from ratebench.studies.scaling.cells import Case
-from ratebench.studies.scaling.memory import peak_bytes
+from ratebench.studies.scaling.cases import Case
+from ratebench.studies.scaling.memory import release_freed_pages, with_peak_bytes
 from ratebench.studies.scaling.recording import ClientStep, recording
 from ratebench.studies.solver_names import PEER, SVM
 from ratebench.svm.estimator import KernelSVC
 from ratebench.svm.sizes import WORKING_SET
 
-_LOADING_ROWS = {False: 200, True: cg.DOUBLE_PRECONDITIONER_LIMIT + 1}
-"""The rows of a fit that runs every compiled loop, by whether it uses single precision."""
+_LOADING_ROWS = 200
+
+
+class _InSeries(KernelRLS):
+    """Works in the precision of a fit of `precision_rows`, whatever its own size."""
+
+    precision_rows: int | None = None
+
+    @contextmanager
+    def _resources(self) -> Iterator[tuple[Options, Executor]]:
+        with super()._resources() as (options, executor):
+            yield replace(options, precision_rows=self.precision_rows), executor
 
 
 def estimator(case: Case) -> Any:
@@ -34,7 +46,7 @@ def estimator(case: Case) -> Any:
         return KernelRidge(case.alpha, kernel="rbf", gamma=gamma)
     if case.solver == SVM:
         return KernelSVC(gamma=gamma)
-    return KernelRLS(
+    model = _InSeries(
         case.alpha,
         gamma=gamma,
         fit_intercept=False,  # KernelRidge has none.
@@ -42,57 +54,50 @@ def estimator(case: Case) -> Any:
         chunk_size=case.chunk_size,
         rank=case.centers,
     )
+    model.precision_rows = case.precision_rows
+    return model
 
 
-def weigh_alone(case: Case) -> Record:
-    """The memory of a fit in this process. Tracing slows the fit, so it is not timed."""
+def time_on_threads(case: Case, threads: int) -> Record:
+    """Time and weigh one fit in this process."""
     if case.solver == PEER and case.fit_bytes > Executor().memory:
         raise InputError(f"it needs {case.fit_bytes / 1e9:.1f} GB, more than is free")
-    X, y, _ = case.data()
-    load_code(case)
-    return {"peak_bytes": np.array(peak_bytes(partial(estimator(case).fit, X, y)))}
-
-
-def time_alone(case: Case) -> Record:
-    """Time one fit in this process."""
     X, y, probe = case.data()
     load_code(case)
-    record, model = _time(case, X, y)
-    return record | ({} if case.solver == SVM else {"predictions": model.predict(probe)})
-
-
-@cache
-def _load(solver: str, dimension: int, single: bool) -> None:
-    n = WORKING_SET + 1 if solver == SVM else _LOADING_ROWS[single]
-    case = Case(solver, n, dimension, 1.0, 32, None if solver == PEER else n // 2, 0)
-    with using(Executor()):
-        estimator(case).fit(*case.data()[:2])
-    if solver == "cg":
-        load_loops(dimension)
-
-
-def load_code(case: Case) -> None:
-    """Run a small fit, so that loading and compiling code is not measured as part of the case."""
-    _load(
-        case.solver, case.dimension, case.solver == "cg" and case.n > cg.DOUBLE_PRECONDITIONER_LIMIT
-    )
-    if case.solver == "cholesky" and case.n > DOUBLE_LIMIT:
-        _load("cg", case.dimension, True)  # It has the same single-precision loops.
-
-
-def warm_up(case: Case, client: Client) -> None:
-    """Load the code on every worker, and here."""
-    workers = [[address] for address in client.nthreads()]
-    client.gather([client.submit(load_code, case, workers=one, pure=False) for one in workers])
-    load_code(case)
+    with using(Executor(threads)):
+        (record, model), peak = with_peak_bytes(partial(_time, case, X, y))
+        predictions = {} if case.solver == SVM else {"predictions": model.predict(probe)}
+    return record | predictions | {"peak_bytes": np.array([peak])}
 
 
 def time_on_cluster(case: Case, client: Client, workers: int) -> tuple[Record, list[ClientStep]]:
     """Time one fit whose graphs are cut for so many workers, and record those graphs."""
     X, y, _ = case.data()
+    client.run(release_freed_pages)
     with recording(client, workers) as recorder:
         record, _ = _time(case, X, y)
     return record, recorder.steps
+
+
+def load_code(case: Case) -> None:
+    """Run a small fit, so that loading and compiling code is not measured as part of the case."""
+    n = WORKING_SET + 1 if case.solver == SVM else _LOADING_ROWS
+    _load(replace(case, n=n, centers=32, chunk_size=n // 2, seed=0))
+
+
+@cache
+def _load(small: Case) -> None:
+    with using(Executor()):
+        _time(small, *small.data()[:2])
+    if small.solver == "cg":
+        load_loops(small.dimension)
+
+
+def warm_up(case: Case, client: Client) -> None:
+    """Load the code here, where it may have to be compiled, and then on every worker."""
+    load_code(case)
+    workers = [[address] for address in client.nthreads()]
+    client.gather([client.submit(load_code, case, workers=one, pure=False) for one in workers])
 
 
 def _time(case: Case, X: np.ndarray, y: np.ndarray) -> tuple[Record, Any]:

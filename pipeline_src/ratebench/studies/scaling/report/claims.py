@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratebench.report.inputs import StudyTables
-from ratebench.report.verdicts import OUTSIDE_REGIME, Finding, judge
-from ratebench.report.words import count, when
+from ratebench.report.verdicts import INCONCLUSIVE, OUTSIDE_REGIME, Finding, judge
+from ratebench.report.words import count, listing, number, sentences, when, whole
+from ratebench.studies.scaling.paired import LEAST_SPEEDUP, MOST_ROUNDS
+from ratebench.studies.scaling.report.rows import cores, on_most_cores
 from ratebench.studies.solver_names import PEER
 
 EXACT_SOLVERS = ("cholesky", "cg")
 
 SLIDES_LIMIT = 5000
 AGREEMENT = 1e-5
-LEAST_SPEEDUP = 1.2
-# Below this many rows a solve takes about as long as scheduling its tasks.
-PARALLEL_ROWS = 2048
 
 
 def findings(studies: Sequence[StudyTables]) -> list[Finding]:
@@ -31,36 +31,60 @@ def findings(studies: Sequence[StudyTables]) -> list[Finding]:
 
 
 def _speeds_up(label: str, strong: pd.DataFrame) -> Iterator[Finding]:
-    """The speedup of each solver that builds the kernel matrix, on the most workers measured."""
-    strong = strong[strong.solver.isin(EXACT_SOLVERS)]
-    parallel = strong[(strong.workers > 1) & strong.absolute_speedup.notna()].sort_values("workers")
-    for row in parallel.groupby("solver").tail(1).itertuples():
-        ends = row.absolute_speedup_low, row.absolute_speedup_high
-        interval = ends if row.repeats > 1 else (np.nan, np.nan)
-        small = row.n < PARALLEL_ROWS
-        yield Finding(
-            claim="rls_speedup",
-            study=label,
-            predicted=float(row.workers),
-            measured=row.absolute_speedup,
-            low=interval[0],
-            high=interval[1],
-            verdict=OUTSIDE_REGIME if small else judge(interval, (LEAST_SPEEDUP, math.inf)),
-            source="Rivas, Speedup",
-            statement="Splitting the kernel matrix between workers speeds up RLS.",
-            subject=f"speedup of {row.solver} on {row.workers} workers over {row.baseline} with "
-            f"one thread, n = {row.n:,}",
-            tolerance=f"at least {LEAST_SPEEDUP}",
-            note=(
-                f"Under {PARALLEL_ROWS:,} rows, scheduling takes as long as the "
-                f"solve; raise `speedup_size` to {PARALLEL_ROWS:,} or more."
-                if small
-                else f"The prediction is the ideal. The range is over {count(row.repeats, 'run')}"
-                " of each, and is no confidence interval."
-            ),
-            spread="range",
-            figure="speedup",
+    """For each back end, the RLS solvers that had work enough to share; failing those, all."""
+    strong = strong[strong.least_rows.notna() & (strong.workers == strong.workers.max())]
+    for _, rows in on_most_cores(strong).groupby("backend", sort=False):
+        is_small = rows.n < rows.least_rows
+        if is_small.all():
+            yield from (_speedup(label, row, "") for row in rows.itertuples())
+        else:
+            left_out = _too_small(rows[is_small])
+            yield from (_speedup(label, row, left_out) for row in rows[~is_small].itertuples())
+
+
+def _speedup(label: str, row: Any, left_out: str) -> Finding:
+    ends = (row.speedup_low, row.speedup_high) if row.repeats > 1 else (np.nan, np.nan)
+    verdict = OUTSIDE_REGIME if row.n < row.least_rows else judge(ends, (LEAST_SPEEDUP, math.inf))
+    return Finding(
+        claim="rls_speedup",
+        study=label,
+        predicted=float(row.workers),
+        measured=row.speedup,
+        low=ends[0],
+        high=ends[1],
+        verdict=verdict,
+        source="Rivas, Speedup",
+        statement="Splitting the kernel matrix between cores speeds up RLS.",
+        subject=f"speedup of {row.solver} on {cores(row.backend, row.workers)} over one thread, "
+        f"n = {row.n:,}",
+        tolerance=f"at least {LEAST_SPEEDUP}",
+        note=sentences("The prediction is the ideal.", _remedy(row, verdict), left_out),
+        spread=row.spread,
+        figure="gain",
+    )
+
+
+def _remedy(row: Any, verdict: str) -> str:
+    if verdict == OUTSIDE_REGIME:
+        return (
+            f"Under {whole(row.least_rows)} rows, scheduling takes too large a share of the fit; "
+            "raise `speedup_size` to that or more."
         )
+    key = "`budget_seconds`" if row.repeats < MOST_ROUNDS else f"`repeats` above {row.repeats}"
+    return when(
+        verdict == INCONCLUSIVE,
+        f"{count(row.repeats, 'round')} did not decide it: raise {key}, raise `speedup_size` so "
+        "that the cores gain more, or run on a quieter machine.",
+    )
+
+
+def _too_small(rows: pd.DataFrame) -> str:
+    parts = [
+        f"{row.solver} (speedup {number(row.speedup)} at {whole(row.n)} rows, where the claim "
+        f"needs {whole(row.least_rows)})"
+        for row in rows.itertuples()
+    ]
+    return when(parts, f"Too small to be judged on this back end: {listing(parts)}.")
 
 
 def _passes_limit(label: str, sizes: pd.DataFrame) -> Iterator[Finding]:

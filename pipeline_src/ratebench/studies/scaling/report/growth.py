@@ -38,7 +38,7 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> Chart | None:
         "growth",
         "How do time and memory grow with the number of rows?",
         sentences(against_peer(sizes), _powers(exponents)),
-        f"Each fit runs on one thread in a process of its own. {repeats(sizes)} Memory is the "
+        f"Each fit runs on one thread. {_repeats(sizes)} Memory is the "
         "most that the fit added to its process. The powers are fitted, and differ from their "
         "limits for large n; a table below has those, and each power's sizes and interval."
         + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
@@ -82,7 +82,7 @@ def against_peer(sizes: pd.DataFrame) -> str:
 
 
 def time_ratio(above: Any, below: Any) -> Ratio:
-    """The ratio of two median times. Its range pairs one's slowest run with the other's best."""
+    """The ratio of two typical times. Its range pairs one's slowest run with the other's best."""
     return (
         above.seconds / below.seconds,
         above.seconds_low / below.seconds_high,
@@ -90,11 +90,13 @@ def time_ratio(above: Any, below: Any) -> Ratio:
     )
 
 
-def repeats(rows: pd.DataFrame) -> str:
+def _repeats(rows: pd.DataFrame) -> str:
     runs = int(rows.repeats.max())
     if runs == 1:
         return "One timed run, so there is no spread."
-    return f"Medians of {count(runs, 'run')}; bands are the range of the runs."
+    return (
+        f"Bands are the range of {count(runs, 'run')}{when(rows.repeats.min() < runs, ' at most')}."
+    )
 
 
 def _draw_growth(sizes: pd.DataFrame, column: str, axes: Axes) -> None:

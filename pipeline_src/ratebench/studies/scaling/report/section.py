@@ -8,18 +8,18 @@ import pandas as pd
 from ratebench.report.content import NoResult, Section, Table, estimate_columns
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import (
-    MISSING,
     count,
     interval,
     named,
     number,
     percent,
-    sentences,
     unpadded,
     when,
     whole,
 )
-from ratebench.studies.scaling.report import growth, speedup, versus_svm
+from ratebench.studies.scaling.report import growth, other_sizes, speedup, versus_svm
+from ratebench.studies.scaling.report.headline import headline
+from ratebench.studies.scaling.report.rows import SPEEDUP, cores
 
 
 def section(study: StudyTables) -> Section:
@@ -28,13 +28,15 @@ def section(study: StudyTables) -> Section:
     sizes, strong, weak = (
         finished[finished.experiment == name] for name in ("size", "strong", "weak")
     )
+    pairs = study.tables["second_worker"]
     charts = [
-        growth.growth(sizes, exponents),
+        speedup.gain(strong),
         speedup.strong_scaling(strong),
-        speedup.second_worker(study.tables["second_worker"]),
-        speedup.weak_scaling(weak),
+        growth.growth(sizes, exponents),
+        other_sizes.second_worker(pairs),
+        other_sizes.weak_scaling(weak),
     ]
-    tables = [_sizes(sizes), _exponents(exponents), _workers(pd.concat([strong, weak]))]
+    tables = [_workers(pd.concat([strong, weak])), _sizes(sizes), _exponents(exponents)]
     features = count(study.config["dimension"], "standard normal feature")
     against_svm = versus_svm.findings(sizes, strong)
     return Section(
@@ -42,9 +44,7 @@ def section(study: StudyTables) -> Section:
         title=study.label,
         topic="Scaling of kernel RLS" + when(against_svm, " and the SVM"),
         setup=f"A Gaussian kernel on {features}, with α = {unpadded(study.config['alpha'])}.",
-        headline=sentences(
-            growth.against_peer(sizes) if len(sizes) else "", speedup.measured_speedups(strong)
-        ),
+        headline=headline(strong, pairs),
         charts=list(filter(None, charts)),
         findings=against_svm,
         findings_title="RLS against the SVM",
@@ -56,10 +56,9 @@ def section(study: StudyTables) -> Section:
 
 
 def _no_result(row: Any) -> NoResult:
-    where = "in one process" if row.experiment == "size" else f"on {count(row.workers, 'worker')}"
     return NoResult(
         row.status,
-        f"{named(row.solver)} at n = {whole(row.n)} {where}"
+        f"{named(row.solver)} at n = {whole(row.n)} on {cores(row.backend, row.workers)}"
         f"{when(row.experiment != 'size', f', in {row.experiment} scaling,')} "
         f"{when(row.status == 'skipped', 'was ')}{row.status}: {row.reason}.",
     )
@@ -101,25 +100,22 @@ def _exponents(exponents: pd.DataFrame) -> Table:
 
 
 def _workers(timings: pd.DataFrame) -> Table:
-    rows, names = list(timings.itertuples()), ("experiment", "solver", "source", "baseline")
+    names = {"Scaling": "experiment", "Solver": "solver", "Back end": "backend", "Source": "source"}
+    speedups = timings[SPEEDUP].copy()
+    speedups.loc[timings.speedup_low == timings.speedup_high, SPEEDUP[1:]] = float("nan")
+    ends = "Range" if (timings.spread == "range").any() else "95% interval"
     return Table(
         "workers",
-        "Strong and weak scaling",
-        {name.capitalize(): list(timings[name].fillna(MISSING)) for name in names},
+        "Speedup and efficiency",
+        {heading: list(timings[name]) for heading, name in names.items()},
         {
-            "Workers": [whole(row.workers) for row in rows],
-            "n": [whole(row.n) for row in rows],
-            "Seconds": [number(row.seconds) for row in rows],
-            "Speedup over the baseline": [number(row.absolute_speedup) for row in rows],
-            "Its range": [
-                interval(row.absolute_speedup_low, row.absolute_speedup_high)
-                if row.absolute_speedup_low < row.absolute_speedup_high
-                else MISSING
-                for row in rows
-            ],
-            "Over one worker": [number(row.speedup) for row in rows],
-            "Efficiency": [percent(row.efficiency) for row in rows],
-            "Model's error": [percent(row.model_error) for row in rows],
+            "Cores": list(map(whole, timings.workers)),
+            "n": list(map(whole, timings.n)),
+            "Seconds": list(map(number, timings.seconds)),
+            **estimate_columns("Speedup", speedups, ends),
+            "Efficiency": list(map(percent, timings.efficiency)),
+            "Rounds": [whole(rounds or None) for rounds in timings.repeats],
+            "Model's error": list(map(percent, timings.model_error)),
         },
         timings,
     )

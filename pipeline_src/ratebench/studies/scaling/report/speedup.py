@@ -1,13 +1,19 @@
-"""Speedup against workers, and the size from which a second worker pays."""
+"""Speedup as measured on each back end, and against the number of cores."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import band, log_axis, log_limits, thinned
+from ratebench.report.figures.axes import (
+    band,
+    draw_estimate,
+    log_axis,
+    log_limits,
+    name_rows,
+    thinned,
+)
 from ratebench.report.figures.chart import (
     DASH_DOT,
     DASHED,
@@ -18,141 +24,103 @@ from ratebench.report.figures.chart import (
     LegendKey,
     Panel,
 )
-from ratebench.report.ratios import with_range
 from ratebench.report.words import listing, named, number, percent, sentences, when, whole
-from ratebench.studies.scaling.report.growth import SOLVER_KEYS, repeats
-from ratebench.studies.scaling.speedups import COLUMNS
+from ratebench.studies.scaling.paired import CLUSTER, THREADS
+from ratebench.studies.scaling.report.growth import SOLVER_KEYS
+from ratebench.studies.scaling.report.rows import SPEEDUP, cores, on_most_cores, quoted, spread
 
-_IDEAL = LegendKey("ideal", GREY, DOTTED)
+IDEAL = LegendKey("ideal", GREY, DOTTED)
+BASELINE = LegendKey("one thread", INK, DASH_DOT)
+TITLES = {THREADS: "On threads", CLUSTER: "On a cluster"}
 _MEASURED = LegendKey("measured", INK, marker="o")
 _PREDICTED = LegendKey("predicted, not measured", INK, DASHED, "o", hollow=True)
-_BASELINE = LegendKey("baseline: fastest single process", INK, DASH_DOT)
+_SHOWCASE = "Speedup of kernel RLS"
+_BACK_ENDS = {THREADS: ("#0072b2", "o", -0.14), CLUSTER: ("#d55e00", "s", 0.14)}
+"""The colour, the marker and the place within a row, in the chart of measured speedups."""
+
+
+def gain(strong: pd.DataFrame) -> Chart | None:
+    """The chart of both back ends' measured speedups, on the most cores that each had."""
+    if (rows := on_most_cores(strong)).empty:
+        return None
+    by_backend = {str(name): own for name, own in rows.groupby("backend", sort=False)}
+    keys = {
+        name: LegendKey(
+            cores(name, own.workers.max()), _BACK_ENDS[name][0], None, _BACK_ENDS[name][1]
+        )
+        for name, own in by_backend.items()
+    }
+    return Chart(
+        "gain",
+        "How much faster than one thread is a fit on threads, and on a cluster?",
+        sentences(*(_measured(keys[name].label, own) for name, own in by_backend.items())),
+        sentences("Both back ends run the same Dask graphs.", spread(rows)),
+        [Panel("", partial(_draw_gain, rows, keys))],
+        [*keys.values(), BASELINE, IDEAL],
+        rows,
+        showcase=_SHOWCASE,
+    )
+
+
+def _measured(backend: str, rows: pd.DataFrame) -> str:
+    parts = [
+        f"{quoted(row, name=not position)} for {named(row.solver)}"
+        for position, row in enumerate(rows.itertuples())
+    ]
+    return f"The speedup on {backend} is {listing(parts)}."
 
 
 def strong_scaling(strong: pd.DataFrame) -> Chart | None:
-    if strong.workers.nunique() < 2:
+    """The chart of speedup against cores, if a back end has more than one count to show."""
+    parallel = strong[(strong.workers > 1) | (strong.backend == CLUSTER)]
+    shown = [name for name in TITLES if parallel.workers[parallel.backend == name].nunique() > 1]
+    if not shown:
         return None
-    sizes = strong.groupby("solver").n.first()
     labelled = [
-        replace(SOLVER_KEYS[name], label=f"{name}, n = {whole(n)}") for name, n in sizes.items()
+        replace(SOLVER_KEYS[name], label=f"{name}, n = {whole(n)}")
+        for name, n in strong.groupby("solver").n.first().items()
     ]
+    lines = {name: strong[strong.backend == name] for name in shown}
+    panels = [Panel(TITLES[name], partial(_draw_speedup, rows)) for name, rows in lines.items()]
+    is_predicted = (strong.source == "predicted").any()
     return Chart(
         "speedup",
-        "How much faster than a single process is a fit on several workers?",
-        sentences(measured_speedups(strong), _predicted_speedups(strong)),
-        sentences(
-            "A solver's baseline is the faster of one plain process and a cluster of one "
-            "worker. Each has one thread, as every worker does.",
-            repeats(strong),
-            _model(strong),
-        ),
+        "How does the speedup grow with more cores?",
+        _predicted(strong) or _efficiency(strong),
+        sentences("The baseline is the fit on one thread.", spread(strong), _model(strong)),
         [
-            Panel("Speedup over the baseline", partial(_draw_speedup, strong)),
-            Panel("Time", partial(_draw_seconds, strong)),
+            *panels,
+            Panel(f"Time {TITLES[shown[-1]].lower()}", partial(_draw_seconds, lines[shown[-1]])),
         ],
-        [*labelled, *_source_keys(strong), _IDEAL, _BASELINE],
+        [*labelled, *[_MEASURED, _PREDICTED] * bool(is_predicted), IDEAL, BASELINE],
         strong,
-        showcase="Speedup of kernel RLS",
+        showcase=_SHOWCASE,
     )
 
 
-def _quoted(row: Any) -> str:
-    """A row's speedup over its baseline."""
-    if row.source == "predicted":
-        return number(row.absolute_speedup)
-    return with_range([getattr(row, column) for column in COLUMNS])
-
-
-def measured_speedups(strong: pd.DataFrame) -> str:
-    measured = _on_most_workers(strong, "measured")
-    return f"Measured speedup {measured}" if measured else "No speedup was measured."
-
-
-def _predicted_speedups(strong: pd.DataFrame) -> str:
-    predicted = _on_most_workers(strong, "predicted")
-    return when(
-        predicted, f"Predicted {predicted} Predictions come from a model, and have no range."
-    )
-
-
-def _on_most_workers(strong: pd.DataFrame, source: str) -> str:
-    rows = strong[(strong.workers > 1) & (strong.source == source)].dropna(subset=COLUMNS[0])
-    if (rows := rows[rows.workers == rows.workers.max()]).empty:
+def _predicted(strong: pd.DataFrame) -> str:
+    if (rows := on_most_cores(strong, "predicted")).empty:
         return ""
-    names = rows.baseline.unique()
-    values = [
-        f"{_quoted(row)} for {named(row.solver)} at n = {whole(row.n)}"
-        + when(len(names) > 1, f", over {row.baseline}")
-        for row in rows.itertuples()
-    ]
-    baseline = names[0] if len(names) == 1 else "the fastest single process"
-    workers = whole(rows.workers.max())
-    return f"on {workers} workers, over {baseline} with one thread: {'; '.join(values)}."
-
-
-def second_worker(pairs: pd.DataFrame) -> Chart | None:
-    """The chart of the size from which a second worker pays, from second_worker.csv."""
-    if pairs.empty:
-        return None
-    return Chart(
-        "second_worker",
-        "From how many rows does a second worker pay?",
-        sentences(*(_break_even(rows) for _, rows in pairs.groupby("solver"))),
-        sentences(
-            "It pays where every run on two workers beat every run of the fastest single "
-            "process, there and at all larger sizes. A fit of one tile never reaches a worker, "
-            "and is left out.",
-            repeats(pairs),
-        ),
-        [Panel("", partial(_draw_second_worker, pairs))],
-        [*(SOLVER_KEYS[solver] for solver in pairs.solver.unique()), _BASELINE],
-        pairs,
-    )
-
-
-def _break_even(rows: pd.DataFrame) -> str:
-    solver, paying, others = named(rows.solver.iloc[0]), rows.n[rows.pays], rows.n[~rows.pays]
-    if paying.empty:
-        return f"For {solver} it was not seen to pay, up to n = {whole(others.max())}."
-    below = f"but not at {whole(others.max())}" if len(others) else "the smallest size timed"
-    return f"For {solver} it pays from n = {whole(paying.min())}, {below}."
-
-
-def weak_scaling(weak: pd.DataFrame) -> Chart | None:
-    if weak.workers.nunique() < 2:
-        return None
-    last = weak[weak.workers == weak.workers.max()]
-    shares = 100 * last[["speedup", "speedup_low", "speedup_high"]].div(last.workers, axis=0)
-    parts = [
-        f"{with_range(share, '%')} for {named(solver)}"
-        for share, solver in zip(shares.to_numpy(), last.solver, strict=True)
-    ]
-    return Chart(
-        "weak_scaling",
-        "Do more workers fit more rows in the same time?",
-        sentences(
-            f"On {whole(weak.workers.max())} workers, the measured efficiency is {listing(parts)}.",
-            _change_of_precision(weak),
-        ),
-        sentences(
-            "The rows grow with the workers, so that each has the same work. Efficiency is the "
-            "time on one worker over the time on many.",
-            repeats(weak),
-        ),
-        [Panel("", partial(_draw_efficiency, weak))],
-        [*(SOLVER_KEYS[solver] for solver in weak.solver.unique()), *_source_keys(weak), _IDEAL],
-        weak,
-    )
-
-
-def _change_of_precision(rows: pd.DataFrame) -> str:
-    """A warning, if these fits are not all alike."""
-    if rows.precision.nunique() < 2:
-        return ""
-    single = rows[rows.precision == "single"]
+    parts = [f"{number(row.speedup)} for {named(row.solver)}" for row in rows.itertuples()]
     return (
-        f"At n = {listing([whole(n) for n in single.n])}, {named(single.solver.iloc[0])} works in "
-        f"single precision and refines its answer. That is cheaper, and distorts its efficiency."
+        f"On {cores(CLUSTER, rows.workers.max())}, the predicted speedup at these sizes is "
+        f"{listing(parts)}. Predictions come from a model, and have no interval."
+    )
+
+
+def _efficiency(strong: pd.DataFrame) -> str:
+    by_backend = on_most_cores(strong).groupby("backend", sort=False)
+    return sentences(*(efficiencies(rows) for _, rows in by_backend))
+
+
+def efficiencies(rows: pd.DataFrame) -> str:
+    """The sentence on the rows of one back end and one number of cores."""
+    parts = [
+        f"{quoted(row, 100 / row.workers, '%', name=not position)} for {named(row.solver)}"
+        for position, row in enumerate(rows.itertuples())
+    ]
+    return (
+        f"On {cores(rows.backend.iloc[0], rows.workers.max())}, the efficiency is {listing(parts)}."
     )
 
 
@@ -172,12 +140,21 @@ def _model(rows: pd.DataFrame) -> str:
     )
 
 
-def _source_keys(rows: pd.DataFrame) -> list[LegendKey]:
-    return [_MEASURED, _PREDICTED] if (rows.source == "predicted").any() else []
+def _draw_gain(rows: pd.DataFrame, keys: dict[str, LegendKey], axes: Axes) -> None:
+    sizes, ideal = rows.groupby("solver").n.first(), rows.workers.max()
+    axes.axvline(1, **BASELINE.style)
+    axes.axvline(ideal, **IDEAL.style)
+    for row in rows.itertuples():
+        place = list(sizes.index).index(row.solver) + _BACK_ENDS[row.backend][2]
+        draw_estimate(axes, place, [getattr(row, name) for name in SPEEDUP], keys[row.backend])
+    name_rows(axes, [f"{solver}, n = {whole(n)}" for solver, n in sizes.items()])
+    # The interval of two or three noisy rounds would otherwise squeeze all else.
+    right = max(ideal, *rows.speedup, *rows.speedup_high.dropna().clip(upper=1.5 * ideal))
+    axes.set(xlabel="speedup over one thread", xlim=(0, 1.05 * right))
 
 
-def _draw_workers(rows: pd.DataFrame, column: str, axes: Axes) -> None:
-    """Draw a column against workers: measured points filled, predicted ones hollow on dashes."""
+def draw_against_cores(rows: pd.DataFrame, column: str, axes: Axes) -> None:
+    """Draw a column of one back end: measured points filled, predicted ones hollow on dashes."""
     for solver, own in rows.sort_values("workers").groupby("solver", sort=False):
         key, measured = SOLVER_KEYS[solver], own[own.source == "measured"]
         beyond = pd.concat([measured.tail(1), own[own.source == "predicted"]])
@@ -185,41 +162,21 @@ def _draw_workers(rows: pd.DataFrame, column: str, axes: Axes) -> None:
         band(axes, measured.workers, measured[f"{column}_low"], measured[f"{column}_high"], key)
         axes.plot(measured.workers, measured[column], **key.style, zorder=3)
     counts = sorted(rows.workers.unique())
-    log_axis(axes, "x", "workers", log_limits(counts), thinned(counts, 8))
+    label = "threads" if rows.backend.iloc[0] == THREADS else "workers"
+    log_axis(axes, "x", label, log_limits(counts), thinned(counts, 8))
 
 
-def _draw_speedup(strong: pd.DataFrame, axes: Axes) -> None:
-    counts = sorted(strong.workers.unique())
-    axes.plot(counts, counts, **_IDEAL.style)
-    axes.axhline(1, **_BASELINE.style)
-    _draw_workers(strong, "absolute_speedup", axes)
-    limits = log_limits(counts, strong.absolute_speedup, strong.absolute_speedup_low)
-    log_axis(axes, "y", "speedup", limits)
+def _draw_speedup(rows: pd.DataFrame, axes: Axes) -> None:
+    counts = sorted(rows.workers.unique())
+    axes.plot(counts, counts, **IDEAL.style)
+    axes.axhline(1, **BASELINE.style)
+    draw_against_cores(rows, "speedup", axes)
+    log_axis(axes, "y", "speedup over one thread", log_limits([1], counts, rows.speedup))
 
 
-def _draw_seconds(strong: pd.DataFrame, axes: Axes) -> None:
-    baselines = strong.groupby("solver").baseline_seconds.first().dropna()
+def _draw_seconds(rows: pd.DataFrame, axes: Axes) -> None:
+    baselines = rows.groupby("solver").baseline_seconds.last().dropna()
     for solver, seconds in baselines.items():
         axes.axhline(seconds, **SOLVER_KEYS[solver].line(DASH_DOT).style)
-    _draw_workers(strong, "seconds", axes)
-    log_axis(axes, "y", "seconds", log_limits(strong.seconds, strong.seconds_high, baselines))
-
-
-def _draw_second_worker(pairs: pd.DataFrame, axes: Axes) -> None:
-    axes.axhline(1, **_BASELINE.style)
-    for solver, rows in pairs.groupby("solver"):
-        band(
-            axes, rows.n, rows.absolute_speedup_low, rows.absolute_speedup_high, SOLVER_KEYS[solver]
-        )
-        axes.plot(rows.n, rows.absolute_speedup, **SOLVER_KEYS[solver].style)
-    limits = log_limits([1, 2], pairs.absolute_speedup_low, pairs.absolute_speedup_high)
-    log_axis(axes, "x", "training rows, n", log_limits(pairs.n))
-    log_axis(axes, "y", "speedup of two workers", limits)
-
-
-def _draw_efficiency(weak: pd.DataFrame, axes: Axes) -> None:
-    axes.axhline(100, **_IDEAL.style)
-    ends = ("", "_low", "_high")
-    shares = {f"percent{end}": 100 * weak[f"speedup{end}"] / weak.workers for end in ends}
-    _draw_workers(weak.assign(**shares), "percent", axes)
-    axes.set(ylabel="efficiency, %", ylim=(0, None))
+    draw_against_cores(rows, "seconds", axes)
+    log_axis(axes, "y", "seconds", log_limits(rows.seconds, rows.seconds_high, baselines))

@@ -7,6 +7,7 @@ import pandas as pd
 from ratebench.report.ratios import with_range
 from ratebench.report.words import listing, named, number, when, whole
 from ratebench.studies.scaling.report.growth import time_ratio
+from ratebench.studies.scaling.report.rows import cores, on_most_cores
 from ratebench.studies.solver_names import PEER, SVM
 
 
@@ -40,23 +41,22 @@ def _time(sizes: pd.DataFrame) -> str:
 
 
 def _speedup(strong: pd.DataFrame) -> str:
-    measured = strong[(strong.source == "measured") & (strong.workers > 1)]
-    svm, rls = _sides(measured.dropna(subset="absolute_speedup"), "workers")
-    if svm.empty:
+    """The comparison on threads or, where those were not timed, on the cluster."""
+    best = on_most_cores(strong)
+    svm, rls = _sides(best[best.backend.isin(best.backend.head(1))], "workers")
+    if svm.empty or (own := svm.iloc[0]).repeats == 1:
         return ""
-    own = svm.iloc[0]
     parts = [f"{_compared(own, row)} {named(row.solver)}" for row in rls.itertuples()]
     return (
-        f"Speedup: on {whole(own.workers)} workers, over each one's fastest single process, the "
-        f"SVM's is {listing(parts)}, going by "
-        + ("the ranges of their runs." if own.repeats > 1 else "one run of each.")
+        f"Speedup: on {cores(own.backend, own.workers)}, the SVM's is {listing(parts)}, going by "
+        f"their {own.spread}s."
     )
 
 
 def _compared(svm: Any, rls: Any) -> str:
     """Words for how the SVM's speedup compares with RLS's. The figure has the numbers."""
-    if svm.absolute_speedup_low > rls.absolute_speedup_high:
+    if svm.speedup_low > rls.speedup_high:
         return "above that of"
-    if svm.absolute_speedup_high < rls.absolute_speedup_low:
+    if svm.speedup_high < rls.speedup_low:
         return "below that of"
     return "not clearly different from that of"
