@@ -69,15 +69,15 @@ def scaling_study(run_study):
     """Its fits of 48 rows run out of memory on their worker."""
     settings = {"workers": [1, 4096], "solvers": ["cholesky"], "repeats": 2}
     settings["sizes"] = list(range(8, 65, 8))
-    time_alone = timing.time_alone
+    time_on_threads = timing.time_on_threads
 
     def short_of_memory(case, *others, **options):
         if case.n == 48:
             raise MemoryError
-        return time_alone(case, *others, **options)
+        return time_on_threads(case, *others, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(timing, "time_alone", short_of_memory)
+        patch.setattr(timing, "time_on_threads", short_of_memory)
         return run_study("scaling", settings | {"speedup_size": 64}, "timings")
 
 

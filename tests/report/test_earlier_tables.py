@@ -127,14 +127,26 @@ def test_narrow_timings_are_judged_against_their_own_single_process(studies):
     assert [claim.measured, claim.low, claim.high] == pytest.approx(expected)
 
 
+def test_wide_timings_have_their_absolute_speedup_as_the_one_speedup(studies):
+    then = pd.read_csv(SAMPLES / WIDE / "tables/timings/scaling.csv")
+    tables = studies[WIDE]["timings"].tables
+    now, strong = tables["scaling"], then.experiment == "strong"
+    for end in ("", "_low", "_high"):
+        stored = then[f"absolute_speedup{end}"][strong].tolist()
+        assert now[f"speedup{end}"][strong].tolist() == pytest.approx(stored, nan_ok=True)
+    assert now.seconds.tolist() == pytest.approx(then.seconds.tolist(), nan_ok=True)
+    assert set(now.backend[strong]) == set(tables["second_worker"].backend) == {"cluster"}
+    assert now.efficiency.iloc[-1] == pytest.approx(0.319745 / 2.061009, rel=1e-5)
+    assert tables["second_worker"].speedup.item() == pytest.approx(0.524422)
+    assert "range over runs" in section_of(studies[WIDE]["timings"]).headline
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_skipped_timing_gets_its_reason_from_the_notes(release, studies):
     ours, peers = (
         unmarked(each.sentence) for each in section_of(studies[release]["timings"]).no_results
     )
-    assert ours.startswith(
-        "cholesky at n = 200,000 in one process was skipped: cholesky on 200,000"
-    )
+    assert ours.startswith("cholesky at n = 200,000 on 1 thread was skipped: cholesky on 200,000")
     assert peers.endswith("was skipped: it needs 960.1 GB, more than is free.")
 
 

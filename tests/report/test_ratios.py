@@ -149,7 +149,7 @@ def test_a_ratio_of_timings_has_the_range_of_every_pair_of_runs(scaling_study):
     runs = scaling_study.tables["timings"].query("experiment == 'size' and n == 64")
     theirs, ours = (runs.seconds[runs.solver == name] for name in ("scikit-learn", "cholesky"))
     pairs = np.divide.outer(theirs.to_numpy(), ours.to_numpy())
-    expected = [theirs.median() / ours.median(), pairs.min(), pairs.max()]
+    expected = [np.exp(np.log(pairs).mean()), pairs.min(), pairs.max()]
     assert_quotes(answer(scaling_study, "growth"), [expected])
 
 

@@ -249,7 +249,8 @@ def test_a_method_keeps_its_colour_whatever_its_label(paper):
 
 def test_predicted_speedups_are_hollow_and_never_called_measured(scaling_study):
     speedup = charts(own_section(scaling_study))["speedup"]
-    assert speedup.answer.startswith("No speedup was measured. Predicted on 4,096 workers")
+    assert speedup.answer.startswith("On a cluster of 4,096 workers, the predicted speedup")
+    assert own_section(scaling_study).headline.startswith("No speedup was measured")
     marked = [line for line in first_axes(speedup)[0].lines if line.get_marker()]
     reach = {line.get_markerfacecolor() == "white": max(line.get_xdata()) for line in marked}
     assert reach == {True: 4096, False: 1}

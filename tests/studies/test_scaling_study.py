@@ -1,152 +1,150 @@
-import re
+"""What a scaling study times, how often and where, and what it stores."""
+
 from dataclasses import replace
-from functools import cache
-from itertools import count
-from types import SimpleNamespace
+from itertools import count, cycle
 
 import dask
 import numpy as np
 import pytest
-from dask.utils import key_split
-from distributed import get_task_stream
 from ratebench import InputError
-from ratebench.report.inputs import StudyTables
-from ratebench.rls.solvers import cholesky
+from ratebench.rls.solvers import cg, cholesky
 from ratebench.runtime import clusters
 from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.clusters import measurable_workers, open_workers
 from ratebench.runtime.store import DiskStore
 from ratebench.spec import parse
 from ratebench.studies import costs
-from ratebench.studies.scaling import memory, timing
-from ratebench.studies.scaling import tables as scaling_tables
-from ratebench.studies.scaling.bench import SAME_GRAPH_ON_ANY_CLUSTER, Bench
-from ratebench.studies.scaling.cells import overheads_key, plan, speedup_size
-from ratebench.studies.scaling.recording import ClientStep, TimedTask
-from ratebench.studies.scaling.report.section import section
+from ratebench.studies.scaling import bench, paired, sides, tables, timing
+from ratebench.studies.scaling import study as study_module
+from ratebench.studies.scaling.bench import Bench
+from ratebench.studies.scaling.cases import Case, speedup_size
+from ratebench.studies.scaling.cells import ScalingCell, plan
 from ratebench.studies.scaling.spec import ScalingSpec
-from ratebench.studies.scaling.speedup_model import Overheads, predict_seconds
 from ratebench.studies.scaling.study import ScalingStudy
-
-FREE = Overheads(0, 0, 0, 0, np.inf)
-NO_OVERHEADS = {name: np.array(value) for name, value in vars(FREE).items()}
 
 
 def study_of(**settings):
     return parse(ScalingSpec, settings)
 
 
+def cells_of(study, cores=2):
+    return [cell for batch in plan(study, 0, cores) for cell in batch.cells]
+
+
+def timed(seconds):
+    return {"seconds": np.array([seconds]), "peak_bytes": np.ones(1), "problem": np.array("")}
+
+
 @pytest.mark.slow
-def test_counts_above_the_cores_are_predicted_and_never_measured(tmp_path, monkeypatch):
+def test_both_back_ends_are_measured_and_counts_above_the_cores_predicted(tmp_path, monkeypatch):
     cores, store = measurable_workers(), DiskStore(tmp_path)
     small = {"speedup_size": 300, "chunk_size": 150, "centers": 50}
-    study = study_of(sizes=[64, 200], workers=[2, cores + 1], repeats=2, **small)
-    study = study.model_copy(update={"solvers": (*study.solvers, "svm")})
+    solvers = ["cg", "cholesky", "nystrom", "svm"]
+    study = study_of(sizes=[64, 200], workers=[2, cores + 1], repeats=2, solvers=solvers, **small)
     ScalingStudy(study, 0).compute(store)
-    tables = ScalingStudy(study, 0).tabulate(store)
-    table = tables["scaling.csv"]
+    found = ScalingStudy(study, 0).tabulate(store)
+    table = found["scaling.csv"]
     assert (table.status == "ok").all()
     assert (table.seconds > 0).all()
     assert set(table.repeats[table.source == "measured"]) == {2}
     assert ((table.source == "predicted") == (table.workers > cores)).all()
     assert set(table.solver[table.source == "predicted"]) == set(study.solvers)
     strong = table[table.experiment == "strong"]
-    assert (strong.model_error.notna() == (strong.source == "measured")).all()
+    is_modelled = (strong.source == "measured") & (strong.backend == "cluster")
+    assert (strong.model_error.notna() == is_modelled).all()
     sizes = table[table.experiment == "size"].set_index(["solver", "n"])
     assert sizes.difference[["cg", "cholesky"]].max() < 1e-5 < sizes.difference["nystrom", 300]
-    assert sizes.peak_bytes["scikit-learn", 300] >= 8 * 300**2
-    assert tables["notes.csv"].note.str.contains(f"{cores + 1} were not measured").any()
-    fastest = table[(table.n == 300) & (table.workers == 1)].groupby("solver").seconds.min()
-    expected = fastest[strong.solver].to_numpy() / strong.seconds
-    assert strong.absolute_speedup.tolist() == pytest.approx(expected.tolist())
-    assert set(tables["second_worker.csv"].n) == ({200, 300} if cores > 1 else set())
+    assert 1 < sizes.peak_bytes["scikit-learn", 300] / (8 * 300**2) < 5
+    notes = " ".join(found["notes.csv"].note)
+    assert f"{cores + 1} were not measured" in notes
+    assert "svm at n = 300 is too small to use" in notes
+    alone = strong.query("workers == 1 and backend == 'threads'").set_index("solver").seconds
+    assert list(strong.speedup * strong.seconds) == pytest.approx(list(alone[strong.solver]))
+    assert list(table.efficiency * table.workers) == pytest.approx(list(table.speedup))
+    pairs = {(backend, n) for backend in ("threads", "cluster") for n in (200, 300) if cores > 1}
+    assert set(found["second_worker.csv"][["backend", "n"]].itertuples(index=False)) == pairs
 
     monkeypatch.setattr(clusters, "open_workers", lambda _: pytest.fail("nothing is missing"))
     ScalingStudy(study, 0).compute(store)
 
 
-def known_records(study, seconds, cores=2):
-    """Made up: each cell takes ½, 1 and 2 times `seconds(cell)`, and the model says 0.8 times."""
-    common = {"status": np.array("ok"), "problem": np.array(""), "machine": np.array("abacus")}
-    records = {}
-    for cell in plan(study, 0, cores):
-        records[cell] = common | {"peak_bytes": np.array(8 * cell.case.n**2)}
-        if cell.experiment != "model":
-            records[cell]["seconds"] = seconds(cell) * np.array([0.5, 1, 2])
-        if cell.experiment in ("strong", "model"):
-            records[cell]["model_seconds"] = np.array(0.8 * seconds(cell))
-    return records
+@pytest.fixture
+def rounds(client, monkeypatch):
+    """Runs a comparison whose fits take made-up times, and returns each side's times."""
+
+    def run(baseline, threads, cluster, cores=2, **cell):
+        def on_threads(_, count):
+            return timed(next(baseline if count == 1 else threads))
+
+        monkeypatch.setattr(bench, "cpu_count", lambda: cores)
+        monkeypatch.setattr(timing, "warm_up", lambda *_: None)
+        monkeypatch.setattr(timing, "time_on_threads", on_threads)
+        monkeypatch.setattr(timing, "time_on_cluster", lambda *_: (timed(next(cluster)), []))
+        case = Case("cg", 64, 8, 1, None, None, 0)
+        record = Bench(client, 2).outcome(ScalingCell("pair", case, 2, 3, **cell))
+        return {side: own["seconds"].tolist() for side, own in sides.split(record).items()}
+
+    return run
 
 
-def known_tables(study, seconds):
-    return scaling_tables.tabulate(known_records(study, seconds), NO_OVERHEADS)
+def test_the_sides_take_turns_and_every_other_round_runs_backwards(rounds):
+    clock = count(1)
+    expected = {"baseline": [1, 6, 7], "threads": [2, 5, 8], "cluster": [3, 4, 9]}
+    assert rounds(clock, clock, clock) == expected
 
 
-def section_of(study, tables):
-    tables = {name.removesuffix(".csv"): table for name, table in tables.items()}
-    return section(StudyTables("timings", "scaling", study.model_dump(), tables))
-
-
-def test_speedups_and_exponents_of_known_timings():
-    def amdahl(cell):
-        plain = 0.75 if cell.experiment == "size" else 1
-        return plain * (cell.case.n / 1000) ** 3 * (0.1 + 0.9 / cell.workers)
-
-    tables = known_tables(
-        study_of(sizes=[250, 500, 1000], workers=[2, 9], solvers="cholesky", speedup_size=1000),
-        amdahl,
-    )
-    rows = tables["scaling.csv"].set_index(["experiment", "workers"]).sort_index()
-    assert rows.loc["strong"].speedup.tolist() == pytest.approx([1, 1 / 0.55, 5])
-    assert rows.loc["strong"].seconds.tolist() == pytest.approx([1, 0.55, 0.2])
-    assert rows.loc["strong"].model_error.tolist() == pytest.approx(
-        [-0.2, -0.2, np.nan], nan_ok=True
-    )
-    assert rows.loc["strong"].speedup_low[2] == pytest.approx(0.5 / (2 * 0.55))
-    assert rows.loc["strong"].absolute_speedup.tolist() == pytest.approx([0.75, 0.75 / 0.55, 3.75])
-    assert rows.loc["strong"].absolute_speedup_high[2] == pytest.approx(2 * 0.75 / (0.5 * 0.55))
-    assert set(rows.loc["strong"].baseline) == {"one process"}
-    assert rows.loc["weak"].n.tolist() == [1000, 1260]
-    assert rows.loc["weak"].efficiency.tolist() == pytest.approx([1, 1 / 1.1], rel=1e-3)
-    ends = rows.loc[("weak", 2), ["speedup_low", "speedup_high"]].to_numpy().ravel()
-    assert ends.tolist() == pytest.approx([2 * 0.5 / (2 * 1.1), 2 * 2 / (0.5 * 1.1)], rel=1e-3)
-    exponents = tables["exponents.csv"]
-    assert exponents.exponent.tolist() == pytest.approx(exponents.expected.tolist()) == [3, 2, 3, 2]
-
-
-def test_the_two_sides_of_a_speedup_take_turns(client, monkeypatch):
-    """Made up: each fit takes a second longer than the last."""
-    study = study_of(sizes=64, workers=2, solvers="cholesky", speedup_size=64, repeats=3)
-    cells = [c for c in plan(study, 0, 2) if c.case.solver == "cholesky" and c.case.n == 64]
-    alone, shared = cells[0], cells[-1]
-    bench, clock = Bench(client, 2, MemoryStore()), count(1)
-
-    def fit(*_):
-        return {"seconds": np.array([next(clock)]), "problem": np.array("")}
-
-    def submit(function, *_, **__):
-        return SimpleNamespace(result=fit if function is timing.time_alone else dict)
-
-    monkeypatch.setattr(timing, "warm_up", lambda *_: None)
-    monkeypatch.setattr(timing, "time_on_cluster", lambda *_: (fit(), []))
-    monkeypatch.setattr(client, "submit", submit)
-    records = bench.outcomes([alone, shared])
-    assert records[alone.key]["seconds"].tolist() == [1, 3, 5]
-    assert records[shared.key]["seconds"].tolist() == [2, 4, 6]
+def test_threads_are_not_timed_on_a_node_with_too_few_cores(rounds):
+    assert set(rounds(*[count(1)] * 3, cores=1)) == {"baseline", "cluster"}
 
 
 @pytest.mark.parametrize(
-    ("gains", "pays"),
-    [([1, 5, 5, 5], [0, 1, 1, 1]), ([5, 1, 5, 5], [0, 0, 1, 1]), ([5, 5, 5, 3], [0, 0, 0, 0])],
+    ("gains", "judged", "budget", "expected"),
+    [
+        ([1.9, 1.91], ("threads",), 60, 4),
+        ([0.9, 0.91], ("threads",), 60, 4),
+        ([1.4, 1.8], ("threads",), 60, 7),
+        ([1.1, 1.3], ("threads",), 60, paired.MOST_ROUNDS),
+        ([1.1, 1.3], ("threads",), 0, 3),
+        ([1.9, 1.91], ("threads", "cluster"), 60, paired.MOST_ROUNDS),
+        ([1.1, 1.3], (), 60, 3),
+    ],
 )
-def test_a_second_worker_pays_from_where_all_its_runs_win(gains, pays):
-    """The made-up runs span a factor of four, so a gain of three leaves the ranges overlapping."""
-    gain = dict(zip([600, 1000, 2000, 4000], gains, strict=True))
-    study = study_of(sizes=[100, 600, 1000, 2000], speedup_size=4000, workers=2, solvers="cg")
-    tables = known_tables(study, lambda c: 1 / gain.get(c.case.n, 1) if c.workers == 2 else 1)
-    assert tables["second_worker.csv"].n.tolist() == list(gain)
-    assert tables["second_worker.csv"].absolute_speedup.tolist() == pytest.approx(gains)
-    assert tables["second_worker.csv"].pays.tolist() == list(map(bool, pays))
+def test_rounds_go_on_until_each_judged_back_end_is_decided(
+    rounds, gains, judged, budget, expected
+):
+    threads, cluster = (cycle(1 / np.array(each)) for each in (gains, [1.1, 1.3]))
+    times = rounds(cycle([1]), threads, cluster, judged=judged, budget=budget)
+    assert {len(each) for each in times.values()} == {expected}
+
+
+def test_an_interval_that_ends_the_rounds_still_holds_the_truth_in_95_of_100_runs():
+    """The truth is the threshold itself, so every decision is wrong."""
+    noise = np.random.default_rng(0).normal(0, 0.15, (1500, paired.MOST_ROUNDS))
+    ones, looks = np.ones(paired.MOST_ROUNDS), range(1, paired.MOST_ROUNDS + 1)
+    wrong = 0
+    for baseline in paired.LEAST_SPEEDUP * np.exp(noise):
+        n = next(n for n in looks if not paired.needs_another_round(baseline[:n], ones[:n]))
+        _, low, high = paired.speedup(baseline[:n], ones[:n], sequential=True)
+        wrong += not low <= paired.LEAST_SPEEDUP <= high
+    assert wrong / len(noise) == pytest.approx(0.05, abs=0.017)  # Three standard errors.
+
+
+def test_only_fits_with_work_enough_are_judged_and_only_on_the_most_cores():
+    sizes = {"cg": 16_000, "cholesky": 1000, "nystrom": 80_000, "svm": 10**6}
+    cells = cells_of(study_of(solvers=list(sizes), speedup_size=sizes), cores=4)
+    judged = {(c.experiment, c.case.solver, c.workers): c.judged for c in cells if c.judged}
+    assert judged == {
+        ("strong", "cg", 4): ("threads",),
+        ("strong", "nystrom", 4): ("threads", "cluster"),
+    }
+
+
+def test_weak_scaling_and_the_break_even_sizes_can_be_left_out():
+    def experiments(**settings):
+        return {cell.experiment for cell in cells_of(study_of(**settings))}
+
+    assert experiments() - experiments(weak=False) == {"weak"}
+    assert experiments() - experiments(break_even=False) == {"pair"}
 
 
 @pytest.mark.parametrize("solver", ["cholesky", "cg", "nystrom"])
@@ -157,224 +155,121 @@ def test_the_size_follows_the_cores_and_the_budget_unless_it_is_given(solver):
     assert seconds[1] / seconds[0] == pytest.approx(4, rel=0.25)
     assert speedup_size(study_of(speedup_seconds=18), solver, 2) == eight
     assert speedup_size(study_of(speedup_size=99), solver, 8) == 99
+    assert speedup_size(study_of(speedup_size={solver: 99}), solver, 8) == 99
+    assert speedup_size(study_of(speedup_size={"svm": 99}), solver, 8) == eight
     assert speedup_size(study_of(sizes=10**7, dimension=1), solver, 2) == 10**7
     assert speedup_size(study_of(sizes=64, chunk_size=64), solver, 8) == 1500
 
 
-def test_tables_come_from_the_whole_run_with_the_most_cores():
-    study, store = study_of(sizes=64, workers=[2, 4, 8], solvers="cg"), MemoryStore()
-    store.put({overheads_key(): NO_OVERHEADS})
-    for cores, finished, shown in ((2, None, 2), (8, -1, 2), (4, None, 4)):
-        records = list(known_records(study, lambda cell: 1, cores).items())[:finished]
-        store.put({cell.key: record for cell, record in records})
-        assert {cell.key for cell, _ in records} <= set(ScalingStudy(study, 0).keys)
-        strong = (
-            ScalingStudy(study, 0).tabulate(store)["scaling.csv"].query("experiment == 'strong'")
-        )
-        assert set(strong.n) == {speedup_size(study, "cg", shown)}
-        assert strong.workers[strong.source == "measured"].max() == shown
+@pytest.fixture
+def run_on(client, monkeypatch):
+    """Computes a study into one store with made-up timings. Returns its table and the new cells."""
+    study, store = (
+        ScalingStudy(study_of(sizes=64, workers=[2, 4, 8], solvers="cg"), 0),
+        MemoryStore(),
+    )
+
+    def run(cores, processor, queued=False, crash_after=None):
+        new = []
+
+        class MadeUp:
+            def __init__(self, *_):
+                self.processor = processor
+
+            def outcome(self, cell):
+                if len(new) == crash_after:
+                    raise KeyboardInterrupt
+                new.append(cell)
+                record = timed(1.0) | {"status": np.array("ok"), "model_seconds": np.array(1.0)}
+                return sides.joined(dict.fromkeys(cell.sides, record))
+
+        monkeypatch.setattr(bench, "Bench", MadeUp)
+        monkeypatch.setattr(clusters, "open_workers", lambda _: client.as_current())
+        monkeypatch.setattr(clusters, "measurable_workers", lambda: cores)
+        monkeypatch.setattr(clusters, "workers_are_local", lambda: not queued)
+        host = "login node" if queued else processor
+        monkeypatch.setattr(study_module, "hardware", lambda: {"processor": host})
+        study.compute(store)
+        return study.tabulate(store)["scaling.csv"], new
+
+    run.study, run.store = study, store
+    return run
+
+
+def test_tables_come_from_the_whole_run_with_the_most_cores(run_on):
+    run_on(2, "abacus")
+    with pytest.raises(KeyboardInterrupt):
+        run_on(8, "abacus", crash_after=1)
+    for cores in (2, 4):
+        strong = run_on(cores, "abacus")[0].query("experiment == 'strong'")
+        assert set(strong.n) == {speedup_size(run_on.study.spec, "cg", cores)}
+        assert strong.workers[strong.source == "measured"].max() == cores
+
+
+def test_another_processor_gets_timings_of_its_own(run_on):
+    _, cells = run_on(2, "abacus")
+    with pytest.raises(KeyboardInterrupt):
+        run_on(2, "slide rule", crash_after=2)
+    table, new = run_on(2, "slide rule")
+    assert (set(table.processor), new) == ({"slide rule"}, cells[2:])
+    table, new = run_on(2, "abacus")
+    assert (set(table.processor), new) == ({"abacus"}, [])
+
+
+def test_a_queues_timings_are_found_and_kept_from_another_host(run_on):
+    _, cells = run_on(2, "abacus", queued=True)
+    table, new = run_on(2, "slide rule", queued=True)
+    assert (set(table.processor), new) == ({"abacus"}, [])
+    assert {cell.key_on("abacus") for cell in cells} <= set(run_on.study.used_keys(run_on.store))
 
 
 def test_a_size_that_cannot_fit_is_skipped_with_its_reason(client):
-    cells = plan(study_of(sizes=10**6, dimension=1), 0, 2)
+    cells = cells_of(study_of(sizes=10**6, dimension=1))
     cells = {(cell.experiment, cell.case.solver): cell for cell in cells}
-    bench = Bench(client, 2, MemoryStore())
     for cell, reason in [
         (cells["strong", "cholesky"], "cholesky on 1,000,000 rows"),
         (cells["size", "scikit-learn"], "needs 24000.0 GB"),
     ]:
-        record = bench.outcomes([cell])[cell.key]
-        assert record["status"] == "skipped"
-        assert reason in str(record["problem"])
+        records = sides.split(Bench(client, 2).outcome(replace(cell, workers=1)))
+        assert [str(record["status"]) for record in records.values()] == ["skipped"] * len(records)
+        assert all(reason in str(record["problem"]) for record in records.values())
     with pytest.raises(InputError, match="chunk_size"):
         ScalingStudy(study_of(sizes=10**6, chunk_size=16), 0)
 
 
-def fork_and_join():
-    tasks = {k: TimedTask(1.0) for k in range(12)}
-    return [ClientStep(2.0, tasks), ClientStep(0, awaited=list(tasks))]
-
-
-@pytest.mark.parametrize(("workers", "seconds"), [(1, 14), (2, 8), (5, 5), (12, 3), (50, 3)])
-def test_the_model_obeys_amdahls_law(workers, seconds):
-    assert predict_seconds(fork_and_join(), workers, FREE) == seconds
-
-
-def test_the_model_charges_the_scheduler_for_each_task_and_graph():
-    overheads = replace(FREE, dispatch=0.5, submission=0.25, request=0.125)
-    rounds = [(ClientStep(0, {k: TimedTask(1.0)}), ClientStep(0, awaited=[k])) for k in range(3)]
-    assert predict_seconds([*sum(rounds, ())], 12, overheads) == 3 * (0.25 + 1 + 0.125)
-    assert predict_seconds(fork_and_join(), 12, overheads) == 2 + 0.25 + 11 * 0.5 + 1 + 0.125
-
-
-@pytest.mark.parametrize(("size", "seconds"), [(25, 1 + 0.5 + 0.25 + 1), (400, 1 + 0.5 + 2)])
-def test_the_model_moves_a_result_only_where_that_is_quicker_than_waiting(size, seconds):
-    use = TimedTask(1.0, needs=frozenset(["made"]))
-    steps = [
-        ClientStep(0, {"made": TimedTask(1.0, size), "a": use, "b": use}),
-        ClientStep(0, awaited="ab"),
-    ]
-    assert predict_seconds(steps, 2, replace(FREE, latency=0.5, bandwidth=100)) == seconds
-
-
-def test_the_model_lets_the_workers_run_while_the_client_works():
-    first, second = {"a": TimedTask(3.0)}, {"b": TimedTask(1.0, needs=frozenset("a"))}
-    assert (
-        predict_seconds(
-            [ClientStep(0, first), ClientStep(2, second), ClientStep(0, awaited="b")], 4, FREE
-        )
-        == 4
-    )
-
-
-@pytest.mark.parametrize(("solver", "heavy"), [("cg", "gram_of"), ("nystrom", "sum_features")])
-@pytest.mark.slow
-def test_a_recording_holds_the_real_graph_of_its_worker_count(client, solver, heavy):
-    case = timing.Case(solver, 600, 8, 0.01, 50, 100, 0)
-    with get_task_stream(client) as stream:
-        _, steps = timing.time_on_cluster(case, client, 5)
-    tasks = {key: task for step in steps for key, task in step.tasks.items()}
-    assert set(tasks) == {task["key"] for task in stream.data}
-    assert sum(key_split(key) == heavy for key in tasks) == 5
-
-    # With free messages, one worker takes the sum of the tasks, and many the longest chain.
-    @cache
-    def chain(key):
-        return tasks[key].seconds + max(map(chain, tasks[key].needs), default=0)
-
-    at_once = [ClientStep(0, tasks), ClientStep(0, awaited=list(tasks))]
-    assert predict_seconds(at_once, 1, FREE) == pytest.approx(
-        sum(t.seconds for t in tasks.values())
-    )
-    assert predict_seconds(at_once, 100, FREE) == pytest.approx(max(map(chain, tasks)))
-
-
-def test_a_recording_does_not_depend_on_a_workers_clock(client):
-    def set_clock(dask_worker, offset):
-        heartbeat = dask_worker.periodic_callbacks["heartbeat"]  # It would set the clock right.
-        (heartbeat.stop if offset else heartbeat.start)()
-        dask_worker.scheduler_delay = offset
-
-    def recorded_tasks():
-        return sum(len(step.tasks) for step in timing.time_on_cluster(case, client, 2)[1])
-
-    case = timing.Case("cholesky", 300, 8, 0.01, None, 100, 0)
-    expected = recorded_tasks()
-    client.run(set_clock, offset=-3600)
-    try:
-        assert recorded_tasks() == expected > 0
-    finally:
-        client.run(set_clock, offset=0)
-
-
 @pytest.mark.slow
 def test_a_fit_that_dask_has_partly_forgotten_is_timed_but_predicts_nothing():
-    study = study_of(
-        sizes=[600], workers=[8], solvers=["cg", "cholesky"], speedup_size=600, chunk_size=100
-    ).model_copy(update={"repeats": 1})
-    cells, store = plan(study, 0, cores=1), MemoryStore()
+    small = {"sizes": 600, "speedup_size": 600, "chunk_size": 100, "repeats": 1}
+    cells = cells_of(study_of(workers=8, solvers=["cg", "cholesky"], **small), cores=1)
     pages = ("status", "tasks")
     lengths = {f"distributed.scheduler.dashboard.{page}.task-stream-length": 30 for page in pages}
     with dask.config.set(lengths), open_workers(1) as client:
-        outcomes = Bench(client, 1, store).outcomes(cells)
-    tables = scaling_tables.tabulate({cell: outcomes[cell.key] for cell in cells}, NO_OVERHEADS)
-    strong = tables["scaling.csv"].query("experiment == 'strong'")
+        one = Bench(client, 1)
+        outcomes = [sides.Outcome(cell, "", sides.split(one.outcome(cell))) for cell in cells]
+    strong = tables.tabulate(outcomes)["scaling.csv"].query("backend == 'cluster'")
     assert strong.status.tolist() == ["ok", "skipped"] * 2
     assert strong.seconds.notna().tolist() == [True, False] * 2
     assert strong.model_seconds.isna().all()
-    assert tables["notes.csv"].note.str.contains("more tasks than Dask keeps").sum() == 4
-    problems = section_of(study, tables).no_results
-    assert ["more tasks than Dask keeps" in one.sentence for one in problems] == [True] * 2
-
-
-@pytest.mark.parametrize("solver", SAME_GRAPH_ON_ANY_CLUSTER)
-def test_a_graph_that_is_reused_does_not_depend_on_the_workers(client, solver):
-    def shape(workers):
-        _, steps = timing.time_on_cluster(case, client, workers)
-        return sorted(
-            (key_split(k), sorted(map(key_split, t.needs)))
-            for s in steps
-            for k, t in s.tasks.items()
-        )
-
-    case = timing.Case(solver, 600, 8, 0.01, None, 100, 0)
-    assert shape(2) == shape(12)
-
-
-def test_the_report_sets_rls_against_the_svm_in_time_and_speedup():
-    study = study_of(sizes=[64, 200], workers=[2], solvers=["cg", "svm"], speedup_size=9000)
-    seconds = {"cg": 6, "svm": 2, costs.PEER: 12}
-    gains = {"cg": 1.5, "svm": 1.25}
-    tables = known_tables(
-        study, lambda c: seconds[c.case.solver] / (gains[c.case.solver] if c.workers > 1 else 1)
-    )
-    shown = section_of(study, tables)
-    time, speedup = (re.sub("[\x02\x03]", "", text) for text in shown.findings)
-    assert (
-        "SVM takes 2 s. RLS's time over the SVM's is 3 (range over runs 0.750 to 12) for cg" in time
-    )
-    assert "the SVM's is not clearly different from that of cg" in speedup
-    assert "svm\x03 runs at" not in shown.headline  # It does not solve the peer's problem.
-
-
-def test_a_fit_records_the_precision_that_it_ended_in(monkeypatch):
-    monkeypatch.setattr(cholesky, "DOUBLE_LIMIT", 100)
-    cases = [
-        timing.Case("cholesky", n, 8, a, None, None, 0)
-        for n, a in [(100, 1), (200, 1), (200, 1e-6)]
-    ]
-    precisions = [str(timing.time_alone(case)["precision"]) for case in cases]
-    assert precisions == ["double", "single", "double"]
+    assert strong.reason.str.contains("more tasks than Dask keeps").tolist() == [False, True] * 2
 
 
 @pytest.mark.parametrize(
-    ("single_from", "warned"),
-    [(20, []), (600, []), (1100, ["weak_scaling"]), (2000, [])],
+    ("largest", "alpha", "precision"),
+    [(100, 1, "double"), (200, 1, "single"), (200, 1.4e-4, "double")],
 )
-def test_no_power_spans_two_precisions_and_a_weak_efficiency_that_does_says_so(single_from, warned):
-    sizes = [10, 125, 250, 500, 1000]
-    study = study_of(sizes=sizes, workers=2, solvers="cholesky", speedup_size=1000)
-    records = known_records(study, lambda cell: cell.case.n**2)
-    for cell, record in records.items():
-        if cell.case.solver == "cholesky":
-            record["precision"] = np.array("single" if cell.case.n >= single_from else "double")
-            if cell.case.n >= single_from and "seconds" in record:
-                record["seconds"] = record["seconds"] / 2
-    tables = scaling_tables.tabulate(records, NO_OVERHEADS)
-    assert tables["exponents.csv"].exponent.tolist() == pytest.approx([2] * 4)
-    charts = section_of(study, tables).charts
-    assert [chart.name for chart in charts if "single precision" in chart.answer] == warned
+def test_a_series_has_the_precision_of_its_largest_size(monkeypatch, largest, alpha, precision):
+    """The last α would bear single precision at 50 rows, but not at 200."""
+    monkeypatch.setattr(cholesky, "DOUBLE_LIMIT", 100)
+    study = study_of(sizes=50, speedup_size={"cholesky": largest}, alpha=alpha, weak=False)
+    cases = {cell.case for cell in cells_of(study) if cell.case.solver == "cholesky"}
+    precisions = [str(timing.time_on_threads(case, 1)["precision"]) for case in cases]
+    assert precisions == [precision] * 2
 
 
-def test_a_row_with_no_time_has_its_reason():
-    study = study_of(sizes=1000, workers=9, solvers="cg", speedup_size=1000)
-    records = known_records(study, lambda cell: 1.0)
-    for cell, record in records.items():
-        if cell.experiment == "strong":
-            outcome = {"status": np.array("failed"), "problem": np.array("it crashed")}
-            records[cell] = outcome | {"machine": record["machine"]}
-    table = scaling_tables.tabulate(records, NO_OVERHEADS)["scaling.csv"]
-    assert set(table.reason[table.status == "ok"]) == {""}
-    assert set(table.reason[table.status == "failed"]) == {"it crashed"}
-    assert "the fit on one worker" in table.reason[table.source == "predicted"].item()
-
-
-def test_a_power_of_memory_is_fitted_to_peaks_that_count_all_pages():
-    study = study_of(sizes=[512, 1024, 2048, 5120], workers=1, solvers="cg", speedup_size=5120)
-    records = known_records(study, lambda cell: cell.case.n**2)
-    for cell, record in records.items():
-        matrices = 1 if cell.case.n == 512 else 3  # The tracer misses LAPACK's two copies.
-        record["peak_bytes"] = matrices * record["peak_bytes"]
-    exponents = scaling_tables.tabulate(records, NO_OVERHEADS)["exponents.csv"]
-    peer = exponents[exponents.solver == costs.PEER].set_index("quantity")
-    assert peer.exponent.to_dict() == pytest.approx({"seconds": 2, "peak_bytes": 2})
-    assert peer.fit_from.to_dict() == {"seconds": 512, "peak_bytes": 1024}
-
-
-@pytest.mark.parametrize(("resident", "counted"), [(2**20, False), (2**24, True)])
-def test_pages_that_a_tiny_fit_touches_first_are_not_its_memory(monkeypatch, resident, counted):
-    monkeypatch.setattr(memory, "_resident_peak", iter([0, resident] * 5).__next__)
-    case = timing.Case("cholesky", 32, 8, 0.01, None, None, 0)
-    # The tracer also counts what other threads of the test process happen to allocate.
-    peak = min(timing.weigh_alone(case)["peak_bytes"] for _ in range(5))
-    assert peak == resident if counted else 8 * 32**2 < peak < 2**18
+def test_cgs_preconditioner_has_the_precision_of_its_series(monkeypatch):
+    precisions, start = [], cg.LowRank
+    monkeypatch.setattr(cg, "LowRank", lambda *a: precisions.append(a[4]) or start(*a))
+    for largest in (2048, 2049):
+        case = Case("cg", 64, 8, 1.0, None, None, 0, largest)
+        timing.estimator(case).fit(*case.data()[:2])
+    assert precisions == [np.float64, np.float32]

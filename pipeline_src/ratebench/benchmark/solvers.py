@@ -97,7 +97,7 @@ def threads(bench: SolverBench) -> None:
     """two threads against one, beside what two independent fits gain"""
     from ratebench.benchmark.two_cores import threads_and_independent
 
-    for solver, n in (("cg", 12_000), ("cholesky", 5120), ("nystrom", 80_000)):
+    for solver, n in (("cg", 16_000), ("cholesky", 5120), ("nystrom", 80_000)):
         print(f"  {threads_and_independent(solver, bench.rows(n), bench.repeats)}", flush=True)
 
 

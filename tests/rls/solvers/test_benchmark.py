@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from ratebench import KernelRLS
-from ratebench.benchmark import checkouts, first_run, flops, solver_runs, solvers
+from ratebench.benchmark import checkouts, flops, solver_runs, solvers
 
 SVMS = {"KernelSVC", "SVC", "intelex", "KernelSVC, sphere"}
 
@@ -73,13 +73,3 @@ def test_flops_are_counted_in_the_precision_that_did_them():
     assert counted.single == model.n_iter_ * entries * 41
     assert counted.double == pytest.approx(entries * 59, rel=0.15)
     assert flops.Flops(8, 3).share(flops.Flops(4, 1), seconds=10) == 0.5
-
-
-def test_first_runs_are_compared_within_each_round():
-    rounds = [
-        [first_run.Wait(ours, 7), first_run.Wait(peer, 90)]
-        for ours, peer in [(2, 8), (9, 10), (3, 6)]
-    ]
-    assert first_run.describe(rounds) == (
-        "3.0 s and 7 lines; the peer 8.0 s and 90 lines; 0.50 of its time (0.25 to 0.90)"
-    )

@@ -33,7 +33,7 @@ class ScalingSpec(Spec):
     """Roughly the seconds of work that each core should have in a fit of strong scaling."""
     repeats: int = Field(3, ge=1, le=100)
     """The fewest timed runs of each setting, after a warm-up."""
-    budget_seconds: float = Field(120, ge=0, le=86_400)
+    budget_seconds: float = Field(300, ge=0, le=86_400)
     """How long a solver is timed again and again while the claim of speedup is undecided."""
     weak: bool = True
     """Whether to time weak scaling, in which the rows grow with the cores."""
