@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=config.schema.json
-# Both papers' experiments, in about five minutes on two cores. See docs/configuration.md.
+# Both papers' experiments, sized for a first run on two cores. See docs/configuration.md.
 seed: 0
 output: results
 report: reports/index.html
@@ -24,7 +24,8 @@ diffusion:
       Hastings: {kind: atc, weights: hastings}
     topologies:
       geometric: {kind: geometric, nodes: 8, radius: 0.6}
-      ring: {kind: ring, nodes: 8}
+      # On a ring, the theory gives Hastings weights their final slope only after 400,000 steps.
+      small world: {kind: small_world, nodes: 8}
     noise: &paper_noise
       two noisy: {variances: [100, 1, 2, 1.5, 1, 2.5, 1, 80]}
 

@@ -67,6 +67,8 @@ def test_every_stored_value_stays(release, studies):
         for name, stored in read_tables(SAMPLES / release / "tables" / label).items():
             if label == "uneven" and "status" in stored:
                 stored.loc[stored.strategy == "overshoots", "status"] = "unrecovered"
+            if label == "timings":  # The tests below hold its speedups against the stored times.
+                stored = stored.drop(columns=stored.filter(regex="speedup|efficiency|^baseline"))
             pd.testing.assert_frame_equal(study.tables[name][stored.columns], stored)
 
 

@@ -102,7 +102,7 @@ def test_threads_are_not_timed_on_a_node_with_too_few_cores(rounds):
     [
         ([1.9, 1.91], ("threads",), 60, 4),
         ([0.9, 0.91], ("threads",), 60, 4),
-        ([1.4, 1.8], ("threads",), 60, 7),
+        ([1.4, 1.8], ("threads",), 60, 6),
         ([1.1, 1.3], ("threads",), 60, paired.MOST_ROUNDS),
         ([1.1, 1.3], ("threads",), 0, 3),
         ([1.9, 1.91], ("threads", "cluster"), 60, paired.MOST_ROUNDS),

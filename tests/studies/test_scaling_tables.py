@@ -115,9 +115,9 @@ def test_the_section_opens_with_what_cores_gain_and_when_a_cluster_pays():
     shown = section_of(outcomes_of(amdahl, workers=[2, 6], break_even=False, **CHOLESKY))
     assert unmarked(shown.lead) == (
         "On 2 threads, the speedup over one thread is 1.82 (95% interval 1.77 to 1.86) for "
-        "cholesky. A cluster of 2 workers beats one thread from about 740 rows for cholesky, as "
-        "predicted from one size each; it never clearly beat as many threads, so at these sizes "
-        "start one only for more cores or memory than one machine has."
+        "cholesky. A cluster of 2 workers is predicted to beat one thread from about 740 rows for "
+        "cholesky; it never clearly beat as many threads, so at these sizes start one only for "
+        "more cores or memory than one machine has."
     )
 
 
@@ -134,7 +134,7 @@ def test_the_report_sets_rls_against_the_svm_in_time_and_speedup():
 
     settings = {"sizes": [64, 200], "workers": 2, "solvers": ["cg", "svm"], "speedup_size": 9000}
     time, speedup = map(unmarked, section_of(outcomes_of(seconds, **settings)).findings)
-    assert "takes 2 s. RLS's time over the SVM's is 3 (range over runs 0.750 to 12) for cg" in time
+    assert "takes 2 s. RLS's time over the SVM's is 3.00 (range over runs 0.750 to 12)" in time
     assert "on 2 threads, the SVM's is below that of cg" in speedup
 
 

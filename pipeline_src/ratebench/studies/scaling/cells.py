@@ -68,6 +68,8 @@ def plan(study: ScalingSpec, seed: int, cores: int) -> list[Batch]:
     measured = [count for count in counts(study) if count <= cores]
     solvers = (PEER, *study.solvers)
     cells = [cell for solver in solvers for cell in _cells(study, solver, seed, measured[-1])]
+    # Solvers are compared at equal rows, so those fits run close together in time.
+    cells.sort(key=lambda cell: cell.case.n)
     return [
         Batch(count, tuple(cell for cell in cells if min(cell.workers, measured[-1]) == count))
         for count in reversed(measured)

@@ -34,15 +34,15 @@ def _break_even(cluster: pd.DataFrame, pairs: pd.DataFrame) -> str:
     """The sizes from which a cluster beats one thread: as measured if several were timed."""
     if pairs.solver.duplicated().any():
         workers, sizes = 2, pairs[pairs.pays].groupby("solver").n.min()
-        start, basis = "from", ", among the sizes timed"
+        verb, basis = "beats one thread from", ", among the sizes timed"
     else:
         workers, sizes = cluster.workers.max(), cluster.set_index("solver").pays_from.dropna()
-        start, basis = "from about", ", as predicted from one size each"
+        verb, basis = "is predicted to beat one thread from about", ""
     subject = cores(CLUSTER, workers).capitalize()
     if sizes.empty:
         return f"{subject} was not seen to beat one thread, up to {whole(cluster.n.max())} rows"
     parts = [f"{whole(n)} rows for {named(solver)}" for solver, n in sizes.sort_values().items()]
-    return f"{subject} beats one thread {start} {listing(parts)}{basis}"
+    return f"{subject} {verb} {listing(parts)}{basis}"
 
 
 def _against_threads(measured: pd.DataFrame) -> str:

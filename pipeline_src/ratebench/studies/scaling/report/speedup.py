@@ -35,7 +35,7 @@ TITLES = {THREADS: "On threads", CLUSTER: "On a cluster"}
 _MEASURED = LegendKey("measured", INK, marker="o")
 _PREDICTED = LegendKey("predicted, not measured", INK, DASHED, "o", hollow=True)
 _SHOWCASE = "Speedup of kernel RLS"
-_BACK_ENDS = {THREADS: ("#0072b2", "o", -0.14), CLUSTER: ("#d55e00", "s", 0.14)}
+_BACK_ENDS = {THREADS: (INK, "o", -0.14), CLUSTER: (GREY, "s", 0.14)}
 """The colour, the marker and the place within a row, in the chart of measured speedups."""
 
 
