@@ -1,12 +1,14 @@
 """The benchmark's peers solve the same problem, and a run that fails is a result."""
 
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from ratebench import KernelRLS
-from ratebench.benchmark import checkouts, flops, solver_runs, solvers
+from ratebench.benchmark import checkouts, flops, solver_runs, solvers, two_cores
 
 SVMS = {"KernelSVC", "SVC", "intelex", "KernelSVC, sphere"}
 
@@ -73,3 +75,13 @@ def test_flops_are_counted_in_the_precision_that_did_them():
     assert counted.single == model.n_iter_ * entries * 41
     assert counted.double == pytest.approx(entries * 59, rel=0.15)
     assert flops.Flops(8, 3).share(flops.Flops(4, 1), seconds=10) == 0.5
+
+
+def test_two_threads_are_set_against_two_independent_fits(monkeypatch):
+    """Made up: a fit takes 6 s alone, 4 s on two threads, and 7.5 s beside another."""
+    monkeypatch.setattr(two_cores, "_seconds", lambda _, threads: {1: 6, 2: 4}[threads])
+    pool = SimpleNamespace(map=lambda *_: [7.5, 7.5])
+    monkeypatch.setattr(two_cores, "ProcessPoolExecutor", lambda *_: nullcontext(pool))
+    assert two_cores.threads_and_independent("cg", 100, 1) == (
+        "cg, n=100: threads 1.50; independent fits 1.60; 0.94 of that"
+    )
