@@ -116,6 +116,8 @@ def test_workers_span_nodes_under_tls(project, local, settings, new_jobs):
     studies = {job["JobId"] for job in new_jobs()}
     project.run(project.snakemake("results/tables/tiny"))
     assert measured_workers(project) == {1, 3}
+    timings = pd.read_csv(project.results / "tables/tiny/scaling.csv")
+    assert timings.speedup.notna().all()  # So a node also timed the fits on one thread.
     assert {job["OverSubscribe"] for job in new_jobs() if job["JobId"] not in studies} == {"NO"}
     assert {job["JobState"] for job in new_jobs()} <= {"CANCELLED", "COMPLETING", "COMPLETED"}
     assert not list(project.results.rglob("key.pem"))
