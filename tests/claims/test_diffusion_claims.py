@@ -1,6 +1,7 @@
 """Every verdict on diffusion can be confirmed, refuted and withheld."""
 
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from ratebench.report.inputs import StudyTables
 from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.tables import read_tables, write_tables
 from ratebench.spec import parse
-from ratebench.studies.diffusion.report.claims import _READING_ORDER
+from ratebench.studies.diffusion.claim_names import ClaimName
 from ratebench.studies.diffusion.spec import DiffusionSpec
 from ratebench.studies.diffusion.study import DiffusionStudy
 from ratebench.studies.findings import compute_claims
@@ -59,7 +60,7 @@ def verdicts(tables):
 
 def test_true_claims_are_confirmed_whatever_the_labels(results):
     found = verdicts(results)
-    assert set(found.index) == set(_READING_ORDER) - set(STUDIES)
+    assert set(found.index) == set(get_args(ClaimName)) - set(STUDIES)
     assert all("confirmed" in each and "refuted" not in each for each in found)
 
 

@@ -11,7 +11,7 @@ from ratebench.runtime.cells import MemoryStore
 from ratebench.runtime.provenance import provenance
 from ratebench.runtime.tables import read_tables, write_tables
 from ratebench.studies.findings import compute_claims, sections
-from ratebench.studies.scaling import timing
+from ratebench.studies.scaling import bench, timing
 
 PAPER = {
     "problem": {"loss": "logistic", "truth": [1.0, -0.5], "regularization": 5},
@@ -69,15 +69,14 @@ def scaling_study(run_study):
     """Its fits of 48 rows run out of memory on their worker."""
     settings = {"workers": [1, 4096], "solvers": ["cholesky"], "repeats": 2}
     settings["sizes"] = list(range(8, 65, 8))
-    time_on_threads = timing.time_on_threads
 
-    def short_of_memory(case, *others, **options):
+    async def short_of_memory(case):
         if case.n == 48:
             raise MemoryError
-        return time_on_threads(case, *others, **options)
+        return timing.time_on_threads(case, 1)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(timing, "time_on_threads", short_of_memory)
+        patch.setattr(bench, "_time_in_main_thread", short_of_memory)
         return run_study("scaling", settings | {"speedup_size": 64}, "timings")
 
 
