@@ -39,6 +39,13 @@ def test_a_claim_that_the_study_cannot_test_is_named(diffusion):
     assert "is meant to test `compression`, but" in warning
 
 
+def test_a_study_that_repeats_another_is_told_so(diffusion):
+    studies = [diffusion(), replace(meant_for(diffusion(), ["rate"]), label="again")]
+    warning = overview.warnings(studies, compute_claims(studies))[-1]
+    assert "meant to test `rate`, but" in warning
+    assert warning.endswith("repeats an earlier study's runs.")
+
+
 def test_the_claims_change_no_cell():
     kind = KINDS["rls"]
     first, second = (kind.study(parse(kind.spec, SINE | c), 0) for c in ({}, {"claims": "rls_fit"}))

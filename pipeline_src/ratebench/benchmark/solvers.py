@@ -13,6 +13,8 @@ from ratebench.benchmark.command import suite_parser
 from ratebench.benchmark.solver_runs import ALPHA, FEATURES, GAMMA, TEST_ROWS, Run, make_data, run
 from ratebench.runtime.launch import ONE_THREAD
 
+DEFAULT_STUDY_ROWS = {"cg": 16_000, "cholesky": 5120, "nystrom": 80_000}
+"""The `speedup_size` of config/config.yaml, which an installed package does not have."""
 _OLDER_BLAS = {"OPENBLAS_CORETYPE": "Haswell"}
 
 
@@ -97,7 +99,7 @@ def threads(bench: SolverBench) -> None:
     """two threads against one, beside what two independent fits gain"""
     from ratebench.benchmark.two_cores import threads_and_independent
 
-    for solver, n in (("cg", 16_000), ("cholesky", 5120), ("nystrom", 80_000)):
+    for solver, n in DEFAULT_STUDY_ROWS.items():
         print(f"  {threads_and_independent(solver, bench.rows(n), bench.repeats)}", flush=True)
 
 

@@ -6,10 +6,10 @@ from functools import partial
 from multiprocessing import get_context
 from statistics import harmonic_mean, median
 
-from distributed import Client, LocalCluster, Security
+from distributed import Client
 
 from ratebench.benchmark.command import median_and_range
-from ratebench.runtime.queues import LOOPBACK_ANY_PORT
+from ratebench.runtime.clusters import encrypted_cluster
 from ratebench.runtime.stopwatch import seconds_of
 from ratebench.studies.scaling.cases import Case
 from ratebench.studies.scaling.memory import release_freed_pages
@@ -32,16 +32,7 @@ def threads_and_independent(solver: str, n: int, repeats: int) -> str:
 
 def with_a_client(sizes: Mapping[str, int], repeats: int) -> Iterator[str]:
     """For each solver, the speed of a plain call of `fit` over that of one thread."""
-    with (
-        LocalCluster(
-            protocol="tls://",
-            security=Security.temporary(),
-            host="127.0.0.1",
-            dashboard_address=LOOPBACK_ANY_PORT,
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        Client(cluster),
-    ):
+    with encrypted_cluster() as cluster, Client(cluster):
         for solver, n in sizes.items():
             case = _case(solver, n)
             fit, alone, speeds = partial(estimator(case).fit, *case.data()[:2]), [], []

@@ -101,7 +101,8 @@ def warnings(studies: Sequence[StudyTables], claims: pd.DataFrame) -> list[str]:
         if untested := [f"`{name}`" for name in study.claims or () if name not in judged]:
             lines.append(
                 f"{named(study.label)} is meant to test {listing(untested)}, but gave no case of "
-                "its own: it lacks the strategies, settings or cores that are needed."
+                "its own. It lacks the strategies, settings or cores that are needed, or it "
+                "repeats an earlier study's runs."
             )
     return lines
 

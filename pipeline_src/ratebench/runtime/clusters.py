@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import dask
 from dask.system import cpu_count
@@ -94,8 +95,12 @@ def measurable_workers() -> int:
 
 def workers_are_local() -> bool:
     """Whether `open_workers` starts them on this host."""
+    return not _timing_queue()
+
+
+def _timing_queue() -> Queue | None:
     allocation = _allocation.get(None)
-    return not (allocation and isinstance(allocation.cluster, Queue))
+    return allocation.cluster if allocation and isinstance(allocation.cluster, Queue) else None
 
 
 @contextmanager
@@ -104,10 +109,9 @@ def open_workers(count: int) -> Iterator[Client]:
 
     An existing scheduler's workers are not ours to stop, so this host stands in for it.
     """
-    allocation = _allocation.get(None)
     with _configured_stack() as stack:
-        if allocation and isinstance(allocation.cluster, Queue):
-            yield _start_queue(stack, allocation, allocation.cluster, count, timing=True)
+        if queue := _timing_queue():
+            yield _start_queue(stack, _allocation.get(), queue, count, timing=True)
         else:
             yield _start_local(stack, count)
 
@@ -125,19 +129,25 @@ def open_cluster(allocation: Allocation) -> Iterator[Client]:
                 yield _start_queue(stack, allocation, spec, allocation.workers, timing=False)
 
 
-def _start_local(stack: ExitStack, workers: int, threaded: bool = False) -> Client:
-    # Any user of this host can reach a port, so each connection must show this cluster's own key.
-    cluster = LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        processes=not threaded,
+def encrypted_cluster(**options: Any) -> LocalCluster:
+    """Any user of this host can reach a port, so each connection must show this cluster's key."""
+    return LocalCluster(
         protocol="tls://",
         security=Security.temporary(),
-        memory_limit=MEMORY_LIMIT // workers,
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address=LOOPBACK_ANY_PORT,
         scheduler_kwargs={"dashboard": False},
+        **options,
+    )
+
+
+def _start_local(stack: ExitStack, workers: int, threaded: bool = False) -> Client:
+    cluster = encrypted_cluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=not threaded,
+        memory_limit=MEMORY_LIMIT // workers,
     )
     stack.callback(close_leniently, cluster.close)
     client = _activate(stack, Client(cluster, direct_to_workers=True))

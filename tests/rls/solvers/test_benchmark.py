@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from distributed import default_client
 from numpy.testing import assert_allclose
 from ratebench import KernelRLS
 from ratebench.benchmark import checkouts, flops, solver_runs, solvers, two_cores
+from ratebench.config_file import read_config
 
 SVMS = {"KernelSVC", "SVC", "intelex", "KernelSVC, sphere"}
 
@@ -85,3 +87,24 @@ def test_two_threads_are_set_against_two_independent_fits(monkeypatch):
     assert two_cores.threads_and_independent("cg", 100, 1) == (
         "cg, n=100: threads 1.50; independent fits 1.60; 0.94 of that"
     )
+
+
+def test_two_threads_are_timed_at_the_sizes_of_the_default_study(repository):
+    (study,) = read_config(repository / "config/config.yaml")["scaling"].values()
+    assert study["speedup_size"].items() >= solvers.DEFAULT_STUDY_ROWS.items()
+
+
+@pytest.mark.slow
+def test_a_fit_is_timed_with_a_client_active(monkeypatch):
+    """Made up: a fit takes 6 s on one thread, and 4 s with a Client."""
+
+    def seconds_of(fit):
+        assert fit().converged_
+        assert default_client().nthreads()
+        return 4
+
+    monkeypatch.setattr(two_cores, "_seconds", lambda *_: 6)
+    monkeypatch.setattr(two_cores, "seconds_of", seconds_of)
+    assert list(two_cores.with_a_client({"cg": 100}, 1)) == [
+        "cg, n=100: one thread 6 s; with a Client 1.50 times its speed"
+    ]

@@ -242,13 +242,16 @@ def test_constant_targets_and_constant_rows(sample, solver):
         assert_allclose(model.predict(at), y.mean())
 
 
-@pytest.mark.parametrize("solver", ["cholesky", "cg", "nystrom"])
-def test_one_tile_needs_no_graph(as_if, sample, solver):
+@pytest.mark.parametrize(
+    ("solver", "name"), [("cholesky", "kernel"), ("cg", "kernel"), ("nystrom", "sum_features")]
+)
+def test_one_tile_needs_no_graph(as_if, sample, solver, name):
     X, y, _ = sample(120)
     for chunk_size, has_graph in ((120, False), (119, True)):
         with as_if(3) as ran:
             KernelRLS(solver=solver, chunk_size=chunk_size).fit(X, y)
         assert bool(ran) == has_graph
+        assert any(name in task.name for task in ran) == has_graph
 
 
 @pytest.mark.parametrize("alpha", [0.1, 0])

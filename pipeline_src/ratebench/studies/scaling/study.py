@@ -1,6 +1,7 @@
 """The `scaling` study: time and memory against rows, and speedup against cores."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,11 @@ _LARGEST_PEER_BYTES = 32 * 10**9
 class ScalingStudy(Study):
     def __init__(self, spec: ScalingSpec, seed: int) -> None:
         _check(spec)
-        self.spec = spec
-        self._plans = {cores: plan(spec, seed, cores) for cores in counts(spec)}
+        self.spec, self._seed = spec, seed
+
+    @cached_property
+    def _plans(self) -> dict[int, list[Batch]]:
+        return {cores: plan(self.spec, self._seed, cores) for cores in counts(self.spec)}
 
     @property
     def keys(self) -> list[str]:
