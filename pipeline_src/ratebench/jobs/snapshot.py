@@ -20,7 +20,8 @@ from ratebench.runtime.files import write_atomically
 from ratebench.runtime.keys import content_digest
 from ratebench.runtime.permissions import withheld_by
 
-_BRIEF_SECONDS = 5
+_BRIEF_SECONDS = 15
+"""Less work does not repay workers, as each takes seconds to start and compiles its own kernels."""
 
 
 @dataclass(frozen=True)
