@@ -139,7 +139,7 @@ rls:
 scaling:
   slides:
     sizes: [32, 64, 128, 256, 512, 1024, 2048, 5120]
-    workers: [1, 2, 4, 6, 8, 12]
+    workers: [1, 2, 4, 8, 12]
     solvers: [cg, cholesky, nystrom, svm]
     speedup_size: {cg: 16000, cholesky: 5120, nystrom: 80000, svm: 50000}
     weak: false

@@ -184,6 +184,6 @@ from ratebench.config import load_config
 from ratebench.jobs import reporting
 shutil.copytree({str(sample)!r}, ".", dirs_exist_ok=True)
 reporting.judge(load_config("config.yaml"), pathlib.Path("tables"))
-print(*{{"numba", "sklearn", "seaborn", "matplotlib"}} & sys.modules.keys())
+print(*{{"numba", "sklearn", "seaborn", "matplotlib", "scipy.stats"}} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -100,21 +100,21 @@ def test_threads_are_not_timed_on_a_node_with_too_few_cores(rounds):
 @pytest.mark.parametrize(
     ("gains", "judged", "budget", "expected"),
     [
-        ([1.9, 1.91], ("threads",), 60, 4),
-        ([0.9, 0.91], ("threads",), 60, 4),
-        ([1.4, 1.8], ("threads",), 60, 6),
-        ([1.1, 1.3], ("threads",), 60, paired.MOST_ROUNDS),
-        ([1.1, 1.3], ("threads",), 0, 3),
-        ([1.9, 1.91], ("threads", "cluster"), 60, paired.MOST_ROUNDS),
-        ([1.1, 1.3], (), 60, 3),
+        ([1.9, 1.91], ("threads",), 60, [4, 4, 3]),
+        ([0.9, 0.91], ("threads",), 60, [4, 4, 3]),
+        ([1.4, 1.8], ("threads",), 60, [6, 6, 3]),
+        ([1.1, 1.3], ("threads",), 60, [30, 30, 3]),
+        ([1.1, 1.3], ("threads",), 0, [3, 3, 3]),
+        ([1.9, 1.91], ("threads", "cluster"), 60, [30, 4, 30]),
+        ([1.1, 1.3], (), 60, [3, 3, 3]),
     ],
 )
-def test_rounds_go_on_until_each_judged_back_end_is_decided(
+def test_a_judged_back_end_goes_on_with_the_baseline_until_it_is_decided(
     rounds, gains, judged, budget, expected
 ):
     threads, cluster = (cycle(1 / np.array(each)) for each in (gains, [1.1, 1.3]))
     times = rounds(cycle([1]), threads, cluster, judged=judged, budget=budget)
-    assert {len(each) for each in times.values()} == {expected}
+    assert [len(times[side]) for side in ("baseline", "threads", "cluster")] == expected
 
 
 def test_an_interval_that_ends_the_rounds_still_holds_the_truth_in_95_of_100_runs():

@@ -68,6 +68,38 @@ def test_speedups_and_exponents_of_known_timings():
     assert list(exponents.fit_to) == [1000, 1000, 500, 500]
 
 
+def test_a_back_end_that_left_early_is_set_against_the_rounds_that_it_ran():
+    settings = {"workers": 2, "solvers": "cholesky", "speedup_size": {"cholesky": 5000}}
+    outcomes = outcomes_of(amdahl, **settings)
+    (sides,) = (each.sides for each in outcomes if each.cell.judged == ("threads",))
+    for side in ("baseline", "threads"):  # In a fourth round, the machine is 16 times as slow.
+        sides[side]["seconds"] = np.append(sides[side]["seconds"], 16 * sides[side]["seconds"][1])
+    table = tables.tabulate(outcomes)["scaling.csv"]
+    rows = table.query("experiment == 'strong' and workers == 2").set_index("backend")
+    assert dict(rows.baseline_seconds) == pytest.approx({"cluster": 125, "threads": 250})
+    assert dict(rows.speedup) == pytest.approx({"cluster": 1 / 0.7, "threads": 1 / 0.55})
+    for backend, jitter, level in (("cluster", JITTER, 0.95), ("threads", [*JITTER, 1], 0.993)):
+        logs = np.log(rows.speedup[backend] / np.array(jitter))
+        ends = stats.ttest_1samp(logs, 0).confidence_interval(level)
+        assert [rows.speedup_low[backend], rows.speedup_high[backend]] == pytest.approx(
+            np.exp(ends)
+        )
+
+
+@pytest.mark.parametrize("sizes", [[125], [125, 300], [125, 300, 700]])
+def test_an_exponent_has_the_interval_of_its_regression(sizes):
+    def seconds(cell, _):
+        return cell.case.n**3 + 10**7
+
+    found = tables.tabulate(outcomes_of(seconds, **CHOLESKY | {"sizes": sizes}))["exponents.csv"]
+    n = np.array([*sizes, 1000])
+    line = stats.linregress(np.log(n), np.log(n**3 + 10**7))
+    margins = np.array([-1, 1]) * stats.t.ppf(0.975, len(n) - 2) * line.stderr
+    expected = [line.slope, *(line.slope + margins)]
+    ours = found[["exponent", "low", "high"]].iloc[0]
+    assert list(ours) == pytest.approx(expected, nan_ok=True)
+
+
 def test_a_baseline_from_another_processor_is_no_point_of_the_series():
     outcomes = [
         Outcome(each.cell, "slide rule", each.sides) if each.cell.workers == 1 else each

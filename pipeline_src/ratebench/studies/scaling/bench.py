@@ -65,15 +65,17 @@ class Bench:
             timing.warm_up(cell.case, self._client)
         has_cores = THREADS in cell.sides and self._on_a_node(cpu_count) >= cell.workers
         records = {side: _ended("ok") for side in cell.sides if side != THREADS or has_cores}
-        start = time.monotonic()
+        start, wanted = time.monotonic(), list(records)
         for done in count(1):
-            running = [side for side, record in records.items() if record["status"] == "ok"]
+            running = [side for side in wanted if records[side]["status"] == "ok"]
             # Every other round runs backwards, so that a drift in speed favours no side.
             for side in running if done % 2 else reversed(running):
                 records[side] = self._extended(records[side], cell, side)
-            has_time = time.monotonic() - start < cell.budget
-            if done >= cell.repeats and not (has_time and _is_undecided(cell, records)):
-                break
+            if done >= cell.repeats:
+                undecided = _undecided(cell, records)
+                if not undecided or time.monotonic() - start >= cell.budget:
+                    break
+                wanted = [BASELINE, *undecided]
         return records
 
     def _extended(self, record: Record, cell: ScalingCell, side: str) -> Record:
@@ -123,13 +125,14 @@ def _ended(status: str, problem: str = "") -> Record:
     return {"status": np.array(status), "problem": np.array(problem)}
 
 
-def _is_undecided(cell: ScalingCell, records: dict[str, Record]) -> bool:
+def _undecided(cell: ScalingCell, records: dict[str, Record]) -> list[str]:
     seconds = {side: record["seconds"] for side, record in records.items() if "seconds" in record}
-    return BASELINE in seconds and any(
-        paired.needs_another_round(seconds[BASELINE], seconds[side])
+    return [
+        side
         for side in cell.judged
-        if side in seconds
-    )
+        if {BASELINE, side} <= seconds.keys()
+        and paired.needs_another_round(seconds[BASELINE], seconds[side])
+    ]
 
 
 async def _time_in_main_thread(case: Case) -> Record:

@@ -2,6 +2,7 @@
 
 In a *round*, the baseline and each back end fit the same rows once. A machine's speed drifts, so
 a speedup is the geometric mean of the rounds' ratios, with Student's interval on their logarithms.
+A back end that leaves the rounds early is paired with the baseline's first fits.
 """
 
 import math
@@ -29,7 +30,8 @@ def speedup(
     baseline: np.ndarray, seconds: np.ndarray, sequential: bool
 ) -> tuple[float, float, float]:
     """The speedup with its 95% interval. `sequential` says that the rounds could stop on it."""
-    logs, rounds = np.log(baseline / seconds), len(seconds)
+    rounds = len(seconds)
+    logs = np.log(baseline[:rounds] / seconds)
     quantile = stdtrit(rounds - 1, (1 + (LEVEL_OF_A_LOOK if sequential else 0.95)) / 2)
     margin = quantile * logs.std(ddof=1) / math.sqrt(rounds) if rounds > 1 else math.nan
     estimate, low, high = np.exp(logs.mean() + np.array([0, -margin, margin])).tolist()

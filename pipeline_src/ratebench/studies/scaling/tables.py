@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from ratebench.studies.scaling import break_even, paired
 from ratebench.studies.scaling.cases import WORK_EXPONENT
@@ -97,10 +97,10 @@ def _measured(outcome: Outcome, side: str) -> Row:
         alone = {"peak_bytes": record["peak_bytes"].min(), "baseline_seconds": row["seconds"]}
         return row | alone | dict.fromkeys(["speedup", "speedup_low", "speedup_high"], 1.0)
     if (baseline := outcome.sides[BASELINE].get("seconds")) is not None:
-        speedup = paired.speedup(baseline, seconds, sequential=bool(cell.judged))
+        speedup = paired.speedup(baseline, seconds, sequential=side in cell.judged)
         row |= dict(zip(["speedup", "speedup_low", "speedup_high"], speedup, strict=True))
         row |= {
-            "baseline_seconds": paired.typical(baseline),
+            "baseline_seconds": paired.typical(baseline[: len(seconds)]),
             "least_rows": cell.case.least_rows(side),
         }
         if record.get("tasks"):
@@ -156,7 +156,14 @@ def _exponents(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
         for quantity, expected in (("seconds", WORK_EXPONENT), ("peak_bytes", _MEMORY_EXPONENT)):
             if len(used := rows[rows[quantity] > 0].tail(FITTED_SIZES)) < 2:
                 continue
-            line = stats.linregress(np.log(used.n), np.log(used[quantity]))
-            margin = stats.t.ppf(0.975, len(used) - 2) * line.stderr if len(used) > 2 else np.nan
-            fitted, sizes = (line.slope, line.slope - margin, line.slope + margin), used.n
+            fitted, sizes = _slope(np.log(used.n), np.log(used[quantity])), used.n
             yield solver, quantity, *fitted, expected.get(solver, np.nan), sizes.min(), sizes.max()
+
+
+def _slope(x: pd.Series, y: pd.Series) -> tuple[float, float, float]:
+    """The slope and its ends. scipy.stats would add its slow import to every job with tables."""
+    if len(x) == 2:
+        return np.polyfit(x, y, 1)[0], np.nan, np.nan
+    (slope, _), covariance = np.polyfit(x, y, 1, cov=True)
+    margin = stdtrit(len(x) - 2, 0.975) * np.sqrt(covariance[0, 0])
+    return slope, slope - margin, slope + margin

@@ -41,6 +41,6 @@ def spread(rows: pd.DataFrame) -> str:
         return f"Medians of {count(runs.max(), 'run')}, with the range of the runs."
     rounds = " to ".join(map(str, sorted({runs.min(), runs.max()})))
     return (
-        f"In each of {rounds} rounds, one thread and each back end fit the same rows in turn. "
+        f"Each back end took turns with one thread on the same rows, for {rounds} rounds. "
         "Speedups have paired 95% intervals."
     )

@@ -112,6 +112,7 @@ def _workers(timings: pd.DataFrame) -> Table:
             "Cores": list(map(whole, timings.workers)),
             "n": list(map(whole, timings.n)),
             "Seconds": list(map(number, timings.seconds)),
+            "On one thread": list(map(number, timings.baseline_seconds)),
             **estimate_columns("Speedup", speedups, ends),
             "Efficiency": list(map(percent, timings.efficiency)),
             "Rounds": [whole(rounds or None) for rounds in timings.repeats],
