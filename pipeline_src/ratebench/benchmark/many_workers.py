@@ -20,7 +20,7 @@ from ratebench.runtime.clusters import open_workers
 from ratebench.studies.scaling.recording import recording
 from ratebench.studies.scaling.speedup_model import measure_overheads, predict_seconds
 
-IDLE_SECONDS = 3
+IDLE_SECONDS, PAUSES = 2, 4
 
 
 @dataclass(frozen=True)
@@ -75,5 +75,8 @@ def _cpu_seconds(client: Client, solver: str, n: int) -> np.ndarray:
         action()
         return clocks() - before
 
-    idle, busy = used(lambda: time.sleep(IDLE_SECONDS)), used(lambda: send(n))
-    return (busy - idle * busy[0] / idle[0])[1:]
+    # One-off work in a pause would be taken off many times over, so the quietest pause counts.
+    pauses = [used(lambda: time.sleep(IDLE_SECONDS)) for _ in range(PAUSES)]
+    idle = np.min([pause / pause[0] for pause in pauses], axis=0)
+    busy = used(lambda: send(n))
+    return (busy - idle * busy[0])[1:]
