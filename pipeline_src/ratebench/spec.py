@@ -24,7 +24,7 @@ NotNegative = Annotated[float, Field(ge=0, le=LARGEST)]
 Positive = Annotated[float, Field(gt=0, le=LARGEST)]
 
 
-def as_list(raw: object) -> object:
+def as_list(raw: Any) -> Any:
     """Let one value stand for a list of one."""
     return raw if isinstance(raw, list | tuple) else [raw]
 

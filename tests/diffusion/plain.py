@@ -11,7 +11,6 @@ import numpy as np
 from ratebench.diffusion.losses import Logistic, Softmax
 from ratebench.diffusion.methods import METHODS
 from ratebench.diffusion.streams import Purpose, generator
-from ratebench.diffusion.weights.rules import combination_by_rule
 from ratebench.spec import parse
 from ratebench.studies.diffusion.grid import Grid
 from ratebench.studies.diffusion.spec import DiffusionSpec
@@ -42,7 +41,7 @@ def small(strategy, **changes):
 def resolve(study, seed=0):
     """The first setting of a study, its combination and the dense matrix A."""
     point = Grid(parse(DiffusionSpec, study), seed).points[0]
-    combination = point.given or combination_by_rule(point.setting)
+    combination = point.search.combination(point.setting)
     return point.setting, combination, point.setting.network.matrix(combination.weights).toarray()
 
 

@@ -69,6 +69,6 @@ def test_computing_loads_nothing_that_fits_or_draws(on_a_table):
 
 def test_a_worker_loads_nothing_that_reads_files(on_a_table):
     grid = DiffusionStudy(parse(DiffusionSpec, on_a_table), 0).grid
-    (task,) = work.step_tasks(grid, MemoryStore())
+    (task,) = work.search_tasks(grid, MemoryStore())
     loaded = loaded_by("assert given[0].function(*given[0].arguments)", task)
     assert loaded & {"numba", *NEVER, "pandas", "networkx", "scipy.optimize"} == {"numba"}

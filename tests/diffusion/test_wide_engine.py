@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ratebench.diffusion.engine.simulator import simulate_block
-from ratebench.diffusion.weights.rules import combination_by_rule
 from ratebench.simd.arrays import LANES
 from ratebench.spec import parse
 from ratebench.studies.diffusion.grid import Grid
@@ -70,7 +69,7 @@ def records(config, is_wide):
     resolved = {
         point.setting.name: (
             replace(point.setting, is_wide=is_wide),
-            point.given or combination_by_rule(point.setting),
+            point.search.combination(point.setting),
         )
         for point in points
     }

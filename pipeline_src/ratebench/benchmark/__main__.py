@@ -3,7 +3,17 @@
 import argparse
 from importlib import import_module
 
-SUITES = ("engine", "experiments", "wide", "solvers", "search", "svm", "orchestration", "first_run")
+SUITES = (
+    "engine",
+    "experiments",
+    "wide",
+    "recommendation",
+    "solvers",
+    "search",
+    "svm",
+    "orchestration",
+    "first_run",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m ratebench.benchmark", description=__doc__)

@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
+import pandas as pd
 
 from ratebench.data.encoder import listing
 from ratebench.data.files import MAX_NETWORK_BYTES, decode, naming, read_bytes
@@ -14,8 +16,8 @@ from ratebench.data.foreign import format_of, refuse_foreign
 from ratebench.data.graphs import adjacency, gml, graphml, links, metis, neighbours, pajek, points
 from ratebench.data.graphs.declared import Declared
 from ratebench.data.graphs.lines import split_lines
-from ratebench.data.graphs.reading import Reading, check_size
-from ratebench.data.header import link_columns
+from ratebench.data.graphs.reading import Reading, check_size, unused_columns
+from ratebench.data.header import link_columns, loose
 from ratebench.data.rows import FileRows, is_workbook, lines_of, split_workbook
 from ratebench.data.spec import NetworkOptions
 from ratebench.errors import InputError
@@ -66,11 +68,15 @@ def read_links(path: Path, options: NetworkOptions) -> Reading:
         return replace(reading, graph=_simple(reading.graph, options.directed))
 
 
-def describe_reading(path: Path, reading: Reading) -> str:
-    graph = reading.graph
+def describe_reading(path: Path, reading: Reading, used: Collection[str] = ()) -> str:
+    """`used` names the attributes of the links that are read too."""
+    graph, table = reading.graph, reading.links.attributes
+    columns = list(table) if isinstance(table, pd.DataFrame) else []
+    read = [name for name in columns if loose(name) in map(loose, used)]
+    notes = reading.notes + unused_columns(columns, read)
     kind = "one-way links" if graph.is_directed() else "links"
     size = f"{len(graph):,} nodes and {graph.number_of_edges():,} {kind}"
-    return " ".join([f"{path.name} was read as {reading.form}: {size}.", *reading.notes])
+    return " ".join([f"{path.name} was read as {reading.form}: {size}.", *notes])
 
 
 def _read(content: bytes, suffix: str, options: NetworkOptions) -> Reading:

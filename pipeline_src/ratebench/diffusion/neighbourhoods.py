@@ -1,5 +1,6 @@
 """From a topology's spec to its neighbourhoods."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -16,22 +17,23 @@ from ratebench.errors import InputError
 MAX_SCHEDULED_LINKS = 5_000_000
 
 
-def build_network(spec: TopologySpec, seed: int) -> Network:
+def build_network(spec: TopologySpec, seed: int, attributes: Collection[str] = ()) -> Network:
+    """`attributes` names those of a file's links that are read elsewhere, for its description."""
     if isinstance(spec, Scheduled):
         network = _changing(spec.phases(seed))
         files = [each for each in getattr(spec, "graphs", ()) if isinstance(each, NetworkFileSpec)]
         return replace(network, origin=" ".join(map(_described, files)))
     if isinstance(spec, NetworkFileSpec):
-        return _from_file(spec)
+        return _from_file(spec, attributes)
     return replace(_fixed(spec.graph(seed)), matched=spec.is_matched)
 
 
-def _from_file(file: NetworkFileSpec) -> Network:
+def _from_file(file: NetworkFileSpec, attributes: Collection[str]) -> Network:
     from ratebench.data.networks import describe_reading, read_connected
 
     reading = read_connected(file.path, file)
     refuse_past_limits(len(reading.graph), reading.graph.number_of_edges())
-    return replace(_fixed(reading.graph), origin=describe_reading(file.path, reading))
+    return replace(_fixed(reading.graph), origin=describe_reading(file.path, reading, attributes))
 
 
 def _described(file: NetworkFileSpec) -> str:

@@ -55,6 +55,16 @@ class Network:
         return np.repeat(np.arange(self.nodes), self.sizes)
 
     @cached_property
+    def positions_by_name(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def entries(self) -> dict[tuple[int, ...], int]:
+        """The place in `senders` of each link, by its sender and its receiver."""
+        ends = zip(self.senders.tolist(), self.receivers.tolist(), strict=True)
+        return {link: entry for entry, link in enumerate(ends) if link[0] != link[1]}
+
+    @cached_property
     def key(self) -> str:
         arrays = (each for each in (self.starts, self.senders, self.phases) if each is not None)
         content = sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()

@@ -70,6 +70,12 @@ class Setting:
         return np.where(ends > 0, ends, self.checkpoints)
 
     @cached_property
+    def compared(self) -> np.ndarray:
+        """The ends of rounds, at which methods are compared; with none, the checkpoints."""
+        ends = self.strategy.round_ends(self.checkpoints)
+        return np.unique(ends[ends > 0]) if ends.any() else self.checkpoints
+
+    @cached_property
     def measured(self) -> np.ndarray:
         """The iterations at which the simulation and the theory are recorded."""
         return np.union1d(self.checkpoints, self.round_ends)

@@ -1,10 +1,8 @@
 """The parts of a config that describe strategies, noise and links."""
 
-from functools import reduce
 from inspect import getdoc
-from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -14,9 +12,8 @@ from ratebench.diffusion.methods import METHODS, WIDEST, options_of
 from ratebench.diffusion.server import Server
 from ratebench.diffusion.traits import Family, Method
 from ratebench.errors import InputError
-from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive, Spec, extend
+from ratebench.spec import MAX_ITERATIONS, NotNegative, Positive, Spec, as_list, extend
 
-Mu = Positive | Annotated[list[Positive], Field(min_length=1, max_length=100)] | Literal["tuned"]
 Offset = Annotated[float, Field(ge=0, le=1e15)]
 Decay = Annotated[float, Field(ge=0, le=1)]
 
@@ -24,7 +21,7 @@ Decay = Annotated[float, Field(ge=0, le=1)]
 class Step(Spec):
     """The step size at iteration i = 1, 2, … is mu / (i + offset) ** decay."""
 
-    mu: Mu
+    mu: Positive
     """The step size, or a list or `tuned`: each strategy then gets its best in each setting."""
     offset: Offset = 0.0
     decay: Decay = 1.0
@@ -34,7 +31,7 @@ class Step(Spec):
 class OwnStep(Spec):
     """The keys in which a strategy's step differs from the study's."""
 
-    mu: Mu | None = None
+    mu: Positive | None = None
     offset: Offset | None = None
     decay: Decay | None = None
 
@@ -54,10 +51,6 @@ class AnyStrategy(Spec):
     """The strategy's own step. The keys that it leaves out are those of the study's step."""
     average_from: int | None = Field(None, ge=1, le=MAX_ITERATIONS)
     """Report the mean of the iterates from this iteration on."""
-
-    def step_within(self, study_step: Step) -> Step:
-        own = self.step.model_dump(exclude_none=True) if self.step else {}
-        return study_step.model_copy(update=own)
 
 
 class WithMomentum(AnyStrategy):
@@ -82,7 +75,7 @@ class BiasCorrectingKeys(WithMomentum):
 class CompressingKeys(WithMomentum):
     weights: Literal["metropolis", "uniform"] | WeightsFile = "metropolis"
     gamma: float = Field(gt=0, le=1)
-    """The step of the averaging. The harder the compression, the smaller it must be."""
+    """The step of the averaging, or `tuned`. The harder the compression, the smaller it must be."""
     compression: Compression = Uncompressed()
 
 
@@ -99,9 +92,9 @@ class ServerKeys(AnyStrategy):
     @model_validator(mode="after")
     def _one_length(self) -> Self:
         steps = vars(self)["local_steps"]
-        if self.local_epochs and steps != 1:
+        if self.local_epochs and as_list(steps) != [1]:
             raise InputError("give this or `local_steps`, not both", ("local_epochs",))
-        if self.stragglers and (self.local_epochs or steps) < 2:
+        if any(as_list(self.stragglers)) and min(as_list(self.local_epochs or steps)) < 2:
             problem = "a straggler does at least one epoch or step, and fewer than the others"
             remedy = "raise `local_epochs` or `local_steps` to 2 or more"
             raise InputError(f"{problem}; {remedy}", ("stragglers",))
@@ -155,16 +148,8 @@ class Custom(AnyStrategy):
 BUILT_IN = {kind: _keys_of(kind, method) for kind, method in METHODS.items() if method.step}
 """The config's model of each built-in method, by its `kind`."""
 
-if TYPE_CHECKING:  # The models come from the registry, which a type checker cannot read.
-    StrategySpec = AnyStrategy
-else:
-    StrategySpec = Annotated[reduce(or_, [*BUILT_IN.values(), Custom]), Field(discriminator="kind")]
 
-
-class NoisyNodes(Spec):
-    """Nodes with a variance of their own: named, or drawn with the config's seed."""
-
-    variance: NotNegative
+class SomeNodes(Spec):
     fraction: float | None = Field(None, ge=0, le=1)
     count: int | None = Field(None, ge=0)
     nodes: list[str] | None = None
@@ -174,6 +159,12 @@ class NoisyNodes(Spec):
         if [self.fraction, self.count, self.nodes].count(None) != 2:
             raise InputError("give one of `fraction`, `count` and `nodes`")
         return self
+
+
+class NoisyNodes(SomeNodes):
+    """Nodes with a variance of their own: named, or drawn with the config's seed."""
+
+    variance: NotNegative
 
 
 class Noise(Spec):

@@ -15,7 +15,7 @@ from ratebench.diffusion.methods import METHODS, PRESENCE, WIDEST, options_of
 from ratebench.diffusion.network import Network
 from ratebench.diffusion.program import AVERAGE, COMBINE, TRACED_STEPS, Program, Trace, assemble
 from ratebench.diffusion.server import Server
-from ratebench.diffusion.spec import Custom, Links, Step, StrategySpec
+from ratebench.diffusion.spec import AnyStrategy, Custom, Links
 from ratebench.diffusion.tracing import trace
 from ratebench.diffusion.traits import Method
 from ratebench.diffusion.user_code import LONE_FILE, UserCode, collect
@@ -200,21 +200,30 @@ class _WithServer:
         return getattr(self._net, name)
 
 
-def build_strategy(spec: StrategySpec, study_step: Step) -> Strategy:
-    """The strategy that a config describes. Where `mu` is still to be chosen, one stands in."""
-    step = spec.step_within(study_step)
-    schedule = Schedule(step.mu if isinstance(step.mu, float) else 1.0, step.offset, step.decay)
+def build_strategy(spec: AnyStrategy) -> Strategy:
+    """The strategy that a config describes with single values, and with its whole step."""
+    strategy = with_keys(None, spec)
     if not isinstance(spec, Custom):
-        options = spec.model_dump(include=set(options_of(METHODS[spec.kind].step)))
-        keys = ("momentum", "clients", "local_epochs", "stragglers", "server")
-        given = {key: value for key in keys if (value := getattr(spec, key, None))}
-        return Strategy(spec.kind, schedule, options, spec.average_from, None, **given)
+        return strategy
     key = ("path" if spec.path else "entry_point",)
     code = _code(spec, key)
     files = {name: _declared_file(name, path) for name, path in spec.files.items()}
-    strategy = Strategy(spec.kind, schedule, spec.options, spec.average_from, code, files=files)
+    strategy = replace(strategy, code=code, files=files)
     _check_method(strategy, key)
     return strategy
+
+
+def with_keys(loaded: Strategy | None, spec: AnyStrategy) -> Strategy:
+    """A strategy with the code and the files of one that is `loaded`, so that no file is read."""
+    assert spec.step
+    schedule = Schedule(**spec.step.model_dump())
+    if isinstance(spec, Custom):
+        code, files = (loaded.code, loaded.files) if loaded else (None, {})
+        return Strategy(spec.kind, schedule, spec.options, spec.average_from, code, files=files)
+    options = spec.model_dump(include=set(options_of(METHODS[spec.kind].step)))
+    keys = ("momentum", "clients", "local_epochs", "stragglers", "server")
+    given = {key: value for key in keys if (value := getattr(spec, key, None))}
+    return Strategy(spec.kind, schedule, options, spec.average_from, None, **given)
 
 
 def _declared_file(name: str, path: Path) -> bytes:

@@ -26,6 +26,8 @@ class Purpose(IntEnum):
     STRAGGLERS = 20
     SHUFFLES = 21
     EVALUATION = 22
+    SLOW_NODES = 23
+    CLOCK = 24
 
 
 def generator(seed: int, purpose: Purpose, replicate: int = 0, *place: int) -> np.random.Generator:

@@ -63,6 +63,19 @@ class Explorer:
     """The columns of `x` whose axis is linear. All other axes are logarithmic."""
 
 
+class Advice(NamedTuple):
+    """What to deploy in one setting."""
+
+    heading: str
+    """The setting's name, in a study that has several."""
+    answer: str
+    detail: str
+    runners_up: Table
+    config: str
+    """The lines to paste."""
+    matrix: Table | None
+
+
 class NoResult(NamedTuple):
     """A run with no result to use."""
 
@@ -92,6 +105,7 @@ class Section:
     no_results: list[NoResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     explorer: Explorer | None = None
+    advice: list[Advice] = field(default_factory=list)
 
     @property
     def outcomes(self) -> str:

@@ -1,4 +1,4 @@
-"""Upgrading tables of format 2 that were stored before rounds were counted."""
+"""Upgrading tables of format 2 that were stored before rounds were counted, or before budgets."""
 
 from dataclasses import replace
 
@@ -8,6 +8,32 @@ from ratebench.diffusion.methods import METHODS
 from ratebench.report.inputs import StudyTables
 from ratebench.studies.diffusion.axes import KEY, SKIPPED
 from ratebench.studies.format_1.columns import filled, with_ends
+
+
+def with_budgets(study: StudyTables) -> StudyTables:
+    """A diffusion study with the columns that came with budgets. Its steps were chosen for risk."""
+    summary, curves = study.tables["summary"], study.tables["curves"]
+    if "seconds" in curves:
+        return study
+    last = summary[KEY].merge(curves.drop_duplicates(KEY, keep="last"), how="left")
+    is_chosen = summary.mu_chosen_by.fillna("") != ""
+    tables = {
+        "curves": filled(curves, "seconds"),
+        "summary": filled(
+            summary,
+            "seconds",
+            "seconds_to_target",
+            messages=last.messages,
+            bits=last.bits,
+            limit="rounds" if study.config.get("rounds") else "iterations",
+            config="",
+            chosen_keys=np.where(is_chosen, "step.mu", ""),
+            chosen_for=np.where(is_chosen, "risk", ""),
+        ),
+    }
+    if "steps" in study.tables:
+        tables["steps"] = filled(study.tables["steps"], "cost")
+    return replace(study, tables=study.tables | tables)
 
 
 def with_rounds(study: StudyTables) -> StudyTables:

@@ -7,7 +7,7 @@ from typing import Any
 
 import networkx as nx
 
-from ratebench.data.graphs.reading import Reading, by_labels, check_size, chosen_graph
+from ratebench.data.graphs.reading import Reading, WrittenLinks, by_labels, check_size, chosen_graph
 from ratebench.data.spec import NetworkOptions
 from ratebench.errors import InputError
 
@@ -19,8 +19,8 @@ GmlBlock = dict[str, list[Any]]
 
 def read(text: str, options: NetworkOptions) -> Reading:
     tops = _blocks(_parse(text), "graph")
-    names = [str(_one(each, "id", _one(each, "label", ""))) for each in tops]
-    top = tops[chosen_graph(names, options.graph)]
+    titles = [str(_one(each, "id", _one(each, "label", ""))) for each in tops]
+    top = tops[chosen_graph(titles, options.graph)]
     nodes, edges = _blocks(top, "node"), _blocks(top, "edge")
     check_size(len(nodes), len(edges) // 2)
     if any(_blocks(block, "graph") for block in (top, *nodes)):
@@ -29,14 +29,22 @@ def read(text: str, options: NetworkOptions) -> Reading:
     for node in nodes:
         if (own := _one(node, "id")) in graph:
             raise _invalid(f"two nodes have the id {own!r}")
-        attributes = {key: _plain(values) for key, values in node.items() if key != "id"}
-        graph.add_nodes_from([(own, attributes)])
+        graph.add_nodes_from([(own, _attributes(node, but=("id",)))])
+    links = []
     for edge in edges:
         ends = _one(edge, "source"), _one(edge, "target")
         if unknown := [end for end in ends if end not in graph]:
             raise _invalid(f"an edge ends at {unknown[0]!r}, which is no node's id")
-        graph.add_edge(*ends)
-    return Reading(by_labels(graph), "GML")
+        for way in [ends] if graph.is_directed() else [ends, ends[::-1]]:
+            links.append((way, _attributes(edge, but=("source", "target"))))
+    graph.add_edges_from(ends for ends, _ in links)
+    names = dict(zip(graph, labelled := by_labels(graph), strict=True))
+    named = [(names[source], names[target]) for (source, target), _ in links]
+    return Reading(labelled, "GML", links=WrittenLinks(named, [each for _, each in links]))
+
+
+def _attributes(block: GmlBlock, but: tuple[str, ...]) -> dict[str, Any]:
+    return {key: _plain(values) for key, values in block.items() if key not in but}
 
 
 def _invalid(cause: str) -> InputError:

@@ -9,7 +9,13 @@ from ratebench.data.columns import find_column, two_spellings
 from ratebench.data.graphs import neighbours
 from ratebench.data.graphs.declared import Declared
 from ratebench.data.graphs.ends import find_ends
-from ratebench.data.graphs.reading import Reading, check_size, from_ends, unused_columns
+from ratebench.data.graphs.reading import (
+    Reading,
+    WrittenLinks,
+    check_size,
+    from_ends,
+    node_ids,
+)
 from ratebench.data.header import link_columns, link_header, loose
 from ratebench.data.numbers import MISSING_NUMBER, is_number, to_number
 from ratebench.data.raw import RawTable, locate
@@ -32,14 +38,17 @@ def read(found: FileRows, options: NetworkOptions, declared: Declared) -> Readin
     cells = raw.frame[ends].to_numpy(object).ravel().tolist()
     _check_nodes(raw, ends, cells, trusted=bool(options.format))
     _refuse_zero_weights(raw, options)
+    attributes = raw.frame.drop(columns=ends)
     if "Type" in raw.frame:  # Gephi gives each link's direction there.
         two_way = raw.frame[raw.frame["Type"].str.lower() == "undirected"]
         cells += two_way[ends[::-1]].to_numpy(object).ravel().tolist()
+        attributes = attributes.loc[[*attributes.index, *two_way.index]]
     if declared.konect == "bip":
         cells = [f"{'right' if i % 2 else 'left'} {cell}" for i, cell in enumerate(cells)]
     graph = declared.obeyed(from_ends(cells), len(raw.frame), options.largest_component)
-    notes = raw.notes + unused_columns(raw.frame, ends)
-    return Reading(graph, f"a list of links from '{ends[0]}' to '{ends[1]}'", notes)
+    nodes = [] if attributes.empty else node_ids(cells)
+    links = WrittenLinks(list(zip(nodes[::2], nodes[1::2], strict=True)), attributes, raw.separator)
+    return Reading(graph, f"a list of links from '{ends[0]}' to '{ends[1]}'", raw.notes, links)
 
 
 def _locate(found: FileRows, options: NetworkOptions) -> RawTable:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import networkx as nx
 
@@ -14,12 +15,23 @@ from ratebench.errors import InputError
 
 
 @dataclass(frozen=True)
+class WrittenLinks:
+    """A file's links one by one, parallel ones too, with what it says of each."""
+
+    ends: Sequence[tuple[Any, Any]] = ()
+    attributes: Any = ()
+    """A table with a row for each link, or a mapping for each."""
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
 class Reading:
     graph: nx.Graph
     """The graph as it is written: a DiGraph if the file's links have a direction."""
     form: str
     """The format and the columns used, as in "a list of links from 'a' to 'b'"."""
     notes: list[str] = field(default_factory=list)
+    links: WrittenLinks = WrittenLinks()
 
 
 def check_size(nodes: int, edges: int) -> None:

@@ -1,5 +1,6 @@
 """Running a user's NumPy step."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -17,6 +18,8 @@ from ratebench.errors import InputError
 from ratebench.simd.arrays import LANES
 
 _KEPT_COSTS = 1024
+_Call = tuple[int, float, bytes]
+"""An operation's code, its size, and a mask of the seeds that pay for it."""
 
 
 class Operations(Protocol):
@@ -73,14 +76,14 @@ class NumpyState:
         for step in range(steps):
             self.iteration = done + step + 1
             self.mu = strategy.step_sizes(self.iteration)
-            self._calls: list[tuple[int, float, bytes]] = []
+            self._calls: list[_Call] = []
             self._engine.begin(samples, step, self.iteration)
             state = strategy.step(self, *self._state)
             self._state = [np.array(np.broadcast_to(each, shape), float) for each in state]
             self._messages.end_iteration()
             if obstacle := self._messages.obstacle(self.setting.network, self.setting.faults):
                 raise InputError(f"the step {obstacle}")
-            self._sent = self._sent + self._cost()
+            self._sent = self._sent + self.cost()
 
     def gradient(self, at: np.ndarray, fresh: bool = False, full: bool = False) -> np.ndarray:
         if not full:
@@ -132,13 +135,19 @@ class NumpyState:
         self._calls.append((code, settings[0], seeds or self._all_seeds))
         return self._engine.apply(code, value, settings, fresh)
 
-    def _cost(self) -> np.ndarray:
+    def operations(self) -> tuple[np.ndarray, np.ndarray]:
+        """This iteration's codes, and each one's size or zero, seeds × operations."""
+        return self._tabled(self._calls)
+
+    def cost(self) -> np.ndarray:
         """The cost of this iteration's calls, COUNTERS × seeds."""
         phases = self.setting.network.phases
         return self._cost_of(self.iteration % (1 if phases is None else len(phases)), *self._calls)
 
-    def _charge(self, iteration: int, *calls: tuple[int, float, bytes]) -> np.ndarray:
-        codes = np.array([code for code, _, _ in calls], int)
+    def _charge(self, iteration: int, *calls: _Call) -> np.ndarray:
+        return traffic(self.setting, np.full(self._seeds, iteration), *self._tabled(calls)).T
+
+    def _tabled(self, calls: Sequence[_Call]) -> tuple[np.ndarray, np.ndarray]:
         charged = [size * np.frombuffer(at, bool) for _, size, at in calls]
-        sizes = np.reshape(charged, (-1, self._seeds))
-        return traffic(self.setting, np.full(self._seeds, iteration), codes, sizes.T).T
+        codes = np.array([code for code, _, _ in calls], int)
+        return codes, np.reshape(charged, (-1, self._seeds)).T

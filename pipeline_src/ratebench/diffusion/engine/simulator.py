@@ -19,7 +19,7 @@ from ratebench.simd.arrays import LANES
 def simulate_block(
     settings: Mapping[str, tuple[Setting, Combination]], seed: int, block: int
 ) -> dict[str, Record | Failure]:
-    """Simulate a block of seeds for settings of one problem, horizon and engine, by key.
+    """Simulate a block of seeds for settings of one problem and engine, by key.
 
     A block holds the seeds from block·LANES on or, on the wide engine, the one seed of its number.
     """
@@ -36,7 +36,7 @@ def simulate_block(
             engine = SingleOperations(setting, combination, seed, block)
             cells[key] = NumpyState(setting, engine, seed, block)
     recorders = {key: CheckpointRecorder(cell.setting) for key, cell in cells.items()}
-    failures: dict[str, Failure] = {}
+    records: dict[str, Record | Failure] = {}
     programs: dict[str, Program] = {}
 
     def for_each_cell(action: Callable[..., None], *arguments: object) -> None:
@@ -45,7 +45,7 @@ def simulate_block(
                 action(cell, *arguments)
             except Exception as error:  # a user's method must not take the other cells with it
                 seeds = f"seeds {block * LANES} to {(block + 1) * LANES - 1}"
-                failures[key] = Failure.of(f"{cell.setting.name}, {seeds}", error)
+                records[key] = Failure.of(f"{cell.setting.name}, {seeds}", error)
                 del cells[key]
 
     def load(cell: LinearState | NumpyState, start: int, stop: int) -> None:
@@ -64,11 +64,10 @@ def simulate_block(
                 steps = min(sampler.steps, stop - done)
                 samples = sampler.draw(steps)
                 for_each_cell(lambda cell, *call: cell.step(*call), samples, done, steps)
-            for key, cell in cells.items():
+            for key, cell in list(cells.items()):
                 if stop in measured[key]:
                     recorders[key].add(stop, cell.estimates, sampler.shift, cell.sent(stop))
-    records = {
-        key: recorders[key].record() | {"shares_draws": np.array(cell.shares_draws)}
-        for key, cell in cells.items()
-    }
-    return {**records, **failures}
+                if stop == cell.setting.iterations:
+                    shares_draws = np.array(cells.pop(key).shares_draws)
+                    records[key] = recorders[key].record() | {"shares_draws": shares_draws}
+    return records

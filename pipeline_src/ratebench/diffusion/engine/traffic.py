@@ -9,6 +9,8 @@ from ratebench.diffusion.setting import Setting
 COUNTERS = ("messages", "bits", "rounds", "rows")
 """What is counted. A round is an iteration in which anything is sent; gradients read the rows."""
 ROWS = COUNTERS.index("rows")
+COSTS = (*COUNTERS[:ROWS], "seconds")
+"""What a budget can limit."""
 FULL_GRADIENT = -2
 """The code under which a gradient on all of each node's rows is charged."""
 
@@ -56,6 +58,14 @@ def paid_on_heads(sent: np.ndarray, heads: np.ndarray) -> np.ndarray:
     paid = sent[0] * heads.cumsum(axis=0)[:, None]
     paid[:, ROWS] = sent[:, ROWS]
     return paid
+
+
+def spends_at_random(setting: Setting, timed: bool) -> bool:
+    """Whether seeds may differ in what they send or, if they are `timed`, in their seconds."""
+    if not setting.strategy.is_linear or setting.strategy.probability < 1:
+        return True
+    is_partial = setting.clients < setting.network.nodes or setting.absence or setting.late_clients
+    return timed and bool(is_partial or setting.link_faults.sleep or setting.network.matched)
 
 
 def _link_count(setting: Setting, iterations: np.ndarray) -> np.ndarray | float:

@@ -12,11 +12,8 @@ NEED_NOISE_LEVELS = ("optimal", "hastings", "hastings_approximate", "adaptive", 
 MAX_TUNED_NODES = 200
 MAX_TUNED_HISTORY = 100_000_000
 """The limit on nodes² × iterations, which bounds what tuning keeps in memory."""
-
-
-def starting_rules(setting: Setting) -> tuple[str, ...]:
-    """The rules that `tuned` weights start from and must beat, or else the setting's own."""
-    return ("hastings", "metropolis") if setting.rule == "tuned" else (setting.rule,)
+STARTING_RULES = ("hastings", "metropolis")
+"""The rules that `tuned` weights start from, and must beat."""
 
 
 def combination_by_rule(setting: Setting) -> Combination:

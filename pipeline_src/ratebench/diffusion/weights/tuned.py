@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from ratebench.diffusion.held_out import held_out_risks
+from ratebench.diffusion.held_out import blocks_in_each, held_out_metrics
 from ratebench.diffusion.setting import Combination, Setting
 from ratebench.diffusion.theory import finite
 from ratebench.diffusion.weights import refined
-from ratebench.diffusion.weights.rules import combination_by_rule, starting_rules
+from ratebench.diffusion.weights.rules import STARTING_RULES, combination_by_rule
 from ratebench.diffusion.weights.spectrum import perron_vector
 from ratebench.intervals import paired_ratio
 
@@ -21,7 +21,7 @@ CONTEST_BLOCKS = 16
 def tune(setting: Setting, seed: int) -> Combination:
     """Search from the better rule, and keep that rule unless the result is shown to beat it."""
     setting = replace(setting, checkpoints=setting.round_ends[-1:])
-    rules = [combination_by_rule(replace(setting, rule=rule)) for rule in starting_rules(setting)]
+    rules = [combination_by_rule(replace(setting, rule=rule)) for rule in STARTING_RULES]
     linear = replace(setting, faults=setting.faults.model_copy(update={"quantization": 0.0}))
     predicted = partial(refined.final_risk, linear)
     start = min(rules, key=lambda rule: predicted(rule.weights))
@@ -68,10 +68,11 @@ def _contest(
 ) -> Combination:
     """The weights that do best on held-out seeds, where theory is inexact. The rules win a tie."""
     entrants, floor = [*rules, found], setting.problem.risk_floor
-    risks = np.empty((len(entrants), 0))
+    risks, each = np.empty((len(entrants), 0)), blocks_in_each(setting)
     for block in range(0, CONTEST_BLOCKS, 2):
-        trials = [(setting, each) for each in entrants]
-        more = held_out_risks(trials, seed, range(block, block + 2))[:, -1]
+        trials = [(setting, entrant) for entrant in entrants]
+        blocks = range(block * each, (block + 2) * each)
+        more = np.array(held_out_metrics(trials, seed, blocks))[:, 0, -1]
         risks = np.hstack([risks, np.where(np.isnan(more), np.inf, more)])
         leader, *others = np.argsort(risks.mean(axis=1), kind="stable")
         # The seeds are looked at repeatedly, so the lead must be twice its interval's half-width.

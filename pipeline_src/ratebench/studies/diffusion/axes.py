@@ -1,5 +1,6 @@
 """What a diffusion study sweeps. Its grid, tables, claims and figures all follow this list."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -38,3 +39,16 @@ SKIPPED = "skipped"
 
 ONLY_PROBLEM = "default"
 """The label of the problem in a study that has no `problems`."""
+
+
+def is_fair(cost: str, chosen_keys: Collection[str], chosen_for: str) -> bool:
+    """Whether a run may be ranked by a cost of its target: not if it was tuned for something else.
+
+    The step alone changes no iteration's cost, so the best step for one cost is that for all.
+    """
+    is_only_the_step = all(key.startswith("step.") for key in chosen_keys)
+    return (
+        not chosen_keys
+        or chosen_for == cost
+        or (is_only_the_step and chosen_for not in ("", "risk"))
+    )

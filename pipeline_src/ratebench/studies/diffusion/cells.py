@@ -7,12 +7,14 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ratebench.diffusion.engine.simulator import simulate_block
+from ratebench.diffusion.engine.spending import Spending
 from ratebench.diffusion.problems.wide import WideProblem
 from ratebench.diffusion.setting import Combination, Setting
-from ratebench.diffusion.step_search import choose_step
 from ratebench.diffusion.theory.prediction import predict
 from ratebench.diffusion.weights.tuned import tune
 from ratebench.runtime.cells import Failure, Record
+from ratebench.studies.diffusion.search.choose import choose
+from ratebench.studies.diffusion.search.task import Search
 
 Batch = Mapping[str, tuple[Setting, Combination]]
 """Settings that are computed together, each with its weights, by the key of its record."""
@@ -48,8 +50,18 @@ def tune_weights(key: str, setting: Setting, seed: int) -> dict[str, Record]:
     return {key: {"weights": tuned.weights, "influence": np.asarray(tuned.influence)}}
 
 
-def tune_step(
-    key: str, setting: Setting, given: Combination | None, offered: list[float], seed: int
-) -> dict[str, Record | Failure]:
+def choose_design(key: str, search: Search) -> dict[str, Record | Failure]:
     with _blas().limit(limits=1):
-        return {key: choose_step(setting, given, offered, seed)}
+        return {key: choose(search)}
+
+
+def read_clocks(runs: Mapping[str, tuple[Setting, Combination, Search]]) -> dict[str, Record]:
+    """The seconds of each run at the iterations that it measures."""
+    records = {}
+    for key, (setting, weights, search) in runs.items():
+        spending = Spending(setting, weights, search.speeds, search.seed, search.seeds)
+        with _blas().limit(limits=1):
+            seconds = spending.at(setting.measured)["seconds"]
+        # The last digits are the rounding of a long sum, which could pass a budget that is met.
+        records[key] = {"seconds": np.array([float(f"{each:.11g}") for each in seconds])}
+    return records

@@ -8,15 +8,18 @@ from ratebench.diffusion.held_out import blocks_in_each
 from ratebench.diffusion.problems.newton_cg import products_without_penalty
 from ratebench.diffusion.problems.wide import WideProblem
 from ratebench.diffusion.setting import Setting
-from ratebench.diffusion.step_search import HELD_OUT_BLOCKS, REFINEMENTS, wide_range
 from ratebench.diffusion.theory import finite
 from ratebench.diffusion.weights import refined
-from ratebench.diffusion.weights.rules import starting_rules
 from ratebench.diffusion.weights.tuned import CONTEST_BLOCKS, MAX_EVALUATIONS
 from ratebench.runtime.cells import Estimate
-from ratebench.studies.diffusion.grid import Grid, Point
+from ratebench.studies.diffusion.grid import Grid
+from ratebench.studies.diffusion.point import Point
+from ratebench.studies.diffusion.search.ladders import wide_range
+from ratebench.studies.diffusion.search.space import MU
+from ratebench.studies.diffusion.search.task import Search
 
 BATCH_BYTES = 400_000_000
+_TRIALS_PER_KEY, _WITH_FRONTIER, _BLOCKS_PER_TRIAL = 25, 2.5, 1.5
 _USUAL_PRODUCTS = 250
 """About what finding a penalised optimum takes, counted in products with its Hessian."""
 _READING_PER_BYTE = 20
@@ -24,7 +27,8 @@ _READING_PER_BYTE = 20
 
 
 def estimate(grid: Grid) -> Estimate:
-    points, cells = {point.theory_key: point for point in grid.sample}.values(), grid.cells
+    sample = [*grid.sample, *grid.yardsticks[: len(grid.sample)]]
+    points, cells = {point.theory_key: point for point in sample}.values(), grid.cells
     seconds = sum(theory_seconds(at.setting) + tuning_seconds(at) for at in points)
     sharing = defaultdict(list)
     for point in points:
@@ -71,16 +75,25 @@ def theory_seconds(setting: Setting) -> float:
     return 0.01 + finite.seconds(setting)
 
 
+def search_seconds(search: Search) -> float:
+    """The time that it takes to choose a design, from the usual number of trials."""
+    setting, branches = search.stand_in, search.space.branches
+    if not search.is_needed:
+        return 0.0
+    # A search of μ takes its wide range and a few more, and does so again as other keys move.
+    steps = len(wide_range(setting)) + 8 if MU in branches[0].free else 1
+    trials = sum(steps + _TRIALS_PER_KEY * len(set(each.free) - {MU}) for each in branches)
+    trials = int(trials * (_WITH_FRONTIER if search.limits else 1))
+    if finite.is_exact(setting) and not search.goal.metric:
+        return trials * finite.seconds(setting)
+    together = min(trials, 3 if branches[0].free else 64)
+    blocks = _BLOCKS_PER_TRIAL * trials / together + 4 * search.is_estimated
+    return blocks * blocks_in_each(setting) * block_seconds([setting] * together)
+
+
 def tuning_seconds(point: Point) -> float:
-    """The time that it takes to choose a point's step and its weights."""
-    setting, seconds = point.setting, 0.0
-    if point.step_key:
-        trials = len(point.offered_steps) or len(wide_range(setting)) + 2 * REFINEMENTS
-        trials *= len(starting_rules(setting))
-        simulated = (
-            len(HELD_OUT_BLOCKS) * blocks_in_each(setting) * block_seconds([setting] * trials)
-        )
-        seconds += trials * finite.seconds(setting) if finite.is_exact(setting) else simulated
+    """The time that it takes to choose a point's design and its weights."""
+    setting, seconds = point.setting, search_seconds(point.search)
     if point.weights_key:
         seconds += 2 * MAX_EVALUATIONS * theory_seconds(setting)
         seconds += refined.BUDGET_SECONDS * refined.is_needed(setting)

@@ -1,12 +1,20 @@
 """How long each strategy of a study runs, and at which iterations it is reported."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ratebench.diffusion.program import AVERAGE, COMBINE, TRACED_STEPS
 from ratebench.diffusion.rehearsal import rehearse
 from ratebench.diffusion.setting import checkpoints
 from ratebench.diffusion.strategy import Strategy
-from ratebench.studies.diffusion.spec import DiffusionSpec
+
+if TYPE_CHECKING:
+    from ratebench.studies.diffusion.spec import DiffusionSpec
 
 EVEN_CHECKPOINTS = 200
 """The most checkpoints at even distances, which a linear axis and a target score need."""
@@ -29,12 +37,35 @@ def round_length(strategy: Strategy) -> float:
     return float(at[0]) if len(at) > 1 and (gaps == at[0]).all() else np.nan
 
 
-def reported(study: DiffusionSpec, strategy: Strategy, stride: float) -> np.ndarray:
-    """The iterations that the tables report. In a study of rounds, a round has `stride` of them."""
-    length = study.rounds or study.iterations
-    points = np.union1d(checkpoints(length), np.array(study.checkpoints, int))
-    if study.rounds or study.target_score or study.plot.x_scale == "linear":
-        unit = 1 if study.rounds else strategy.local_steps
-        gap = unit * max(-(-(length // unit) // EVEN_CHECKPOINTS), 1)
-        points = np.union1d(points, np.arange(gap, length, gap))
-    return np.rint(points * stride).astype(int)
+def stride(strategies: Iterable[Strategy]) -> float:
+    """The iterations in the longest round of these strategies."""
+    return float(np.fmax.reduce([1.0, *map(round_length, strategies)]))
+
+
+@dataclass(frozen=True)
+class Length:
+    """A study's length, and what it asks to see on the way."""
+
+    count: int
+    in_rounds: bool
+    asked: tuple[int, ...]
+    """The checkpoints that the study adds to the usual ones."""
+    is_even: bool
+    """Whether it also needs checkpoints at even distances."""
+
+    @classmethod
+    def of(cls, study: DiffusionSpec) -> Length:
+        is_even = bool(study.rounds or study.target_score or study.plot.x_scale == "linear")
+        return cls(
+            study.rounds or study.iterations, bool(study.rounds), (*study.checkpoints,), is_even
+        )
+
+    def reported(self, strategy: Strategy, stride: float) -> np.ndarray:
+        """The iterations that the tables report. In a study of rounds, one has `stride` of them."""
+        asked = np.array(self.asked, int)
+        points = np.union1d(checkpoints(self.count), asked[asked <= self.count])
+        if self.is_even:
+            unit = 1 if self.in_rounds else strategy.local_steps
+            gap = unit * max(-(-(self.count // unit) // EVEN_CHECKPOINTS), 1)
+            points = np.union1d(points, np.arange(gap, self.count, gap))
+        return np.rint(points * stride).astype(int)

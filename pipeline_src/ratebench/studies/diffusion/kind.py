@@ -41,7 +41,10 @@ class DiffusionKind(Kind[DiffusionSpec]):
     def series(self, study: StudyTables) -> dict[str, Series]:
         from ratebench.studies.diffusion.report.colours import strategy_series
 
-        return strategy_series(study.config["strategies"])
+        if (strategies := study.config["strategies"]) == "auto":
+            kinds = study.tables["summary"].set_index("strategy").kind.items()
+            strategies = {label: {"kind": kind, "family": label} for label, kind in kinds}
+        return strategy_series(strategies)
 
     def opening(
         self, studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]]

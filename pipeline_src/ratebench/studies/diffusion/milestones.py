@@ -12,6 +12,7 @@ from ratebench.intervals import (
     percentile_interval,
     resampled_means,
 )
+from ratebench.studies.diffusion.crossings import falls_for_good, first_lead
 from ratebench.studies.diffusion.outcomes import Outcome
 
 _ENDS = ("", "_low", "_high")
@@ -33,6 +34,7 @@ def costs_to_target(outcome: Outcome, target: float) -> dict[str, Any]:
             f"bits_to_target{end}": np.interp(reached[end], rounds["iteration"], rounds["bits"])
             for end in _ENDS
         },
+        "seconds_to_target": np.interp(reached[""], rounds["iteration"], rounds["seconds"]),
     }
 
 
@@ -44,7 +46,8 @@ def rounds_to_target(outcome: Outcome, risk: float, score: float | None) -> dict
         # An accuracy rises to its target, so the high end of its interval gets there first.
         sign, ends = (1, ("", "_high", "_low")) if metric == "accuracy" else (-1, _ENDS)
         for end, column in zip(_ENDS, ends, strict=True):
-            found[end] = _first_round(outcome, sign * (rounds[f"test_score{column}"] - score))
+            lead = sign * (rounds[f"test_score{column}"] - score)
+            found[end] = first_lead(rounds["rounds"], lead[None]).item()
     elif not score:
         for end in _ENDS:
             reached = _crossing(outcome, rounds[f"risk{end}"], _goal(outcome, risk))
@@ -52,16 +55,6 @@ def rounds_to_target(outcome: Outcome, risk: float, score: float | None) -> dict
     counted = outcome.is_ok and outcome.setting.strategy.method.cooperates
     columns = {f"rounds_to_target{end}": found[end] if counted else np.nan for end in _ENDS}
     return {"target_score": score or np.nan} | columns
-
-
-def _first_round(outcome: Outcome, lead: np.ndarray) -> float:
-    """The first round with a `lead` of zero or more, along straight lines between checkpoints."""
-    rounds, ahead = outcome.rounds["rounds"], np.flatnonzero(lead >= 0)
-    if not len(ahead):
-        return np.nan
-    around = slice(max(ahead[0] - 1, 0), ahead[0] + 1)
-    between = np.interp(0, lead[around], rounds[around])
-    return float(np.fmin(np.floor(between) + 1, rounds[ahead[0]]))
 
 
 def _goal(outcome: Outcome, target: float) -> float:
@@ -170,16 +163,6 @@ def _crossing(outcome: Outcome, values: np.ndarray, level: float) -> float:
     return float(_crossings(outcome, values[None], level)[0])
 
 
-@np.errstate(all="ignore")
 def _crossings(outcome: Outcome, curves: np.ndarray, level: float) -> np.ndarray:
-    """The iteration at which each row of `curves` falls below `level` for good, or else NaN."""
-    iterations, length = outcome.rounds["iteration"], outcome.setting.strategy.local_steps
-    below = np.isfinite(curves) & (curves <= level)
-    lasting = np.logical_and.accumulate(below[:, ::-1], axis=1).sum(axis=1)
-    after = len(iterations) - np.maximum(lasting, 1)
-    before, rows = np.maximum(after - 1, 0), np.arange(len(curves))
-    high, low = np.log(curves[rows, before]), np.log(curves[rows, after])
-    start, end = np.log(iterations[before]), np.log(iterations[after])
-    between = np.exp((start - end) / (high - low) * (np.log(level) - low) + end)
-    rounded = np.where(np.isfinite(high - low), np.ceil(between / length) * length, np.nan)
-    return np.where(lasting > 0, np.fmin(iterations[after], rounded), np.nan)
+    length = outcome.setting.strategy.local_steps
+    return falls_for_good(outcome.rounds["iteration"], curves, level, length)

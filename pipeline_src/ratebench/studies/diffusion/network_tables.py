@@ -9,42 +9,57 @@ import numpy as np
 import pandas as pd
 
 from ratebench.diffusion.network import Network
-from ratebench.runtime.cells import Store
+from ratebench.diffusion.setting import Setting
 from ratebench.runtime.files import folded
 from ratebench.runtime.tables import study_directory
 from ratebench.studies.diffusion.grid import Grid
-from ratebench.studies.diffusion.outcomes import stack
+from ratebench.studies.diffusion.outcomes import Outcome, stack
 
 MAX_DRAWN_NODES = 250
+_MOST_IN_A_SQUARE = 1000
 _MATRIX_AXES = ("strategy", "topology", "noise")
 
 
-def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
+def network_tables(
+    grid: Grid, results: list[Outcome], deployed: list[Outcome]
+) -> tuple[dict[str, pd.DataFrame], dict[Outcome, str]]:
+    """The tables, and the file that holds the matrix of each outcome that has one.
+
+    Tuned weights get such a file, and so do those of the outcomes that are to be `deployed`.
+    """
     names = {label: np.array(network.names, object) for label, network in grid.networks.items()}
-    weights, influence = [], []
+    weights, influence, files = [], [], {}
     matrices: dict[str, pd.DataFrame] = {}
-    written: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)
-    for point in grid.points:
-        labels, theory, network = point.labels, store.get(point.theory_key), point.setting.network
+    written: dict[tuple[str, ...], list[Outcome]] = defaultdict(list)
+    wanted = {each for each in deployed if _has_one_matrix(each.setting)}
+    for outcome in results:
+        labels, theory, network = outcome.labels, outcome.theory, outcome.setting.network
+        nodes = names[labels["topology"]]
         # A matrix is listed once, under the first links and problem for which it holds.
         earlier = written[place := tuple(labels[axis] for axis in _MATRIX_AXES)]
-        if any(np.array_equal(theory["weights"], each) for each in earlier):
-            continue
-        earlier.append(theory["weights"])
-        nodes = names[point.labels["topology"]]
-        kept = slice(None if point.setting.strategy.method.uses_links else 0)
-        ends = {"source": nodes[network.senders[kept]], "target": nodes[network.receivers[kept]]}
-        weights.append((labels, ends | {"weight": theory["weights"][kept]}))
-        if point.setting.rule == "tuned":
-            named = place if len(earlier) == 1 else labels.values()
+        same = (
+            each for each in earlier if np.array_equal(theory["weights"], each.theory["weights"])
+        )
+        if (first := next(same, outcome)) is outcome:
+            earlier.append(outcome)
+            kept = slice(None if outcome.setting.strategy.method.uses_links else 0)
+            ends = {
+                "source": nodes[network.senders[kept]],
+                "target": nodes[network.receivers[kept]],
+            }
+            weights.append((labels, ends | {"weight": theory["weights"][kept]}))
+            shares = theory["influence"]
+            influence.append((labels, {"node": nodes[: len(shares)], "influence": shares}))
+        if first not in files and (outcome.setting.rule == "tuned" or outcome in wanted):
+            named = place if first is earlier[0] else first.labels.values()
             name = study_directory(Path(), "-".join(["matrix", *named])).name
             while folded(f"{name}.csv") in map(folded, matrices):
                 name += f"-{len(matrices)}"
             square = pd.DataFrame(network.matrix(theory["weights"]).toarray(), nodes, nodes)
-            matrices[f"{name}.csv"] = square.reset_index(names="")
-        shares = theory["influence"]
-        influence.append((labels, {"node": nodes[: len(shares)], "influence": shares}))
-    return {
+            matrices[f"{name}.csv"], files[first] = square.reset_index(names=""), f"{name}.csv"
+        if first in files:
+            files[outcome] = files[first]
+    tables = {
         "edges.csv": stack(
             ({"topology": label}, _edges(network, names[label]))
             for label, network in grid.networks.items()
@@ -52,8 +67,17 @@ def network_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
         "noise.csv": _noise(grid, names),
         "weights.csv": stack(weights),
         "influence.csv": stack(influence),
-        **matrices,
     }
+    return tables | matrices, files
+
+
+def _has_one_matrix(setting: Setting) -> bool:
+    is_fixed = not setting.network.changes and setting.rule != "adaptive"
+    return (
+        setting.strategy.method.uses_links
+        and is_fixed
+        and setting.network.nodes <= _MOST_IN_A_SQUARE
+    )
 
 
 def _edges(network: Network, names: np.ndarray) -> dict[str, np.ndarray]:

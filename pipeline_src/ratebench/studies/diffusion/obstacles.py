@@ -13,6 +13,7 @@ from ratebench.diffusion.program import COMBINE, COMPRESS, TRACED_STEPS
 from ratebench.diffusion.rehearsal import rehearse
 from ratebench.diffusion.setting import LAPLACIAN_RULE, PUSH_RULE, Combination
 from ratebench.diffusion.spec import Links
+from ratebench.diffusion.speeds import NO_SERVER, Speeds
 from ratebench.diffusion.strategy import Strategy
 from ratebench.diffusion.weights.changing import is_symmetric, keeps_the_mean, metropolis_is_defined
 from ratebench.diffusion.weights.rules import (
@@ -72,6 +73,11 @@ def check_problem(
             "give it a small variance in `noise`",
             ("weights",),
         )
+
+
+def check_timing(strategy: Strategy, speeds: Speeds | None) -> None:
+    if speeds and strategy.method.has_centre and not speeds.reach_a_server:
+        raise InputError(NO_SERVER)
 
 
 def check_topology(

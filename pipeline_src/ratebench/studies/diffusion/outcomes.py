@@ -16,8 +16,11 @@ from ratebench.diffusion.theory.prediction import LIMIT_CURVES
 from ratebench.intervals import mean_intervals, split_interval
 from ratebench.runtime.cells import Record, Store
 from ratebench.slopes import fit_window
-from ratebench.studies.diffusion.axes import OWN_DEVIATION, Labels
-from ratebench.studies.diffusion.grid import Grid, Point
+from ratebench.studies.diffusion.axes import OWN_DEVIATION, Labels, is_fair
+from ratebench.studies.diffusion.grid import Grid, running
+from ratebench.studies.diffusion.point import Point
+from ratebench.studies.diffusion.search.space import Design
+from ratebench.studies.diffusion.search.task import Choice, Search
 from ratebench.studies.diffusion.status import OK, status_of
 
 PER_SEED = ("risk", "risk_noisiest", "risk_quietest", "msd")
@@ -25,11 +28,12 @@ PER_SEED = ("risk", "risk_noisiest", "risk_quietest", "msd")
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    labels: Labels
+    search: Search
     setting: Setting
     theory: Record
-    choice: Record | None
-    """The record of how the step was chosen, if it was."""
+    choice: Choice | None
+    """How its open keys and its last iteration were settled, unless the config fixes them."""
+    design: Design
     measured: dict[str, np.ndarray]
     """The columns of curves.csv, at each of `setting.measured`."""
     per_seed: dict[str, np.ndarray]
@@ -44,6 +48,28 @@ class Outcome:
     """Whether its seeds are known to be independent, which a method's own draws can undo."""
     test_scores: np.ndarray
     """The held-out scores, seeds × measured iterations; NaN where no rows are held out."""
+
+    @property
+    def labels(self) -> Labels:
+        return self.search.labels
+
+    @property
+    def config(self) -> str:
+        """The strategy as it ran, as one line of YAML."""
+        return self.search.space.line(self.design)
+
+    @property
+    def limit(self) -> str:
+        """The config's key for the limit that ended the run."""
+        if self.search.length.in_rounds:
+            return "rounds"
+        return self.choice.best.limit if self.choice else "iterations"
+
+    def competes_in(self, cost: str) -> bool:
+        """Whether its `cost` of reaching the target risk may be ranked."""
+        search = self.search
+        aim = "" if search.goal.metric else search.goal.least
+        return is_fair(cost, search.space.open_keys, aim)
 
     @property
     def is_ok(self) -> bool:
@@ -62,8 +88,7 @@ class Outcome:
     @cached_property
     def rounds(self) -> dict[str, np.ndarray]:
         """The curves at the ends of rounds only, which is where methods are compared."""
-        ends = self.setting.strategy.round_ends(self.setting.checkpoints)
-        return self.at(np.unique(ends[ends > 0]) if ends.any() else self.setting.checkpoints)
+        return self.at(self.setting.compared)
 
     @cached_property
     def fitted(self) -> np.ndarray:
@@ -85,13 +110,15 @@ class Outcome:
         return self.seeds_at(self.setting.round_ends[-1:])[:, 0]
 
 
-def outcomes(grid: Grid, store: Store) -> list[Outcome]:
+def outcomes(grid: Grid, store: Store, points: list[Point] | None = None) -> list[Outcome]:
+    """The outcome of each of these points that ran; by default of the study's own."""
+    ran = running(grid.points if points is None else points, store)
     grid.adopt_optima(store)
     with threadpool_limits(1):  # the resamples are too small to share, and must repeat exactly
         optional = ["test_score"] * bool(grid.tables)
         if any(problem.own_optima() is not None for problem in grid.problems.values()):
             optional.append("msd_own")
-        return [_outcome(point, grid.study.seeds, optional, store) for point in grid.points]
+        return [_outcome(point, grid.study.seeds, optional, store) for point in ran]
 
 
 def without_intervals(columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,7 +147,7 @@ def stack(
 @np.errstate(all="ignore")
 def _outcome(point: Point, seeds: int, optional: list[str], store: Store) -> Outcome:
     """A point's outcome, from its records. `optional` names columns that only some studies have."""
-    setting, theory = point.with_its_step(store), store.get(point.theory_key)
+    setting, theory = point.chosen(choice := point.choice(store)), store.get(point.theory_key)
     metrics, node_total, remaining, shared = [], 0.0, seeds, setting.strategy.draws_by_itself
     sent = []
     for key in point.block_keys:
@@ -165,11 +192,13 @@ def _outcome(point: Point, seeds: int, optional: list[str], store: Store) -> Out
         ends = split_interval(by_name["test_score"], test_share=0)[2:]
         highest = 1 if setting.problem.metric == "accuracy" else None
         curves["test_score_low"], curves["test_score_high"] = np.clip(ends, 0, highest)
+    curves["seconds"] = store.get(point.clock_key)["seconds"] if point.clock_key else np.nan * bits
     return Outcome(
-        point.labels,
+        point.search,
         setting,
         theory,
-        store.get(point.step_key) if point.step_key else None,
+        choice,
+        point.design(choice),
         without_intervals(curves) if shared else curves,
         per_seed,
         np.asarray(node_total) / seeds,

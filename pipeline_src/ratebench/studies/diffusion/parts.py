@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
+from functools import cached_property
+from itertools import count, product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ratebench.diffusion.neighbourhoods import build_network
 from ratebench.diffusion.network import Network
-from ratebench.diffusion.noise import node_variances
+from ratebench.diffusion.nodes import node_variances
 from ratebench.diffusion.problems import spec
 from ratebench.diffusion.problems.base import Problem
 from ratebench.diffusion.problems.posing import table_problem
@@ -20,10 +21,15 @@ from ratebench.diffusion.problems.reading import prepare_table
 from ratebench.diffusion.problems.synthetic import synthetic_problem
 from ratebench.diffusion.problems.tabular import TabularProblem
 from ratebench.diffusion.problems.wide import WideProblem
-from ratebench.diffusion.strategy import Strategy, build_strategy
+from ratebench.diffusion.speeds import Speeds, resolve_speeds
+from ratebench.diffusion.strategy import Strategy, build_strategy, with_keys
 from ratebench.errors import InputError, under_key
 from ratebench.inputs import read_input
 from ratebench.runtime.keys import content_digest, digest
+from ratebench.studies.diffusion.horizons import Length
+from ratebench.studies.diffusion.search import auto
+from ratebench.studies.diffusion.search.keys import TUNED, OpenStep
+from ratebench.studies.diffusion.search.space import Space
 from ratebench.studies.diffusion.spec import DiffusionSpec
 
 if TYPE_CHECKING:
@@ -39,7 +45,13 @@ class StudyParts:
     def __init__(self, study: DiffusionSpec, seed: int, table: Prepared | None = None) -> None:
         """Build every part. `table` is the one problem's data, if the caller has prepared it."""
         self.study, self.seed = study, seed
+        self.length, self.limits = Length.of(study), study.budget.limits if study.budget else {}
+        self.spaces: dict[tuple[str, str], Space] = {}
+        """The designs of each strategy on each topology, by their labels."""
         self.strategies: dict[str, Strategy] = {}
+        """Each strategy in its first design, with any code and files of its own."""
+        self.speeds: dict[str, Speeds] = {}
+        """The timing on each topology, if the study has one."""
         self.networks: dict[str, Network] = {}
         self.variances: dict[tuple[str, str], np.ndarray] = {}
         """Each node's noise variance, by the labels of the topology and the noise."""
@@ -50,12 +62,28 @@ class StudyParts:
         self.problem_keys: dict[tuple[str, str], str] = {}
         self.wide_problems: dict[str, list[WideProblem]] = defaultdict(list)
         """The problems whose optimum a task finds, by a key of all that decides it."""
-        for label, strategy in study.strategies.items():
+        for label, strategy in study.listed.items():
             with under_key("strategies", label):
-                self.strategies[label] = build_strategy(strategy, study.step)
+                self._add(label, dict.fromkeys(study.topologies, Space.of(strategy, study.step)))
         for label, graph in study.topologies.items():
             with under_key("topologies", label):
-                self.networks[label] = build_network(graph, seed)
+                attributes = study.timing.link_attributes if study.timing else ()
+                self.networks[label] = build_network(graph, seed, attributes)
+            if study.timing:
+                with under_key("timing"):
+                    timed = study.timing, graph, self.networks[label], label, seed
+                    self.speeds[label] = resolve_speeds(*timed)
+        for label in () if study.listed else auto.FAMILIES:
+            self._add(label, self._family(label, study.step))
+        self.yardstick = ""
+        """The label of plain ATC with its best step, if the study measures its gain by that."""
+        if self.recommends and any(each.method.uses_links for each in self.strategies.values()):
+            names = ("plain ATC" + "′" * marks for marks in count())
+            self.yardstick = next(name for name in names if name not in study.labels)
+            self._add(
+                self.yardstick,
+                self._family(auto.PLAIN, study.step.model_copy(update={"mu": TUNED})),
+            )
         for (topology, network), (label, noise) in product(
             self.networks.items(), study.noise.items()
         ):
@@ -77,6 +105,30 @@ class StudyParts:
                 self.problems[label, topology], self.problem_keys[label, topology] = built[key], key
 
     @property
+    def chooses(self) -> bool:
+        """Whether any of the study's own strategies has a number to be chosen."""
+        return any(
+            each.is_open for (label, _), each in self.spaces.items() if label in self.study.labels
+        )
+
+    @property
+    def recommends(self) -> bool:
+        """Whether the study asks what to deploy, and not only how its strategies fare."""
+        study = self.study
+        aims_at_a_risk = study.target_risk and not (study.target_score or study.rounds)
+        return bool(study.budget or not study.listed or (aims_at_a_risk and self.chooses))
+
+    @cached_property
+    def all_variants(self) -> list[Strategy]:
+        """Every strategy in each of its listed designs."""
+        spaces = {label: space for (label, _), space in self.spaces.items()}
+        return [
+            with_keys(self.strategies[label], space.spec(branch.start))
+            for label, space in spaces.items()
+            for branch in space.branches
+        ]
+
+    @property
     def tabular_problems(self) -> list[TabularProblem]:
         """The distinct problems that hold a table."""
         distinct = {id(problem): problem for problem in self.problems.values()}.values()
@@ -86,6 +138,15 @@ class StudyParts:
     def declared_files(self) -> list[bytes]:
         """The content of the files that users' methods read."""
         return [content for each in self.strategies.values() for content in each.files.values()]
+
+    def _family(self, label: str, step: OpenStep) -> dict[str, Space]:
+        return {name: auto.family(label, step, each) for name, each in self.networks.items()}
+
+    def _add(self, label: str, spaces: dict[str, Space]) -> None:
+        """Take in a strategy, with its designs on each topology."""
+        first = next(iter(spaces.values()))
+        self.strategies[label] = build_strategy(first.spec(first.branches[0].start))
+        self.spaces |= {(label, topology): space for topology, space in spaces.items()}
 
     @contextmanager
     def _under_problem(self, label: str) -> Iterator[None]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING, cast
@@ -10,6 +12,7 @@ from ratebench.diffusion.engine.evaluation import sample_sizes
 from ratebench.diffusion.losses import LOSSES
 from ratebench.diffusion.problems.partition import sites_of_nodes
 from ratebench.diffusion.problems.tabular import TabularProblem
+from ratebench.runtime.cells import Store
 from ratebench.studies.diffusion.grid import Grid
 from ratebench.studies.diffusion.parts import StudyParts
 
@@ -19,7 +22,20 @@ if TYPE_CHECKING:
 
 def cautions(grid: Grid) -> list[str]:
     """Sentences on the runs and the columns that a study will leave out."""
-    return [*(f"Skipped: {reason}." for reason in grid.reasons_to_skip), *withheld(grid)]
+    reasons = dict.fromkeys(map(str, grid.obstacles.values())) if grid.study.listed else {}
+    found = [*(f"Skipped: {reason}." for reason in reasons), *withheld(grid)]
+    if not grid.study.listed and isinstance(mu := grid.study.step.mu, float):
+        found.append(
+            f"Every method gets the `step.mu` of {mu:g}. Write `tuned` to search that too."
+        )
+    return found
+
+
+def over_budget(grid: Grid, store: Store) -> list[str]:
+    """Sentences on the strategies that only their search found to have no design that can run."""
+    reasons = grid.reasons_to_skip(store) if grid.study.listed else {}
+    late = (reason for key, reason in reasons.items() if key not in grid.obstacles)
+    return [f"Skipped: {reason}." for reason in dict.fromkeys(late)]
 
 
 def withheld(grid: Grid) -> list[str]:
@@ -68,7 +84,7 @@ def readings(parts: StudyParts) -> list[str]:
     return found
 
 
-def notes(grid: Grid, results: list[Outcome]) -> list[str]:
+def notes(grid: Grid, store: Store, results: list[Outcome]) -> list[str]:
     found = [
         *withheld(grid),
         *shared_draws(results),
@@ -77,16 +93,44 @@ def notes(grid: Grid, results: list[Outcome]) -> list[str]:
         *_of_optima(grid),
         *_of_samples(results),
         *_of_rounds(results),
+        *_of_tuned_weights(results),
+        *_of_ranges(results),
+        *_left_out(grid, store),
     ]
-    for end, remedy in (("low", "smaller"), ("high", "larger")):
-        ended = [each for each in results if each.choice and each.choice["at_end"] == end]
-        if labels := dict.fromkeys(f"'{each.labels['strategy']}'" for each in ended):
-            found.append(
-                f"In {len(ended)} of {len(results)} settings ({', '.join(labels)}) the best `mu` "
-                f"is the {end}est that was tried, so a {remedy} one may be better. Give `mu` a "
-                "wider list."
-            )
     return list(dict.fromkeys(found))
+
+
+def _of_tuned_weights(results: list[Outcome]) -> Iterator[str]:
+    for each in results:
+        if each.setting.rule == "tuned" and each.setting.linearisation.node_gradients is not None:
+            yield (
+                f"The weights of '{each.labels['strategy']}' are fitted to these nodes' own "
+                "optima. On other uneven data, such as another `seed` draws, they can do far worse."
+            )
+
+
+def _of_ranges(results: list[Outcome]) -> Iterator[str]:
+    ended = defaultdict(list)
+    for each in results:
+        for place in each.choice.at_ends.items() if each.choice else ():
+            ended[place].append(f"'{each.labels['strategy']}'")
+    for (key, end), labels in ended.items():
+        name, remedy = key.removeprefix("step."), "smaller" if end == "low" else "larger"
+        yield (
+            f"In {len(labels)} of {len(results)} settings ({', '.join(dict.fromkeys(labels))}) the "
+            f"best `{name}` is the {end}est that was tried, so a {remedy} one may be better. "
+            f"Give `{name}` a wider list."
+        )
+
+
+def _left_out(grid: Grid, store: Store) -> Iterator[str]:
+    """Why `auto` has no result for some of its methods."""
+    labels = defaultdict(list)
+    for (label, *_), reason in () if grid.study.listed else grid.reasons_to_skip(store).items():
+        cause = reason.rpartition("; ")[0] or reason  # Its remedy is for a listed strategy.
+        labels[re.sub(r"^(strategies\.[^:]*: )?([a-z_.]+: )?", "", cause)].append(label)
+    for cause, names in labels.items():
+        yield f"The search left out {' and '.join(dict.fromkeys(names))}: {cause}."
 
 
 def _of_data(grid: Grid) -> Iterator[str]:

@@ -1,33 +1,50 @@
 """The config section `diffusion`."""
 
 import math
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
 
 from ratebench.diffusion.changing import TopologySpec
 from ratebench.diffusion.problems.spec import ProblemSpec
-from ratebench.diffusion.spec import Links, Noise, Step, StrategySpec
+from ratebench.diffusion.spec import Links, Noise
+from ratebench.diffusion.timing import Timing
 from ratebench.errors import InputError, suggest
 from ratebench.spec import MAX_ITERATIONS, Claims, Positive, Spec
 from ratebench.studies.diffusion.axes import AXES, ONLY_PROBLEM, SweepAxis
+from ratebench.studies.diffusion.budget import Budget
 from ratebench.studies.diffusion.claim_names import ClaimName
 from ratebench.studies.diffusion.plot import Plot, check_plot
+from ratebench.studies.diffusion.search.auto import FAMILIES
+from ratebench.studies.diffusion.search.keys import OpenStep, OpenStrategy
 
 MAX_SEEDS = 100_000
 MAX_CELLS = 2_000_000
+AUTO = "auto"
+
+Strategies = Annotated[
+    Annotated[dict[str, OpenStrategy], Field(min_length=1), Tag("[labels]")]
+    | Annotated[Literal["auto"], Tag("[word]")],
+    Discriminator(lambda raw: "[word]" if isinstance(raw, str) else "[labels]"),
+]
 
 
 class DiffusionSpec(Spec):
     problem: ProblemSpec
     problems: dict[str, ProblemSpec] = Field(default_factory=dict)
     """An axis of variants. The keys of each are laid over those of `problem`."""
-    step: Step
+    step: OpenStep
+    """Optional if each strategy has its whole step, or for `auto`, which then tunes a constant."""
     iterations: int = Field(1000, ge=1, le=MAX_ITERATIONS)
+    """The gradient steps of a run, unless its `budget` ends first."""
     rounds: int | None = Field(None, ge=1, le=MAX_ITERATIONS)
     """In place of `iterations`: each strategy runs until it has communicated this often."""
+    budget: Budget | None = None
+    timing: Timing | None = None
+    """What gradients and messages take, which gives each curve its `seconds`."""
     seeds: int = Field(64, ge=1, le=MAX_SEEDS)
-    strategies: dict[str, StrategySpec] = Field(min_length=1)
+    strategies: Strategies
+    """The strategies by label, or `auto` to search the built-in methods that suit the network."""
     topologies: dict[str, TopologySpec] = Field(min_length=1)
     noise: dict[str, Noise] = Field({"none": Noise(variances=0)}, min_length=1)
     links: dict[str, Links] = Field({"reliable": Links()}, min_length=1)
@@ -37,6 +54,8 @@ class DiffusionSpec(Spec):
     """The risk of the cost-to-target columns; by default between the lowest and the start."""
     target_score: Positive | None = None
     """The test accuracy, from 0 to 1, or the test RMSE that `rounds_to_target` counts up to."""
+    cost: Literal["bits", "messages", "rounds", "seconds", "iterations"] | None = None
+    """What reaching the target should take least of, in a study without a `budget`."""
     precision: Literal["double", "single"] = "double"
     """`single` lets a wide model train in 32-bit numbers, which is about twice as fast."""
     plot: Plot = Plot()
@@ -49,7 +68,25 @@ class DiffusionSpec(Spec):
 
     def along(self, axis: SweepAxis) -> dict[str, Any]:
         """An axis's entries, by label. Without `problems`, that axis has the one `problem`."""
-        return getattr(self, axis.key) or self.all_problems
+        entries = getattr(self, axis.key)
+        return FAMILIES if entries == AUTO else entries or self.all_problems
+
+    @property
+    def listed(self) -> dict[str, OpenStrategy]:
+        """The strategies that the config lists; none for `auto`."""
+        return {} if isinstance(self.strategies, str) else self.strategies
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.listed or FAMILIES)
+
+    @property
+    def compared_by(self) -> str:
+        """`risk`, or the cost of reaching the target if the study has one and no budget."""
+        if self.budget or not (self.target_risk or self.target_score):
+            return "risk"
+        usual = "rounds" if self.target_score or self.rounds else "bits"
+        return self.cost or ("seconds" if self.timing else usual)
 
     @property
     def all_problems(self) -> dict[str, ProblemSpec]:
@@ -67,10 +104,40 @@ class DiffusionSpec(Spec):
         base = raw.get("problem")
         return raw | {"problems": {n: _over(base, each) for n, each in raw["problems"].items()}}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _needs_no_step(cls, raw: Any) -> Any:
+        match raw:
+            case {"strategies": "auto"}:
+                return {"step": {"mu": "tuned", "decay": 0}} | raw
+            case {"strategies": dict(listed)} if listed and all(map(_has_step, listed.values())):
+                return {"step": next(iter(listed.values()))["step"]} | raw
+        return raw
+
+    @model_validator(mode="after")
+    def _costs_are_known(self) -> Self:
+        if self.rounds and (self.budget or not self.listed):
+            remedy = (
+                f"write `budget: {{rounds: {self.rounds}}}`, and `iterations` for the most steps"
+            )
+            rival = "a `budget`" if self.budget else "`strategies: auto`"
+            raise InputError(f"does not go with {rival}; {remedy}", ("rounds",))
+        if self.cost and self.compared_by == "risk":
+            remedy = "give `target_risk` or `target_score` and no `budget`, or remove this"
+            raise InputError(f"the study compares risks, not costs; {remedy}", ("cost",))
+        timed = {
+            ("budget", "seconds"): self.budget and self.budget.seconds,
+            ("cost",): self.cost == "seconds",
+            ("plot", "x"): self.plot.x == "seconds",
+        }
+        for key in (key for key in timed if timed[key] and not self.timing):
+            raise InputError("seconds come from the study's `timing`; give that too", key)
+        return self
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.baseline not in (None, *self.strategies):
-            remedy = suggest(self.baseline, self.strategies)
+        if self.baseline not in (None, *self.labels):
+            remedy = suggest(self.baseline, self.labels)
             raise InputError(f"no strategy has this label; {remedy}", ("baseline",))
         if self.rounds and self.iterations != type(self).model_fields["iterations"].default:
             raise InputError("give this or `iterations`, not both", ("rounds",))
@@ -80,8 +147,13 @@ class DiffusionSpec(Spec):
         if self.cells > MAX_CELLS:
             problem = f"the study has {self.cells:,} cells and the limit is {MAX_CELLS:,}; split it"
             raise InputError(problem, ("seeds",))
-        check_plot(self.plot, self.all_problems.values(), self.strategies.values())
+        check_plot(self.plot, self.all_problems.values(), self.listed.values())
         return self
+
+
+def _has_step(strategy: Any) -> bool:
+    step = isinstance(strategy, dict) and strategy.get("step")
+    return isinstance(step, dict) and step.keys() == OpenStep.model_fields.keys()
 
 
 def _over(base: Any, changes: Any) -> Any:

@@ -7,9 +7,11 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from ratebench.errors import InputError
 from ratebench.runtime.cells import Estimate, Store
 from ratebench.studies.diffusion import costs, remarks
-from ratebench.studies.diffusion.grid import Grid, Point
+from ratebench.studies.diffusion.grid import Grid, running
+from ratebench.studies.diffusion.point import Point
 from ratebench.studies.diffusion.spec import DiffusionSpec
 from ratebench.studies.interface import Study
 
@@ -27,7 +29,7 @@ class DiffusionStudy(Study):
 
     @cached_property
     def keys(self) -> list[str]:
-        return [*self.grid.optima, *_keys(self.grid.points)]
+        return [*self.grid.optima, *_keys([*self.grid.points, *self.grid.yardsticks])]
 
     def outlook(self, cores: int, memory: float) -> tuple[list[str], Estimate]:
         return [*self.grid.optima, *_keys(self.grid.sample)], self.estimate
@@ -54,27 +56,26 @@ class DiffusionStudy(Study):
         grid, shared = self.grid, [*self.grid.tabular_problems, *self.grid.declared_files]
         run_tasks(work.optimum_tasks(grid, store), store, "finding the optimum", shared)
         grid.adopt_optima(store)
-        run_tasks(work.step_tasks(grid, store), store, "choosing steps", shared)
+        run_tasks(work.search_tasks(grid, store), store, "searching", shared)
+        if not running(grid.points, store):
+            raise InputError(next(iter(grid.reasons_to_skip(store).values())))
         run_tasks(work.tuning_tasks(grid, store), store, "tuning weights", shared)
         run_tasks(work.theory_and_simulation_tasks(grid, store), store, "simulating", shared)
+        run_tasks(work.clock_tasks(grid, store), store, "timing", shared)
 
     def tabulate(self, store: Store) -> dict[str, pd.DataFrame]:
-        from ratebench.studies.diffusion.network_tables import network_tables
         from ratebench.studies.diffusion.tables import result_tables
 
-        return result_tables(self.grid, store) | network_tables(self.grid, store)
+        return result_tables(self.grid, store)
 
     def curves(self, store: Store) -> pd.DataFrame:
         from ratebench.studies.diffusion.outcomes import curves_table, outcomes
 
         results = outcomes(self.grid, store)
-        for text in remarks.shared_draws(results):
+        for text in [*remarks.over_budget(self.grid, store), *remarks.shared_draws(results)]:
             warnings.warn(text, stacklevel=3)
         return curves_table(results)
 
 
 def _keys(points: list[Point]) -> list[str]:
-    keys = (
-        key for at in points for key in (at.step_key, at.weights_key, at.theory_key, *at.block_keys)
-    )
-    return [key for key in dict.fromkeys(keys) if key]
+    return list(dict.fromkeys(key for at in points for key in at.keys))

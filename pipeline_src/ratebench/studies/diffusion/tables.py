@@ -11,11 +11,12 @@ from ratebench.diffusion.setting import node_checkpoints
 from ratebench.diffusion.theory.asymptotic import regime
 from ratebench.diffusion.theory.regimes import theorem_holds_from
 from ratebench.intervals import at_least, log_contrast, paired_ratio
-from ratebench.runtime.cells import Record, Store
+from ratebench.runtime.cells import Store
 from ratebench.slopes import slope, slope_weights
-from ratebench.studies.diffusion import milestones
+from ratebench.studies.diffusion import milestones, recommendation
 from ratebench.studies.diffusion.axes import OWN_DEVIATION, SETTING
 from ratebench.studies.diffusion.grid import Grid
+from ratebench.studies.diffusion.network_tables import network_tables
 from ratebench.studies.diffusion.outcomes import (
     Outcome,
     curves_table,
@@ -24,6 +25,9 @@ from ratebench.studies.diffusion.outcomes import (
     without_intervals,
 )
 from ratebench.studies.diffusion.remarks import notes
+from ratebench.studies.diffusion.search.space import MU
+from ratebench.studies.diffusion.search.task import judged_by
+from ratebench.studies.diffusion.search_tables import search_tables
 from ratebench.studies.diffusion.skipped import with_skipped
 
 _AT_HORIZON = ("iteration", "risk", "risk_low", "risk_high", "theory_asymptotic", "theory_finite")
@@ -32,13 +36,26 @@ _AT_HORIZON = ("iteration", "risk", "risk_low", "risk_high", "theory_asymptotic"
 @np.errstate(all="ignore")
 def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     results = outcomes(grid, store)
-    target = grid.study.target_risk or _default_target(results)
+    # A key that was chosen for one end would make any other target look dearer than it is.
+    target = grid.study.target_risk or (np.nan if grid.chooses else _default_target(results))
     groups = _rivals(results)
     standings = {each: row for rivals in groups for each, row in _standings(rivals, grid).items()}
     bits: dict[Outcome, dict[str, Any]] = {}
     with threadpool_limits(1):  # as for the other resamples
         for rivals in groups:
-            bits |= zip(rivals, milestones.bits_ratios(rivals, target), strict=True)
+            fair = target if all(each.competes_in("bits") for each in rivals) else np.nan
+            bits |= zip(rivals, milestones.bits_ratios(rivals, fair), strict=True)
+        settings = list(map(recommendation.placed, groups))
+        yardsticks = outcomes(grid, store, grid.yardsticks)
+        deployed = [rivals[0].outcome for rivals in settings if grid.recommends]
+        networks, matrices = network_tables(grid, results, deployed)
+        advice = {
+            "recommendation.csv": recommendation.recommendation_table(
+                settings, yardsticks, matrices
+            )
+        }
+        if grid.recommends:
+            advice["finalists.csv"] = recommendation.finalists_table(settings)
     summary = pd.DataFrame(
         _as_known(
             each,
@@ -47,23 +64,25 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
             | _details(each, grid)
             | bits[each]
             | _federated(each)
-            | milestones.rounds_to_target(each, target, grid.study.target_score),
+            | milestones.rounds_to_target(each, target, grid.study.target_score)
+            | _as_deployed(each),
         )
         for each in results
     ).astype(dict.fromkeys(("limit_reached", "doubly_stochastic"), "boolean"))
     if summary.tied_with_best.hasnans:
         summary = summary.astype({"tied_with_best": "boolean"})
     rates = pd.DataFrame(_as_known(each, _rate(each)) for each in results)
-    chosen = [(each.labels, _steps(each.choice)) for each in results if each.choice]
-    return ({"steps.csv": stack(chosen)} if chosen else {}) | {
+    return search_tables(results) | {
         "curves.csv": curves_table(results),
-        "rates.csv": with_skipped(rates.astype({"settled": "boolean"}), grid),
-        "summary.csv": with_skipped(summary, grid),
+        "rates.csv": with_skipped(rates.astype({"settled": "boolean"}), grid, store),
+        "summary.csv": with_skipped(summary, grid, store),
         "nodes.csv": stack((each.labels, _nodes(each, grid)) for each in results),
         "replicates.parquet": stack(
             ((each.labels, _replicates(each)) for each in results), categories=True
         ),
-        "notes.csv": pd.DataFrame({"note": notes(grid, results)}, dtype=str),
+        "notes.csv": pd.DataFrame({"note": notes(grid, store, results)}, dtype=str),
+        **advice,
+        **networks,
     }
 
 
@@ -145,15 +164,16 @@ def _summary(outcome: Outcome, target: float) -> dict[str, Any]:
 
 
 def _details(outcome: Outcome, grid: Grid) -> dict[str, Any]:
-    setting, rounds, choice = outcome.setting, outcome.rounds, outcome.choice or {}
+    setting, rounds, choice = outcome.setting, outcome.rounds, outcome.choice
+    stepped = choice if MU in outcome.search.space.open_keys else None
     return {
         "round_end": rounds["iteration"][-1],
         **{f"risk_round_end{end}": rounds[f"risk{end}"][-1] for end in ("", "_low", "_high")},
         "theory_round_end": rounds["theory_finite"][-1],
         **{name: outcome.curves[name][-1] for name in ("risk_of_mean", "risk_of_mean_theory")},
         **milestones.steady_state(outcome),
-        "mu_chosen_by": str(choice.get("chosen_by", "")),
-        "mu_at_end": str(choice.get("at_end", "")),
+        "mu_chosen_by": judged_by(stepped.best) if stepped else "",
+        "mu_at_end": stepped.at_ends.get(MU, "") if stepped else "",
         "momentum": setting.strategy.momentum,
         "clients": setting.clients,
         "compression": setting.strategy.options.get("compression", {}).get("kind", "")
@@ -183,9 +203,15 @@ def _federated(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _steps(choice: Record) -> dict[str, np.ndarray]:
-    tried = choice["tried"]
-    return {"mu": tried, "risk": choice["risk"], "chosen": tried == choice["mu"]}
+def _as_deployed(outcome: Outcome) -> dict[str, Any]:
+    search = outcome.search
+    return {
+        **{cost: outcome.curves[cost][-1] for cost in ("messages", "bits", "seconds")},
+        "limit": outcome.limit,
+        "config": outcome.config,
+        "chosen_keys": " ".join(sorted(search.space.open_keys)),
+        "chosen_for": search.goal.least if search.space.is_open else "",
+    }
 
 
 def _rivals(results: list[Outcome]) -> list[list[Outcome]]:
@@ -198,7 +224,7 @@ def _rivals(results: list[Outcome]) -> list[list[Outcome]]:
 
 def _standings(rivals: list[Outcome], grid: Grid) -> dict[Outcome, dict[str, Any]]:
     """The columns that compare each outcome with its rivals at the end of a round."""
-    baseline = grid.study.baseline or next(iter(grid.study.strategies))
+    baseline = grid.study.baseline or grid.study.labels[0]
     reference = next((each for each in rivals if each.labels["strategy"] == baseline), None)
     centres = [
         each for each in rivals if each.setting.strategy.method.is_centralized and each.is_ok

@@ -11,17 +11,19 @@ from ratebench.runtime.cells import Store, Task
 from ratebench.runtime.clients import parallel_tasks
 from ratebench.studies.diffusion.cells import (
     Batch,
+    choose_design,
     compute_batches,
     find_optimum,
-    tune_step,
+    read_clocks,
     tune_weights,
 )
 from ratebench.studies.diffusion.costs import (
     BATCH_BYTES,
+    search_seconds,
     sharing_draws,
     theory_seconds,
 )
-from ratebench.studies.diffusion.grid import Grid
+from ratebench.studies.diffusion.grid import Grid, running
 
 MAX_CELLS_SHARING_DRAWS = 64
 TASK_SECONDS = 1.0
@@ -36,48 +38,63 @@ def optimum_tasks(grid: Grid, store: Store) -> list[Task]:
     ]
 
 
-def step_tasks(grid: Grid, store: Store) -> list[Task]:
-    points = {point.step_key: point for point in grid.points if point.step_key}
+def search_tasks(grid: Grid, store: Store) -> list[Task]:
+    """The tasks for missing choices, longest first, so that workers finish together."""
+    points = {at.choice_key: at for at in [*grid.yardsticks, *grid.points] if at.choice_key}
+    missing = map(points.__getitem__, store.missing(points))
+    return [
+        Task(f"the search for {at.setting.name}", choose_design, (at.choice_key, at.search))
+        for at in sorted(missing, key=lambda at: -search_seconds(at.search))
+    ]
+
+
+def tuning_tasks(grid: Grid, store: Store) -> list[Task]:
+    points = {at.weights_key: at for at in running(grid.points, store) if at.weights_key}
     return [
         Task(
-            f"choosing the step of {at.setting.name}",
-            tune_step,
-            (at.step_key, at.setting, at.given, at.offered_steps, grid.seed),
+            f"tuning {at.setting.name}",
+            tune_weights,
+            (at.weights_key, at.to_tune(store), grid.seed),
         )
         for at in map(points.__getitem__, store.missing(points))
     ]
 
 
-def tuning_tasks(grid: Grid, store: Store) -> list[Task]:
-    points = {point.weights_key: point for point in grid.points if point.weights_key}
+def clock_tasks(grid: Grid, store: Store) -> list[Task]:
+    everyone = running([*grid.yardsticks, *grid.points], store)
+    points = {at.clock_key: at for at in everyone if at.clock_key}
+    missing = store.missing(points)
+    count = min(len(missing), TASKS_PER_WORKER * parallel_tasks())
     return [
         Task(
-            f"tuning {at.setting.name}",
-            tune_weights,
-            (at.weights_key, at.with_its_step(store), grid.seed),
+            f"the clock of {points[keys[0]].setting.name}",
+            read_clocks,
+            ({key: (*points[key].resolved(store), points[key].search) for key in keys},),
+            len(keys),
         )
-        for at in map(points.__getitem__, store.missing(points))
+        for keys in (missing[start::count] for start in range(count))
     ]
 
 
 def theory_and_simulation_tasks(grid: Grid, store: Store) -> list[Task]:
     """The tasks for missing curves, longest first, so that workers finish together."""
+    everyone = running([*grid.yardsticks, *grid.points], store)
 
     @cache
     def resolve(index: int) -> tuple[Setting, Combination]:
-        return grid.points[index].resolved(store)
+        return everyone[index].resolved(store)
 
-    points = list(enumerate(grid.points))
+    points = list(enumerate(everyone))
     pieces: list[tuple[float, int | None, Batch]] = []
     theory = {point.theory_key: index for index, point in points}
     for key in store.missing(theory):
-        index = theory[key]
-        pieces.append((theory_seconds(grid.points[index].setting), None, {key: resolve(index)}))
+        resolved = resolve(theory[key])
+        pieces.append((theory_seconds(resolved[0]), None, {key: resolved}))
     blocks = {key: (i, block) for i, point in points for block, key in enumerate(point.block_keys)}
     sharing: dict[tuple[tuple, int], dict] = defaultdict(dict)
     for key in store.missing(blocks):
         index, block = blocks[key]
-        sharing[sharing_draws(grid.points[index].setting), block][key] = resolve(index)
+        sharing[sharing_draws(resolve(index)[0]), block][key] = resolve(index)
     workers = parallel_tasks()
     for (_, block), cells in sharing.items():
         for batch in _batches(cells, at_least=math.ceil(workers / len(sharing))):

@@ -11,23 +11,23 @@ from ratebench.diffusion.neighbourhoods import build_network
 from ratebench.diffusion.problems.partition import deal_rows
 from ratebench.diffusion.problems.reading import prepare_table
 from ratebench.diffusion.problems.tabular import TabularProblem
-from ratebench.diffusion.spec import Step
 from ratebench.errors import InputError, under_key
 from ratebench.kernels.median import median_gamma
 from ratebench.runtime.keys import code_key, content_digest, digest
 from ratebench.spec import parse
+from ratebench.studies.diffusion.search.keys import OpenStep
 from ratebench.studies.diffusion.spec import DiffusionSpec
 from ratebench.studies.diffusion.study import DiffusionStudy
 from ratebench.studies.kernel_diffusion import baselines
 from ratebench.studies.kernel_diffusion.spec import KernelDiffusionSpec
 
 _USUAL_MU = 5.0
-_USUAL_STEP = Step(mu=_USUAL_MU, offset=100, decay=0.5)
+_USUAL_STEP = OpenStep(mu=_USUAL_MU, offset=100, decay=0.5)
 """The default step, which starts at ½: half the stable limit, as a row's square norm is near 2."""
 _LARGEST_USUAL_SHARE = 1.25
 
 
-def as_diffusion(study: KernelDiffusionSpec, step: Step, **problem: Any) -> DiffusionSpec:
+def as_diffusion(study: KernelDiffusionSpec, step: OpenStep, **problem: Any) -> DiffusionSpec:
     """Least squares on the study's table; `problem` adds what depends on the table's content."""
     shared = ("topologies", "strategies", "iterations", "seeds")
     problem |= {key: getattr(study, key) for key in ("data", "partition", "batch", "test_fraction")}
@@ -45,7 +45,7 @@ def _under_own_keys() -> Iterator[None]:
         raise InputError(error.problem, ("alpha",) if key == ("regularization",) else key) from None
 
 
-def _default_step(study: KernelDiffusionSpec, table: Prepared, seed: int) -> Step:
+def _default_step(study: KernelDiffusionSpec, table: Prepared, seed: int) -> OpenStep:
     """The usual step, shortened for the largest share of rows, which scales a node's gradient."""
     shares = [_LARGEST_USUAL_SHARE]
     for label, topology in study.topologies.items():

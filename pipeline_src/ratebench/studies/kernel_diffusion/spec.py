@@ -1,14 +1,15 @@
 """The config section `kernel_diffusion`: what does it cost not to move the data?"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ratebench.data.spec import DataSpec
-from ratebench.diffusion import spec as diffusion
 from ratebench.diffusion.changing import TopologySpec
 from ratebench.diffusion.problems import spec as problems
+from ratebench.errors import InputError
 from ratebench.spec import MAX_ITERATIONS, Positive, Spec
+from ratebench.studies.diffusion.search.keys import OpenStep, OpenStrategy
 from ratebench.studies.diffusion.spec import MAX_SEEDS
 
 
@@ -26,8 +27,8 @@ class KernelDiffusionSpec(Spec):
     data: DataSpec
     """A table with a numeric target or two classes."""
     topologies: dict[str, TopologySpec] = Field(min_length=1)
-    strategies: dict[str, diffusion.StrategySpec] = Field(
-        {"diffusion": diffusion.BUILT_IN["atc"](kind="atc")}, min_length=1
+    strategies: dict[str, OpenStrategy] = Field(
+        {"diffusion": {"kind": "atc"}}, min_length=1, validate_default=True
     )
     partition: problems.PartitionSpec = problems.RandomPartition()
     random_features: SharedFeatures = SharedFeatures()
@@ -38,7 +39,17 @@ class KernelDiffusionSpec(Spec):
     """Repeats of the whole study, each with its own held-out rows, features and random graphs."""
     batch: Annotated[int, Field(ge=1, le=4096)] | Literal["full"] = 1
     """Rows that a node draws, with replacement, for one gradient."""
-    step: diffusion.Step | None = None
+    step: OpenStep | None = None
     """The step; by default 5/√(i + 100), and less where a node holds far more than its share."""
     iterations: int = Field(1000, ge=1, le=MAX_ITERATIONS)
     seeds: int = Field(8, ge=1, le=MAX_SEEDS)
+
+    @model_validator(mode="after")
+    def _splits_share_their_rounds(self) -> Self:
+        for label, strategy in self.strategies.items():
+            for key in ("local_steps", "local_epochs"):
+                if self.splits > 1 and isinstance(getattr(strategy, key, None), list):
+                    problem = "splits could choose unlike rounds, whose curves have no mean"
+                    remedy = "give each value its own strategy, or set `splits` to 1"
+                    raise InputError(f"{problem}; {remedy}", ("strategies", label, key))
+        return self

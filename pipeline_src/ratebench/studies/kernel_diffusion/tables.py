@@ -42,7 +42,7 @@ def tabulate(
     return {
         "curves.csv": pd.concat(curves, ignore_index=True),
         "baselines.csv": references,
-        "summary.csv": with_skipped(pd.DataFrame(summary), plans[0].grid),
+        "summary.csv": with_skipped(pd.DataFrame(summary), plans[0].grid, store),
         "notes.csv": pd.DataFrame({"note": _notes(study, plans[0])}),
     }
 

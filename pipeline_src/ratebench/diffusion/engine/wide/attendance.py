@@ -35,22 +35,28 @@ class Attendance:
         self._rows = np.diff(setting.problem.row_starts)
 
     def next_round(self) -> Round:
-        setting, count = self._setting, self._setting.network.nodes
-        strategy = setting.strategy
-        nodes = np.flatnonzero(selected(self._draws.random((1, count)), setting.clients))
-        # Each client's work is counted in epochs or, without those, in steps.
-        whole = strategy.local_epochs or strategy.local_steps
-        work, is_late = np.full(len(nodes), whole), np.zeros(len(nodes), bool)
-        if setting.late_clients:
-            uniforms = self._delays.random((2, len(nodes)))
-            is_late = selected(uniforms[:1], setting.late_clients)[0]
-            work[is_late] = 1 + uniforms[1, is_late] * (whole - 1)
-        if setting.absence:
-            work *= self._faults.random(count)[nodes] >= setting.absence
-        batch = setting.problem.batch or self._rows[nodes]
-        rows = self._rows[nodes] if strategy.local_epochs else batch
-        steps = work * -(-rows // batch) * ~(is_late & bool(setting.dropped_clients))
+        nodes, steps, rows = (each[0] for each in self.draw(1))
         if self.has_bystander:
             nodes, steps = np.append(nodes, 0), np.append(steps, 0)
         self._number += 1
-        return Round(self._number, nodes, steps, int((work * rows).sum()))
+        return Round(self._number, nodes, steps, int(rows.sum()))
+
+    def draw(self, rounds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The next rounds' nodes, the steps that count, and the rows read: rounds × clients."""
+        setting, strategy = self._setting, self._setting.strategy
+        everyone, shape = (rounds, setting.network.nodes), (rounds, setting.clients)
+        drawn = selected(self._draws.random(everyone), setting.clients)
+        nodes = drawn.nonzero()[1].reshape(shape)
+        # Each client's work is counted in epochs or, without those, in steps.
+        whole = strategy.local_epochs or strategy.local_steps
+        work, is_late = np.full(shape, whole), np.zeros(shape, bool)
+        if setting.late_clients:
+            lateness, progress = self._delays.random((rounds, 2, setting.clients)).swapaxes(0, 1)
+            is_late = selected(lateness.copy(), setting.late_clients)
+            work[is_late] = 1 + progress[is_late] * (whole - 1)
+        if setting.absence:
+            work *= self._faults.random(everyone)[drawn].reshape(shape) >= setting.absence
+        batch = setting.problem.batch or self._rows[nodes]
+        rows = self._rows[nodes] if strategy.local_epochs else batch
+        steps = work * -(-rows // batch) * ~(is_late & bool(setting.dropped_clients))
+        return nodes, steps, work * rows

@@ -11,7 +11,7 @@ from ratebench.report.words import capital, listing, named, number, sentences, w
 from ratebench.studies.diffusion.report.setup import SERVER_STEPS
 from ratebench.studies.diffusion.report.sweep import Sweep, risk_of
 
-_WEIGHTS = {
+WEIGHTS = {
     "hastings": "Hastings",
     "hastings_approximate": "approximate Hastings",
     "metropolis": "Metropolis",
@@ -129,7 +129,7 @@ def _method(cell: Any) -> str:
     if method.is_centralized:
         kind = f"a {when(cell.weights == 'optimal', 'noise-weighted ')}{kind}"
     elif method.uses_links and not method.pushes and pd.notna(cell.weights) and cell.weights:
-        kind += f", {_WEIGHTS.get(cell.weights, cell.weights)} weights"
+        kind += f", {WEIGHTS.get(cell.weights, cell.weights)} weights"
     kind += f" with {SERVER_STEPS[cell.server]} at the server" if cell.server else ""
     kind += when(cell.averaged, ", averaged")
     return f"{named(cell.strategy)}{when(kind != cell.strategy, f' ({kind})')}"

@@ -45,6 +45,10 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -
         f"{when(is_part, ' of those drawn')}, {value}{_margin(sweep, first, others, column)}."
         if others
         else f"{start}, the {name} of {named(first.strategy)} is {value}.",
+        when(
+            sweep.chosen_for not in ("", "risk"),
+            "The steps were chosen for reaching the target, and not for that.",
+        ),
         _first_at_target(sweep, cells, column, across),
         when(
             (sweep.rounds or across.column == "rounds") and _do_unequal_work(cells),
@@ -105,6 +109,8 @@ def _margin(sweep: Sweep, first: CellRow, others: list[CellRow], column: str) ->
 
 
 def _first_at_target(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
+    if not sweep.ranks_by(f"{across.unit}s", of_score=column == "test_score"):
+        return ""
     if column == "test_score" and sweep.target_score > 0:
         goal = f"the target of {score_to_reach(sweep)}"
     elif column == "risk" and cells.target_risk.notna().all():

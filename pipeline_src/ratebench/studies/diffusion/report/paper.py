@@ -55,7 +55,7 @@ def _is_papers_problem(config: dict) -> bool:
     is_one_law = not (problem["data"] or problem["heterogeneity"] or config["problems"])
     return (
         is_one_law
-        and not config.get("rounds")
+        and not (config.get("rounds") or config.get("budget") or config["strategies"] == "auto")
         and all(problem[key] == _PROBLEM[key] for key in _PROBLEM)
     )
 

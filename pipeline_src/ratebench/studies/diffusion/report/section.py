@@ -13,6 +13,7 @@ from ratebench.report.inputs import StudyTables
 from ratebench.report.words import capital, count, listing, named, number, sentences, when
 from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.diffusion.report import best, leaders
+from ratebench.studies.diffusion.report.advice import advice, settings_not_shown
 from ratebench.studies.diffusion.report.figures import (
     across,
     bias,
@@ -21,6 +22,7 @@ from ratebench.studies.diffusion.report.figures import (
     costs,
     curves,
     deviation,
+    frontier,
     mixing,
     networks,
     own_optima,
@@ -58,7 +60,11 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     leading = main or leading
     # Without theory, the learning curves would repeat a federated study's figure of the risk.
     are_repeated = main and not sweep.has_theory and (sweep.is_federated or main.name == "risk")
+    # Steps that were chosen to reach a target all end near it, in no order that means anything.
+    ends_count = sweep.chosen_for in ("", "risk")
+    advised = advice(sweep)
     candidates = [  # each with whether it is central to this study
+        (frontier.frontier(sweep), True),
         (main and replace(main, showcase=LEARNING_CURVES), True),
         (_beside(sweep, main, "risk") if sweep.is_federated else None, True),
         (gain, about_size),
@@ -67,7 +73,10 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         (swept, True),
         (transient, about_mixing),
         (own, about_tasks),
-        (comparison.comparison(sweep), not leading or len(keys) > _FEW_STRATEGIES),
+        (
+            comparison.comparison(sweep) if ends_count else None,
+            not leading or len(keys) > _FEW_STRATEGIES,
+        ),
         (None if are_repeated else curves.learning_curves(sweep), True),
         (deviation.steady_state(sweep), not (traffic or swept or about_mixing)),
         (steps.step_search(sweep), (sweep.cells.mu_at_end != "").any()),
@@ -77,19 +86,24 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         (costs.cost_to_target(sweep), sweep.config["target_risk"] is not None),
         (networks.networks(sweep), networks.is_uneven(sweep)),
     ]
+    if advised:  # Its first screen is about the answer, and not about how well theory predicts.
+        candidates[2:] = [(c and replace(c, showcase=""), central) for c, central in candidates[2:]]
     contest = sweep.cells.strategy.nunique() > 1 and sweep.cells.stable.any()
-    if leading:
+    if advised:
+        headline, about_tasks = advised[0].answer, False
+    elif leading:
         headline = leading.answer
     else:
         headline = best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)
     what_ran, more_on_rounds = setup(sweep)
+    topic = "Federated learning" if sweep.cells.has_rounds.any() else "Diffusion"
     return Section(
         study=study.label,
         title=study.label,
-        topic="Federated learning" if sweep.cells.has_rounds.any() else "Diffusion",
+        topic="Recommendation" if advised else topic,
         setup=sentences(what_ran, *not_drawn),
         headline=sentences(headline, own.answer if own and about_tasks else ""),
-        findings=_findings(sweep, main) if contest else [],
+        findings=_findings(sweep, main) if contest and ends_count and not advised else [],
         findings_title="The best on each network",
         charts=[chart for chart, central in candidates if chart and central],
         folded_charts=[chart for chart, central in candidates if chart and not central],
@@ -99,6 +113,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
             *map(_skip, sweep.skipped.itertuples()),
         ],
         notes=[
+            *settings_not_shown(sweep),
             *more_on_rounds,
             *study.tables["notes"].note,
             *_missing_theory(sweep),
@@ -106,6 +121,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         ],
         methods=_methods(sweep),
         explorer=_explorer(sweep),
+        advice=advised,
     )
 
 
@@ -128,6 +144,7 @@ def _methods(sweep: Sweep) -> str:
     parts = {
         "diffusion": not sweep.cells.has_rounds.all(),
         "federated": sweep.is_federated or sweep.target_score > 0,
+        "search": "finalists" in sweep.tables or bool(sweep.config.get("timing")),
         "measures": True,
         "theory": sweep.has_theory,
     }
@@ -136,7 +153,7 @@ def _methods(sweep: Sweep) -> str:
 
 
 def _explorer(sweep: Sweep) -> Explorer:
-    counts = ("rounds", "epochs", "messages", "bits")
+    counts = ("rounds", "epochs", "messages", "bits", "seconds")
     x = [name for name in counts if (sweep.tables["curves"][name] > 0).any()]
     theory = when(sweep.tables["curves"].theory_finite.notna().any(), "theory_finite")
     data = sweep.curves(sweep.cells, [*x, "risk", "theory_finite"])

@@ -45,11 +45,15 @@ def problem_in_words(sweep: Sweep) -> str:
     posed = listing(list(dict.fromkeys(map(_posed, variants(sweep)))))
     schedules = [sweep.step(strategy) for strategy in sweep.cells.strategy.unique()]
     forms = list(dict.fromkeys(_step(**schedule) for schedule in schedules))
-    chosen = any(not isinstance(schedule["mu"], int | float) for schedule in schedules)
-    return (
-        f"{posed}; step{when(len(forms) > 1, 's')} {listing(forms)}"
-        f"{when(chosen, ', with the best μ for each strategy and setting')}."
+    keys = {key for keys in sweep.cells.chosen_keys for key in keys.split()}
+    aim = (
+        "the lowest risk"
+        if sweep.chosen_for == "risk"
+        else f"the fewest {sweep.chosen_for} to the target"
     )
+    what = "μ" if keys == {"step.mu"} else "design"
+    chosen = f", with each strategy's {what} chosen for {aim}"
+    return f"{posed}; step{when(len(forms) > 1, 's')} {listing(forms)}{when(keys, chosen)}."
 
 
 def _posed(problem: dict[str, Any]) -> str:
@@ -58,12 +62,15 @@ def _posed(problem: dict[str, Any]) -> str:
     return f"{LOSSES[problem['loss']].title} on {source}{penalty}"
 
 
-def _step(mu: Any, offset: float, decay: float) -> str:
-    size = unpadded(mu) if isinstance(mu, int | float) else "μ"
+def _step(mu: Any, offset: Any, decay: Any) -> str:
+    def written(value: Any, symbol: str) -> str:
+        return unpadded(value) if isinstance(value, int | float) else symbol
+
+    size = written(mu, "μ")
     if decay == 0:
         return size
-    base = f"(i + {unpadded(offset)})" if offset else "i"
-    return f"{size}/{base}" + when(decay != 1, f"^{unpadded(decay)}")
+    base = f"(i + {written(offset, 'offset')})" if offset else "i"
+    return f"{size}/{base}" + when(decay != 1, f"^{written(decay, 'decay')}")
 
 
 def _lack_of_an_optimum(sweep: Sweep) -> str:
@@ -83,7 +90,8 @@ def _size_in_words(sweep: Sweep) -> str:
     ]
     factors.append(count(sweep.seeds, "seed"))
     skipped = when(len(sweep.skipped), f", and skipped {count(len(sweep.skipped), 'combination')}")
-    return f"It ran {' × '.join(factors)}, for {sweep.length}{skipped}."
+    capped = when(sweep.limits, f" and at most {count(sweep.config['iterations'], 'iteration')}")
+    return f"It ran {' × '.join(factors)}, for {sweep.length}{capped}{skipped}."
 
 
 def _rounds_in_words(sweep: Sweep) -> list[str]:

@@ -13,7 +13,7 @@ from ratebench.diffusion.methods import METHODS
 from ratebench.intervals import paired_ratio
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, listing, named, unpadded, when, whole
-from ratebench.studies.diffusion.axes import KEY, SETTING, SKIPPED
+from ratebench.studies.diffusion.axes import KEY, SETTING, SKIPPED, is_fair
 
 if TYPE_CHECKING:
     from ratebench.report.figures.chart import LegendKey
@@ -37,7 +37,16 @@ TRAITS = (
     "keeps_partial_work",
 )
 _TRUTHS = ("averaged", "theorem_extrapolated", "tied_with_best", "has_intervals", "has_optimum")
-_TEXTS = ("mu_chosen_by", "mu_at_end", "compression", "transient_against", "server", "regime")
+_TEXTS = (
+    "chosen_keys",
+    "chosen_for",
+    "mu_chosen_by",
+    "mu_at_end",
+    "compression",
+    "transient_against",
+    "server",
+    "regime",
+)
 _AT_ROUND_END = {
     "risk": "risk_round_end",
     "risk_low": "risk_round_end_low",
@@ -48,6 +57,11 @@ _AT_ROUND_END = {
 
 def length_key(cell: CellRow) -> str:
     return "rounds" if cell.asked_rounds else "iterations"
+
+
+def and_budget(cell: CellRow) -> str:
+    """The words that follow a remedy of more iterations, if the budget is what ended the run."""
+    return when(cell.limit != length_key(cell), ", with a `budget` to match")
 
 
 def risk_of(cell: CellRow) -> str:
@@ -95,7 +109,11 @@ class Sweep:
         self.rounds = cells["asked_rounds"] = self.config.get("rounds") or 0
         self.cells, self.seeds = cells, int(cells.seeds.max())
         self.plot: dict[str, str | None] = self.config.get("plot", {})
-        self.is_federated = bool(self.rounds or (cells.has_rounds & (cells.rounds > 0)).any())
+        self.is_auto = self.config.get("strategies") == "auto"
+        has_servers = (cells.has_rounds & (cells.rounds > 0)).any() and not self.is_auto
+        self.is_federated = bool(self.rounds or has_servers)
+        budget = self.config.get("budget") or {}
+        self.limits: dict[str, float] = {cost: most for cost, most in budget.items() if most}
         self._positions: dict[str, dict] = {}
 
     @cached_property
@@ -125,14 +143,14 @@ class Sweep:
         return cells[KEY].merge(self.tables["curves"])[[*KEY, "iteration", *columns]]
 
     def step(self, strategy: str) -> dict[str, Any]:
-        own = self.config["strategies"][strategy].get("step") or {}
+        own = {} if self.is_auto else self.config["strategies"][strategy].get("step") or {}
         return self.config["step"] | {key: value for key, value in own.items() if value is not None}
 
     def remedy(self, cell: CellRow) -> str:
         """What to try for a run whose status is not `ok`."""
         lower = f"try a `step.mu` of {unpadded(cell.mu / 4, 2)}"
         if cell.status == "unrecovered":
-            return f"{lower}, or more `{length_key(cell)}`"
+            return f"{lower}, or more `{length_key(cell)}`{and_budget(cell)}"
         faults = self.config["links"][cell.links]
         is_distorted = cell.uses_links and (faults["noise"] or faults["quantization"])
         if is_distorted and cell.status == "ran away":
@@ -194,6 +212,16 @@ class Sweep:
     def target(self) -> float:
         """The study's target risk; NaN if every start meets it."""
         return self.cells.target_risk.max()
+
+    @property
+    def chosen_for(self) -> str:
+        """What the open keys were chosen for: `risk`, or a cost; empty if there were none."""
+        return next(filter(None, self.cells.chosen_for), "")
+
+    def ranks_by(self, cost: str, of_score: bool = False) -> bool:
+        """Whether the strategies may be ranked by a cost of the target risk, or `of_score`."""
+        aim = when((self.target_score > 0) == of_score, self.chosen_for)
+        return all(is_fair(cost, keys.split(), aim) for keys in set(self.cells.chosen_keys))
 
     def spent_on_target(self, cell: CellRow, column: str) -> float:
         """A column of curves.csv where the risk reaches its target for good; NaN if it does not."""
@@ -258,8 +286,15 @@ class Sweep:
         return bool(theories.notna().any(axis=None))
 
     @property
+    def budget(self) -> str:
+        """The limits as in "3×10⁶ bits and 20 seconds"."""
+        return listing([f"{unpadded(most)} {cost}" for cost, most in self.limits.items()])
+
+    @property
     def length(self) -> str:
         """How long the runs are, as in "100 rounds", which may be unequal in iterations."""
+        if self.limits:
+            return f"a budget of {self.budget}"
         if self.rounds:
             return count(self.rounds, "round")
         return count(int(self.cells.iteration.max()), "iteration")
@@ -268,6 +303,8 @@ class Sweep:
     def final(self) -> str:
         """When the final results are taken, as in "at iteration 1,000" or "after 100 rounds"."""
         cells = self.cells
+        if self.limits:
+            return "at the end of the budget"
         if self.rounds:
             are_random = (cells.rounds[cells.cooperates] != self.rounds).any()
             return f"after {when(are_random, 'about ')}{self.length}"
@@ -281,7 +318,11 @@ class Sweep:
         """When the final test scores are taken. Nodes move on after their last round has ended."""
         cells = self.cells
         moved = cells[(cells.round_end < cells.iteration) & ~cells.has_rounds]
-        return f"at iteration {whole(moved.iteration.max())}" if len(moved) else self.final
+        return (
+            f"at iteration {whole(moved.iteration.max())}"
+            if len(moved) and not self.limits
+            else self.final
+        )
 
     def last_rows(self, cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         """The last checkpoint of each cell's curve."""

@@ -17,10 +17,16 @@ from ratebench.report.words import (
 from ratebench.studies.diffusion.axes import KEY, OWN_DEVIATION
 from ratebench.studies.diffusion.report.figures.own_optima import decibels
 from ratebench.studies.diffusion.report.figures.rates import fitted_window
-from ratebench.studies.diffusion.report.sweep import Sweep
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 from ratebench.studies.diffusion.report.targets import rounds_table
 
-_COSTS = ["target_risk", "iterations_to_target", "messages_to_target", "bits_to_target"]
+_COSTS = [
+    "target_risk",
+    "iterations_to_target",
+    "messages_to_target",
+    "bits_to_target",
+    "seconds_to_target",
+]
 _RATIOS = ["baseline_ratio", "baseline_ratio_low", "baseline_ratio_high"]
 _MIXING = ["spectral_gap", "theorem_holds_from", "theorem_extrapolated"]
 
@@ -34,7 +40,9 @@ def diffusion_tables(sweep: Sweep) -> list[Table]:
     varying = sweep.axes if cells.setting.nunique() > 1 else []
     labels = {column.capitalize(): list(cells[column]) for column in [*varying, "strategy"]}
     counts_rounds = bool(sweep.is_federated or sweep.target_score > 0)
-    kinds = [_results, *[rounds_table] * counts_rounds, _ratios]
+    counts_rounds &= sweep.ranks_by("rounds", of_score=sweep.target_score > 0)
+    kinds = [_results, *[rounds_table] * counts_rounds]
+    kinds += [_ratios] * (sweep.chosen_for in ("", "risk"))
     # A training loss levels off above zero, so its slope is no rate.
     has_rates = sweep.has_theory or (sweep.risk == "risk" and not sweep.is_federated)
     kinds += [*[_slopes] * has_rates, _costs, _steps, _transients, _steady_states]
@@ -68,8 +76,10 @@ def _results(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) ->
         are_unequal = cells.rounds.nunique(dropna=False) > 1
         spent["Rounds"] = [whole(each) if are_unequal else MISSING for each in cells.rounds]
         spent["Epochs"] = list(map(number, cells.epochs))
-    elif (cells.round_end < cells.iteration).any():
+    elif sweep.limits or (cells.round_end < cells.iteration).any():
         spent["Iteration"] = list(map(whole, cells.round_end))
+    for cost in dict.fromkeys([*sweep.limits, "seconds"]):
+        spent[capital(cost)] = list(map(whole if cost == "rounds" else number, cells[cost]))
     numbers = spent | risks | scores
     if scores and sweep.is_federated:
         numbers, time = scores | risks | spent, when(sweep.last != sweep.final, f" {sweep.last},")
@@ -114,23 +124,36 @@ def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
 
 def _costs(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     rows = list(cells.itertuples())
-    unit = "rounds" if sweep.is_federated else "iteration"
-    spent = [whole(sweep.spent_on_target(row, unit)) if row.stable else MISSING for row in rows]
+    unit = "rounds" if sweep.is_federated else "iterations"
+    units = [unit, "messages", *["bits"] * sweep.compresses, "seconds"]
+    spent = {
+        capital(cost): [_spent(sweep, row, cost) for row in rows]
+        for cost in units
+        if sweep.ranks_by(cost)
+    }
     numbers = {
         "Spectral gap": [number(row.spectral_gap) for row in rows],
         "Theorem 1 from" + when(sweep.is_federated, " iteration"): [
             when(row.theorem_extrapolated, "about ") + whole(row.theorem_holds_from) for row in rows
         ],
-        "Rounds" if sweep.is_federated else "Iterations": spent,
-        "Messages": [whole(cost) for cost in cells.messages_to_target.where(cells.stable)],
+        **spent,
     }
-    if sweep.compresses:
-        numbers["Bits"] = [number(cost) for cost in cells.bits_to_target.where(cells.stable)]
     mixes = cells[["spectral_gap", "theorem_holds_from"]].notna().any(axis=None)
     cost = f"the cost of reaching a {sweep.risk} of {number(sweep.target)}"
-    parts = ["mixing"] * bool(mixes) + [cost] * (set(spent) != {MISSING})
+    parts = ["mixing"] * bool(mixes) + [cost] * any(
+        set(each) != {MISSING} for each in spent.values()
+    )
     title = capital(", and ".join(parts))
     return Table("mixing_and_cost", title, labels, numbers, cells[[*KEY, *_MIXING, *_COSTS]])
+
+
+def _spent(sweep: Sweep, cell: CellRow, cost: str) -> str:
+    spent = (
+        sweep.spent_on_target(cell, cost)
+        if cost == "rounds"
+        else getattr(cell, f"{cost}_to_target")
+    )
+    return (number if cost in ("bits", "seconds") else whole)(spent) if cell.stable else MISSING
 
 
 def _steps(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:

@@ -37,6 +37,8 @@ def cost_of_target(sweep: Sweep, cell: CellRow, column: str, across: Across) -> 
         return _rounds(cell)
     if column == "risk" and unit == "bits":
         return Cost(cell.bits_to_target, cell.bits_to_target_low, cell.bits_to_target_high, run)
+    if column == "risk" and unit == "seconds":
+        return Cost(cell.seconds_to_target, np.nan, np.nan, run)
     if column == "risk":
         return Cost(sweep.spent_on_target(cell, unit), np.nan, np.nan, run)
     # The better end of the score's interval reaches the target first.

@@ -78,12 +78,14 @@ def pairs(
     subjects: Callable[[CellRow], bool],
     references: Callable[[CellRow], bool],
     same: tuple[str, ...] = SAME_SETTING,
+    on_budget: bool = False,
 ) -> Iterator[tuple[CellRow, CellRow]]:
     """Each subject with the first other reference that agrees with it in the columns `same`.
 
-    They also end at one iteration, which in a study of `rounds` not all strategies do.
+    They also end at one iteration, which in a study of `rounds` not all strategies do. A claim
+    `on_budget` is about a contest and not about a limit, and takes each where its budget ends.
     """
-    same = (*same, "iteration")
+    same = same if on_budget and sweep.limits else (*same, "iteration")
     candidates = defaultdict(list)
     for cell in filter(references, sweep.rows):
         candidates[tuple(getattr(cell, name) for name in same)].append(cell)
@@ -203,7 +205,7 @@ def atc_best(sweep: Sweep) -> Iterator[Finding]:
         return cell.mixes and not cell.adapts_first and cell.weights != "file"
 
     same = (*SAME_SETTING, "weights", "local_steps")
-    for other, atc in pairs(sweep, rival, lambda cell: cell.diffuses and cell.adapts_first, same):
+    for other, atc in pairs(sweep, rival, lambda c: c.diffuses and c.adapts_first, same, True):
         predicted = quotient(atc.theory_finite, other.theory_finite)
         yield compare(sweep, ATC_BEST, (atc, other), predicted, at_most(NO_WORSE), Regime())
 
@@ -215,6 +217,7 @@ def better_weights(sweep: Sweep) -> Iterator[Finding]:
         lambda each: each.weights in ("tuned", "adaptive"),
         lambda each: each.weights in HASTINGS,
         same,
+        on_budget=True,
     ):
         claim, limit = (TUNED, NO_WORSE) if cell.weights == "tuned" else (ADAPTIVE, 1.25)
         regime = Regime(

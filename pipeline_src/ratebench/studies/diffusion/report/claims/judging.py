@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratebench.report.verdicts import INCONCLUSIVE, OUTSIDE_REGIME, REFUTED, Finding, judge
 from ratebench.report.words import unpadded, when
-from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, length_key
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, and_budget, length_key
 
 MIN_SEEDS = 16
 """The fewest seeds for a verdict. With fewer, an interval for so skewed a risk is unreliable."""
@@ -67,7 +67,7 @@ def larger_step(cell: CellRow) -> str:
 
 def lasting(cell: CellRow, iterations: float) -> str:
     """So many iterations in the study's own key, as in "2,000 `rounds`"."""
-    return f"{_in_own_unit(cell, iterations):,.0f} `{length_key(cell)}`"
+    return f"{_in_own_unit(cell, iterations):,.0f} `{length_key(cell)}`{and_budget(cell)}"
 
 
 def moment(cell: CellRow, iteration: int) -> str:
@@ -86,7 +86,7 @@ def run_longer(*cells: CellRow, decades: int = 0) -> str:
     iterations = 10**decades * np.max(needed, initial=0)
     if iterations > cells[0].iteration:
         rounded = float(f"{_in_own_unit(cells[0], iterations):.2g}")
-        return f"raise `{length_key(cells[0])}` to about {rounded:,.0f}"
+        return f"raise `{length_key(cells[0])}` to about {rounded:,.0f}{and_budget(cells[0])}"
     if cells[0].decay == 0:
         return (
             f"try a `step.mu` of {unpadded(cells[0].mu / 4, 2)}, with "

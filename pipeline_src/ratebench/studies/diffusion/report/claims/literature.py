@@ -75,6 +75,12 @@ def _is_fedavg(cell: CellRow) -> bool:
     return cell.draws_clients and not (cell.corrects_drift or cell.shortens_steps or cell.server)
 
 
+def _if_at_best_step(cell: CellRow, regime: Regime) -> Regime:
+    """The regime of a claim on final risks, which needs steps that were chosen for those."""
+    why = "The steps were chosen for reaching the target; remove that, or give a `budget`."
+    return regime if cell.chosen_for == "risk" else Regime(False, why)
+
+
 def _is_at_least(value: float, needed: float) -> bool | None:
     """None if the noise that decides what is needed was not calculated, as for a wide model."""
     return None if np.isnan(needed) else bool(value >= needed)
@@ -107,14 +113,23 @@ def _paired_bits(above: CellRow, below: CellRow) -> Measurement | None:
 
 
 def compression(sweep: Sweep) -> Iterator[Finding]:
-    for cells in pairs(sweep, lambda c: c.compression not in ("", "none"), _is_plain, _SAME_EXTRAS):
+    for cells in pairs(
+        sweep, lambda c: c.compression not in ("", "none"), _is_plain, _SAME_EXTRAS, on_budget=True
+    ):
         cell, exact = cells
+        if exact.limit == "bits":  # A lower risk within as many bits takes fewer to reach.
+            predicted = quotient(cell.theory_finite, exact.theory_finite)
+            yield compare(sweep, COMPRESSION, cells, predicted, at_most(1), Regime())
+            continue
         sent, exact_sent = (sweep.column("curves", each, "bits")[-1] for each in cells)
         regime = Regime(
             bool(exact.iterations_to_target > 1),
             "Without compression the target is met at once or never; "
             f"try a `target_risk` of {unpadded(2 * exact.risk, 2)}.",
         )
+        if not sweep.ranks_by("bits"):
+            remedy = "give a `target_risk` with `cost: bits`, or a `budget` of bits"
+            regime = Regime(False, f"The steps were chosen for something else; {remedy}.")
         yield finding(
             sweep,
             COMPRESSION,
@@ -134,6 +149,7 @@ def bias_correction(sweep: Sweep) -> Iterator[Finding]:
         lambda each: each.corrects_bias and each.mu_chosen_by and each.heterogeneity > 0,
         lambda each: _is_plain(each) and each.mu_chosen_by,
         _SAME_EXTRAS,
+        on_budget=True,
     ):
         # Nodes disagree by about μ²ζ²/gap² through their data, and μ²σ²/gap through noise.
         needed = sweep.noise_powers(plain).mean() * np.fmin(plain.spectral_gap, 1)
@@ -148,7 +164,14 @@ def bias_correction(sweep: Sweep) -> Iterator[Finding]:
                 f"The nodes already agree without it; try {lasting(cell, cell.iteration // 10)}.",
             )
         predicted = quotient(cell.theory_finite, plain.theory_finite)
-        yield compare(sweep, BIAS_CORRECTION, (cell, plain), predicted, at_most(1), regime)
+        yield compare(
+            sweep,
+            BIAS_CORRECTION,
+            (cell, plain),
+            predicted,
+            at_most(1),
+            _if_at_best_step(cell, regime),
+        )
 
 
 def exponential_graphs(sweep: Sweep) -> Iterator[Finding]:
@@ -186,6 +209,7 @@ def client_drift(sweep: Sweep) -> Iterator[Finding]:
         lambda each: is_scaffold(each) and each.mu_chosen_by and each.heterogeneity > 0,
         lambda each: _is_fedavg(each) and each.mu_chosen_by,
         (*_SAME_EXTRAS, *_SAME_ROUNDS),
+        on_budget=True,
     ):
         regime = _clients_drift(sweep, cell)
         if cell.local_steps == 1 and cell.clients == cell.nodes:
@@ -195,7 +219,14 @@ def client_drift(sweep: Sweep) -> Iterator[Finding]:
                 "try 10 `local_steps`.",
             )
         predicted = quotient(cell.theory_finite, plain.theory_finite)
-        yield compare(sweep, CLIENT_DRIFT, (cell, plain), predicted, at_most(1), regime)
+        yield compare(
+            sweep,
+            CLIENT_DRIFT,
+            (cell, plain),
+            predicted,
+            at_most(1),
+            _if_at_best_step(cell, regime),
+        )
 
 
 def _clients_drift(sweep: Sweep, cell: CellRow) -> Regime:
@@ -218,6 +249,7 @@ def stragglers(sweep: Sweep) -> Iterator[Finding]:
         lambda each: each.keeps_partial_work and each.stragglers > 0 and not each.server,
         _is_fedavg,
         (*SAME_SETTING, *_SAME_ROUNDS),
+        on_budget=True,
     ):
         regime = Regime(
             not _has_even_clients(sweep, cell),

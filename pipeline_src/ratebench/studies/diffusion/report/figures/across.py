@@ -1,4 +1,4 @@
-"""What runs across a learning curve: iterations, rounds, epochs, messages or bits."""
+"""What runs across a learning curve: iterations, rounds, epochs, messages, bits or seconds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,9 @@ _LABELS = {
     "epochs": "epochs",
     "messages": "messages sent",
     "bits": "bits sent",
+    "seconds": "seconds",
 }
+_SPENT = ("messages", "bits", "seconds")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Across:
     def curve(self, sweep: Sweep, cell: CellRow) -> pd.DataFrame:
         """A cell's rows of curves.csv that have a place on this axis, which is their column `x`."""
         rows = sweep.curve(cell).assign(is_at_round_end=True)
-        if (self.by_round or self.column in ("messages", "bits")) and cell.rounds > 0:
+        if (self.by_round or self.column in _SPENT) and cell.rounds > 0:
             rows = _at_ends_of_rounds(rows)
         rows = rows.assign(x=rows[self.column].astype(float))
         return rows[rows.x > 0]
@@ -52,7 +54,11 @@ class Across:
         names = [named(label) for label in absent.strategy.unique()]
         by_problem = set(absent.strategy) & set(placed.strategy)
         places = when(by_problem, f" on {listing(list(absent.place.unique()))}")
-        is_uneven = self.column == "rounds" and not sweep.rounds and placed.rounds.nunique() > 1
+        is_uneven = (
+            self.column == "rounds"
+            and not (sweep.rounds or sweep.limits)
+            and placed.rounds.nunique() > 1
+        )
         return sentences(
             when(names, f"Not drawn, with no {self.unit}s to count: {listing(names)}{places}."),
             when(is_uneven, "All runs take as many iterations, so longer rounds end sooner."),
@@ -66,7 +72,7 @@ class Across:
         if self.is_log:
             log_axis(axes, "x", label, limits)
         else:
-            linear_axis(axes, label, limits, is_count=self.column != "epochs")
+            linear_axis(axes, label, limits, is_count=self.column not in ("epochs", "seconds"))
 
 
 ITERATIONS = Across()
@@ -79,8 +85,9 @@ def usual(sweep: Sweep) -> Across:
 
 def chosen(sweep: Sweep) -> Across:
     """The axis of a study's main figure."""
-    column = (sweep.plot.get("x") or usual(sweep).column).replace("iterations", "iteration")
-    is_log = column in ("messages", "bits") or (column == "iteration" and not sweep.is_federated)
+    cost = next(iter(sweep.limits), sweep.chosen_for.removeprefix("risk"))
+    column = (sweep.plot.get("x") or cost or usual(sweep).column).replace("iterations", "iteration")
+    is_log = column in _SPENT or (column in ("iteration", cost) and not sweep.is_federated)
     if scale := sweep.plot.get("x_scale"):
         is_log = scale == "log"
     return Across(column, is_log, sweep.is_federated or column == "rounds")

@@ -57,6 +57,12 @@ def against_bits(sweep: Sweep) -> Chart | None:
 
 
 def _answer(sweep: Sweep, cells: pd.DataFrame) -> str:
+    if not sweep.ranks_by("bits"):
+        aim = "the lowest risk" if sweep.chosen_for == "risk" else "another target or cost"
+        return (
+            f"Each curve is of the design that was chosen for {aim}, so it may not be that "
+            "strategy's cheapest way to a risk that it passes."
+        )
     if cells.target_risk.isna().all():
         return f"There is no target below the starting {sweep.risk}, so no cost can be given."
     reached = cells[cells.bits_to_target > 0].sort_values("bits_to_target", kind="stable")

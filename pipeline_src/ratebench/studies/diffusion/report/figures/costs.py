@@ -24,7 +24,9 @@ _ROWS = 20
 
 def cost_to_target(sweep: Sweep) -> Chart | None:
     unit = "rounds" if sweep.is_federated else "iterations"
-    costs = [f"{each}_to_target" for each in (unit, "messages", "bits")]
+    if not all(map(sweep.ranks_by, (unit, "messages"))):
+        return None
+    costs = [f"{each}_to_target" for each in (unit, "messages", "bits", "seconds")]
     rounds = [sweep.spent_on_target(cell, "rounds") for cell in sweep.rows]
     cells = sweep.cells.assign(rounds_to_target=rounds).astype(dict.fromkeys(costs, float))
     reached = cells[cells.stable].dropna(subset="iterations_to_target")

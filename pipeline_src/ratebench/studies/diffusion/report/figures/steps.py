@@ -43,6 +43,7 @@ def step_search(sweep: Sweep) -> Chart | None:
         return None
     groups = panel_groups(chosen, 6)
     cells = pd.concat(groups)
+    by_risk = sweep.chosen_for == "risk"
     at_end, ways = (chosen.mu_at_end != "").sum(), sorted(set(chosen.mu_chosen_by))
     return Chart(
         "steps",
@@ -55,9 +56,12 @@ def step_search(sweep: Sweep) -> Chart | None:
             else "None lies at the end of what was tried.",
         ),
         sentences(
-            f"The final {sweep.risk} of each step that was tried, by {listing(ways)}.",
+            f"The {_measure(sweep)} of each step that was tried, by {listing(ways)}.",
+            when(set(chosen.chosen_keys) != {"step.mu"}, "All other keys are those chosen."),
             when("held-out seeds" in ways, "No reported result uses those seeds."),
-            "Steps that diverge, or end far above the best, are cut off.",
+            "Steps that diverge, or end far above the best, are cut off."
+            if by_risk
+            else "Steps that miss the target are left out.",
             part_shown(len(cells), len(chosen), "searches"),
         ),
         setting_panels(groups, partial(_draw_search, sweep)),
@@ -66,8 +70,18 @@ def step_search(sweep: Sweep) -> Chart | None:
     )
 
 
+def _measure(sweep: Sweep) -> str:
+    return (
+        f"final {sweep.full_risk}"
+        if sweep.chosen_for == "risk"
+        else f"{sweep.chosen_for} to the target"
+    )
+
+
 def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     tried = cells[KEY].merge(sweep.tables["steps"])
+    if sweep.chosen_for != "risk":
+        tried = tried.assign(risk=tried.cost)
     best = tried[tried.chosen]
     for strategy, rows in tried.groupby("strategy", sort=False):
         axes.plot(rows.mu, positive(rows.risk), **sweep.keys[str(strategy)].styled(markersize=3))
@@ -75,7 +89,7 @@ def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     axes.plot(best.mu, positive(best.risk), **ring)
     near = tried[tried.risk <= _RANGE_SHOWN * best.risk.max()]
     log_axis(axes, "x", "step, μ", log_limits(tried.mu))
-    log_axis(axes, "y", f"final {sweep.full_risk}", log_limits(near.risk))
+    log_axis(axes, "y", _measure(sweep), log_limits(near.risk))
 
 
 def steady_levels(sweep: Sweep) -> Chart | None:
