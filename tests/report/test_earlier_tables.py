@@ -91,7 +91,7 @@ def test_the_tables_get_the_columns_of_today(kind, narrow, wide, studies, run_st
         today = run_study(kind, written | data)
     for study in studies[NARROW][narrow], studies[WIDE][wide]:
         assert {name: set(table) for name, table in study.tables.items()} == {
-            name: set(table) for name, table in today.tables.items()
+            name: set(table) for name, table in today.tables.items() if name != "recommendation"
         }
 
 
@@ -103,6 +103,15 @@ def test_tables_from_before_rounds_open_whole_and_do_not_look_edited(tmp_path, m
     assert [bool(each.select("figure svg")) for each in page.select("[id^=study-]")] == [True] * 4
     written = read_config(Path("config.yaml"))["diffusion"]["federated"] | {"target_score": 0.5}
     assert read_study(Path("tables/federated"), "federated", "diffusion", written, 0).is_edited
+
+
+def test_steps_from_before_budgets_were_chosen_for_risk_and_rank_no_cost():
+    (study,) = studies_of("6dca517").values()
+    for name, stored in read_tables(SAMPLES / "6dca517/tables/chosen").items():
+        pd.testing.assert_frame_equal(study.tables[name][stored.columns], stored)
+    summary = study.tables["summary"]
+    assert list(summary.bits) == [40 * 8 * 64, 40 * 8 * 34] and summary.seconds.isna().all()
+    assert not study.is_edited and "chosen for the lowest risk" in section_of(study).headline
 
 
 def test_rounds_are_derived_where_the_tables_decide_them():
@@ -135,6 +144,8 @@ def test_the_verdicts_are_those_that_the_release_gave(release, studies):
     then = pd.read_csv(SAMPLES / release / "tables/claims.csv").query("claim != 'rls_speedup'")
     # A run that ends far above its start was judged like any other.
     then.loc[then.subject.str.contains("overshoots"), "verdict"] = "outside regime"
+    # So were the bits of a step that had been chosen for the last risk.
+    then.loc[then.claim == "compression", "verdict"] = "outside regime"
     both = then.merge(
         compute_claims(list(studies[release].values())), "left", ["claim", "study", "subject"]
     )

@@ -11,7 +11,7 @@ import numpy as np
 from ratebench.spec import parse
 from ratebench.studies.diffusion.grid import Grid
 from ratebench.studies.diffusion.search.judge import Judge
-from ratebench.studies.diffusion.search.space import MU
+from ratebench.studies.diffusion.search.space import MU, WEIGHTS
 from ratebench.studies.diffusion.spec import DiffusionSpec
 
 _SUMS_OF_STEPS = np.geomspace(0.3, 20, 16)
@@ -21,8 +21,11 @@ _FINALISTS, _FINAL_BLOCKS = 12, range(16, 32)
 
 
 @np.errstate(all="ignore")
-def exhaustive(study: dict[str, Any], seed: int) -> tuple[int, tuple[str, int]]:
-    """The number of designs, and the best one's line of config and its last iteration."""
+def exhaustive(study: dict[str, Any], seed: int) -> tuple[int, list[tuple[str, int]]]:
+    """The number of designs, and the line of config and the last iteration of the best.
+
+    On even data there is a second: the best design of ATC, with tuned weights.
+    """
     first = Grid(parse(DiffusionSpec, study), seed).points[0].setting
     curvatures = first.linearisation.eigenvalues
     strategies = {
@@ -41,9 +44,18 @@ def exhaustive(study: dict[str, Any], seed: int) -> tuple[int, tuple[str, int]]:
                 judged += [
                     (each, judge, design) for each, design in zip(scores, designs, strict=True)
                 ]
-    finalists = sorted(judged, key=lambda each: each[0])[:_FINALISTS]
-    _, judge, best = min(finalists, key=lambda each: each[1].scores([each[2]], _FINAL_BLOCKS, 1.0))
-    return len(judged), (judge.search.space.line(best), judge.trial(best, 1.0).iterations)
+    judged.sort(key=lambda each: each[0])
+    finals = [min(judged[:_FINALISTS], key=lambda at: at[1].scores([at[2]], _FINAL_BLOCKS, 1.0))]
+    if first.linearisation.node_gradients is None:  # Only then does `auto` tune weights.
+        score, judge, best = next(
+            at for at in judged if at[1].search.stand_in.strategy.kind == "atc"
+        )
+        finals.append((score, judge, best | {WEIGHTS: "tuned"}))
+    lines = [
+        (judge.search.space.line(best), judge.trial(best, 1.0).iterations)
+        for _, judge, best in finals
+    ]
+    return len(judged), lines
 
 
 def _strategies(dimension: int, iterations: int) -> Iterator[dict[str, Any]]:

@@ -92,10 +92,11 @@ def compare(name: str, study: Config, seed: int) -> tuple[float, float]:
         start = time.process_time()
         row = run_study(study, seed)["recommendation"].iloc[0]
         seconds = time.process_time() - start
-        designs, (best, iterations) = exhaustive(study, seed)
+        designs, finals = exhaustive(study, seed)
         peer_seconds = time.process_time() - start - seconds
     ours = _risk(study, seed, row.config, int(row.iteration))
-    ratio = ours / _risk(study, seed, best, iterations)
+    theirs, best = min((_risk(study, seed, *each), each[0]) for each in finals)
+    ratio = ours / theirs
     print(
         f"{name}: {ratio:.3f} times the risk, in {seconds:.0f} s against {peer_seconds:.0f} s for "
         f"{designs:,} designs\n  auto: {row.config}\n  grid: {best}",

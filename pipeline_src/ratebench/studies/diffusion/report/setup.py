@@ -90,7 +90,9 @@ def _size_in_words(sweep: Sweep) -> str:
     ]
     factors.append(count(sweep.seeds, "seed"))
     skipped = when(len(sweep.skipped), f", and skipped {count(len(sweep.skipped), 'combination')}")
-    capped = when(sweep.limits, f" and at most {count(sweep.config['iterations'], 'iteration')}")
+    capped = (
+        f" and at most {count(sweep.config['iterations'], 'iteration')}" if sweep.limits else ""
+    )
     return f"It ran {' × '.join(factors)}, for {sweep.length}{capped}{skipped}."
 
 
