@@ -53,7 +53,7 @@ def test_each_strategy_ends_with_the_last_round_within_its_first_limit():
     }
     budget = {"bits": 20.5 * ROUND, "rounds": 50}
     found = summary(strategies, budget=budget)
-    assert list(found.iteration) == [20, 60, 300, 10, 50, 300]
+    assert list(found.iteration) == [20, 60, 280, 10, 50, 300]
     assert list(found.limit) == ["bits", "bits", "iterations", "bits", "rounds", "iterations"]
     assert list(found.bits) == [20 * ROUND, 20 * ROUND, 7 * ROUND, 20 * ROUND, 50 * 12 * 36, 0]
     assert list(found.messages) == [240, 240, 84, 240, 600, 0]
@@ -99,6 +99,10 @@ def test_a_strategy_that_cannot_pay_for_a_round_is_skipped():
         ({"budget": {"seconds": 1}}, "budget.seconds: seconds come from"),
         ({"budget": {"bits": 1e6}, "iterations": 1000, "rounds": 5}, "rounds: does not go with"),
         ({"cost": "bits"}, "cost: the study compares risks"),
+        (
+            {"strategies": "auto", "problem": {"loss": "least_squares", "truth": [0]}},
+            "at the optimum",
+        ),
         ({"timing": {}}, "nothing takes any time"),
         ({"strategies": "automatic"}, "strategies: unknown value 'automatic'"),
         ({"strategies": {"s": ATC | {"local_steps": []}}}, "s.local_steps: .*at least 1 item"),
@@ -204,6 +208,16 @@ def test_the_cost_decides_the_local_steps():
 
     assert (chosen(), chosen(cost="iterations")) == (5, 1)
     assert (chosen(timing={"latency": 1}), chosen(timing={"gradient": 1})) == (5, 1)
+
+
+def test_tuned_weights_aim_at_the_target():
+    keys = {
+        "problem": {"loss": "least_squares"},
+        "noise": {"n": {"noisy": {"count": 1, "variance": 50}}},
+    }
+    strategies = {"plain": ATC, "tuned": ATC | {"weights": "tuned"}}
+    found = summary(strategies, target_risk=0.04, seeds=256, **keys)
+    assert list(found.chosen_for) == ["", "bits"] and found.bits_ratio["plain"] > 1
 
 
 def test_a_target_score_chooses_the_step_that_reaches_it_first():

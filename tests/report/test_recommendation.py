@@ -133,6 +133,13 @@ def test_auto_on_other_networks_and_goals(changes, has, lacks, run_study, write_
 
 
 @pytest.mark.slow
+def test_auto_prefers_the_plainer_of_methods_that_do_the_same():
+    one_node = {"topologies": {"t": {"kind": "complete", "nodes": 1}}, "iterations": 50}
+    tables = ratebench.run_study(AUTO | one_node | {"problem": {"loss": "least_squares"}})
+    assert tables["recommendation"].strategy[0] == "ATC"
+
+
+@pytest.mark.slow
 def test_signs_have_a_seventh_of_the_risk_of_atc_on_the_karate_club():
     karate = {"topologies": {"t": {"kind": "karate_club"}}, "iterations": 2000, "seeds": 64}
     karate |= {"problem": AUTO["problem"] | {"dimension": 12}, "budget": {"bits": 3e6}}

@@ -44,11 +44,7 @@ ONLY_PROBLEM = "default"
 def is_fair(cost: str, chosen_keys: Collection[str], chosen_for: str) -> bool:
     """Whether a run may be ranked by a cost of its target: not if it was tuned for something else.
 
-    The step alone changes no iteration's cost, so the best step for one cost is that for all.
+    Steps and weights change no iteration's cost, so the best for one cost are the best for all.
     """
-    is_only_the_step = all(key.startswith("step.") for key in chosen_keys)
-    return (
-        not chosen_keys
-        or chosen_for == cost
-        or (is_only_the_step and chosen_for not in ("", "risk"))
-    )
+    sends_alike = all(key.startswith(("step.", "weights")) for key in chosen_keys)
+    return not chosen_keys or chosen_for == cost or (sends_alike and chosen_for not in ("", "risk"))

@@ -69,7 +69,7 @@ class Outcome:
         """Whether its `cost` of reaching the target risk may be ranked."""
         search = self.search
         aim = "" if search.goal.metric else search.goal.least
-        return is_fair(cost, search.space.open_keys, aim)
+        return is_fair(cost, search.chosen_keys, aim)
 
     @property
     def is_ok(self) -> bool:

@@ -116,7 +116,8 @@ class StudyParts:
         """Whether the study asks what to deploy, and not only how its strategies fare."""
         study = self.study
         aims_at_a_risk = study.target_risk and not (study.target_score or study.rounds)
-        return bool(study.budget or not study.listed or (aims_at_a_risk and self.chooses))
+        tunes = self.chooses or any(each.tunes_weights for each in self.spaces.values())
+        return bool(study.budget or not study.listed or (aims_at_a_risk and tunes))
 
     @cached_property
     def all_variants(self) -> list[Strategy]:

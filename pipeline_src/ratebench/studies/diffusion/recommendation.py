@@ -12,6 +12,8 @@ from ratebench.studies.diffusion.outcomes import Outcome
 Interval = tuple[float, float, float]
 """An estimate, and the low and high end of its 95% interval."""
 _ENDS = ("", "_low", "_high")
+_NEGLIGIBLE = 1.03
+"""Within this factor `auto` prefers the method that it lists first, which is the plainer."""
 _UNKNOWN = (np.nan,) * 3
 _SPENT = ("iteration", "rounds", "messages", "bits", "seconds")
 
@@ -95,22 +97,26 @@ def placed(rivals: list[Outcome]) -> list[Finalist]:
     if not any(np.isfinite(each.cost) for each in finalists):  # None reaches a target.
         for each in finalists:
             each.by_cost = False
-    leader, *others = ranked = sorted(finalists, key=lambda each: each.order)
+    ranked = sorted(finalists, key=lambda each: each.order)
+    leader = ranked[0]
     if not leader.outcome.search.is_auto:
         return ranked
-    close = [leader, *(each for each in others if each.ties(leader) is not False)]
-    first = min((each for each in finalists if each in close), key=_expected)
+    close = [each for each in finalists if each is leader or each.ties(leader) is not False]
+    least = min(map(_expected, close))
+    first = next(each for each in close if _expected(each) <= _NEGLIGIBLE * least)
     return [first, *(each for each in ranked if each is not first)]
 
 
-def _expected(finalist: Finalist) -> tuple[float, float]:
-    """A finalist's cost and risk as known without the reported seeds."""
+def _expected(finalist: Finalist) -> float:
+    """A finalist's cost or risk, as it is known without the reported seeds."""
     outcome = finalist.outcome
-    if outcome.choice is None:
-        return np.inf, np.inf
+    assert outcome.choice
     best = outcome.choice.best
-    risk = outcome.rounds["theory_finite"][-1] if not best.seeds else best.risk
-    return best.cost if finalist.by_cost else 0.0, float(np.fmin(risk, best.risk))
+    if finalist.by_cost:
+        return best.cost
+    # The theory also knows what tuned weights gain, which the search did not try.
+    predicted = np.nan if best.seeds else outcome.rounds["theory_finite"][-1]
+    return max(float(np.fmin(predicted, best.risk)), outcome.setting.problem.risk_floor)
 
 
 def finalists_table(settings: list[list[Finalist]]) -> pd.DataFrame:

@@ -117,7 +117,7 @@ def _of_ranges(results: list[Outcome]) -> Iterator[str]:
     for (key, end), labels in ended.items():
         name, remedy = key.removeprefix("step."), "smaller" if end == "low" else "larger"
         yield (
-            f"In {len(labels)} of {len(results)} settings ({', '.join(dict.fromkeys(labels))}) the "
+            f"In {len(labels)} of {len(results)} cases ({', '.join(dict.fromkeys(labels))}) the "
             f"best `{name}` is the {end}est that was tried, so a {remedy} one may be better. "
             f"Give `{name}` a wider list."
         )

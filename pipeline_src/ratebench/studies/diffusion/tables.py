@@ -209,8 +209,8 @@ def _as_deployed(outcome: Outcome) -> dict[str, Any]:
         **{cost: outcome.curves[cost][-1] for cost in ("messages", "bits", "seconds")},
         "limit": outcome.limit,
         "config": outcome.config,
-        "chosen_keys": " ".join(sorted(search.space.open_keys)),
-        "chosen_for": search.goal.least if search.space.is_open else "",
+        "chosen_keys": " ".join(sorted(search.chosen_keys)),
+        "chosen_for": search.goal.least if search.chosen_keys else "",
     }
 
 

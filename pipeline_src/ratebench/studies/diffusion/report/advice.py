@@ -78,7 +78,9 @@ def _what_to_run(sweep: Sweep, best: Any) -> str:
     start = capital(when(sweep.swept, f"on {best.place}, ") + f"run {method}")
     if _is_by_cost(best):
         spent = f"{number(best.cost)} {best.goal}" if best.cost else f"no {best.goal} at all"
-        return f"{start}: it reaches {_target(sweep)} with {spent}{_gain(best, 'fewer', 'more')}."
+        is_time = best.goal in ("seconds", "iterations")
+        gain = _gain(best, "sooner", "later") if is_time else _gain(best, "fewer", "more")
+        return f"{start}: it reaches {_target(sweep)} {'in' if is_time else 'with'} {spent}{gain}."
     risk = f"a {risk_of(best)} of {number(best.risk)}{_gain(best, 'lower', 'higher')}"
     if best.goal != "risk":
         return f"Nothing reaches {_target(sweep)}, and {method} comes closest, with {risk}."
@@ -108,7 +110,7 @@ def _gain(best: Any, better: str, worse: str) -> str:
     if best.cost == 0:
         return f", where {_PLAIN} needs {number(best.atc_cost)}"
     gain = best.gain, best.gain_low, best.gain_high
-    if best.gain_low <= 1 <= best.gain_high:
+    if best.gain_low - 1e-9 <= 1 <= best.gain_high + 1e-9:
         return f", which cannot be told apart from {_PLAIN}"
     if best.gain < 1:
         loss = (
@@ -171,7 +173,7 @@ def _ending(sweep: Sweep, best: Any) -> str:
     if not sweep.limits:
         return ""
     if best.limit == "iterations":
-        return f"It runs all {whole(best.iteration)} iterations, so more `iterations` may help."
+        return "It runs out of `iterations` before its budget, so more of those may help."
     return f"Its {best.limit} run out after {count(int(best.iteration), 'iteration')}."
 
 

@@ -13,6 +13,8 @@ from ratebench.studies.diffusion.report.figures.own_optima import decibels
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, risk_of
 from ratebench.studies.diffusion.report.targets import cost_of_target, cost_text, score_to_reach
 
+_SENT = ("bits", "messages", "rounds")
+
 
 def quantity(sweep: Sweep, column: str) -> str:
     """The name in a sentence of a column of curves.csv."""
@@ -25,9 +27,8 @@ def quantity(sweep: Sweep, column: str) -> str:
 def answer(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
     """The sentences on the first setting of these cells, and on how typical it is."""
     settings = [rows for _, rows in cells.groupby("setting")]
-    return sentences(
-        in_setting(sweep, settings[0], column, across), _elsewhere(sweep, settings, column)
-    )
+    others = "" if sweep.aims_at_target else _elsewhere(sweep, settings, column)
+    return sentences(in_setting(sweep, settings[0], column, across), others)
 
 
 def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
@@ -40,16 +41,20 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -
     rivals = sweep.cells[sweep.cells.stable & (sweep.cells.setting == first.setting)]
     is_part = _ranked(sweep, rivals, column)[0].strategy != first.strategy
     best = "highest" if _rises(sweep, column) else "lowest"
-    return sentences(
+    at_the_end = (
         f"{start}, {named(first.strategy)} has the {best} {name}"
         f"{when(is_part, ' of those drawn')}, {value}{_margin(sweep, first, others, column)}."
         if others
-        else f"{start}, the {name} of {named(first.strategy)} is {value}.",
-        when(
-            sweep.chosen_for not in ("", "risk"),
-            "The steps were chosen for reaching the target, and not for that.",
-        ),
-        _first_at_target(sweep, cells, column, across),
+        else f"{start}, the {name} of {named(first.strategy)} is {value}."
+    )
+    parts = [at_the_end, _first_at_target(sweep, cells, column, across)]
+    if sweep.aims_at_target:
+        where = when(sweep.swept and parts[1], f"This is on {first.place}.")
+        caveat = "The steps were chosen for reaching the target, and not for that."
+        # Such steps leave every risk just under its target, in an order that means nothing.
+        parts = [parts[1], where] + [at_the_end, caveat] * (column != "risk" or not parts[1])
+    return sentences(
+        *parts,
         when(
             (sweep.rounds or across.column == "rounds") and _do_unequal_work(cells),
             "A round takes more gradients in some strategies than in others.",
@@ -134,8 +139,10 @@ def _first_at_target(sweep: Sweep, cells: pd.DataFrame, column: str, across: Acr
     cost = cost_text(least, across.unit, has_interval=len(firsts) == 1)
     if len(costs) == 1:
         return f"It reaches {goal} in {cost}."
+    verb = "are" if firsts[1:] else "is"
+    the = "Of those that communicate, the" if sweep.is_auto and across.column in _SENT else "The"
     return sentences(
-        f"The first to reach {goal} {'are' if firsts[1:] else 'is'} {listing(firsts)}, in {cost}.",
+        f"{the} first to reach {goal} {verb} {listing(firsts)}, in {cost}.",
         when(close, f"That interval overlaps with that of {listing(close)}.")
         if len(firsts) == 1
         else "",

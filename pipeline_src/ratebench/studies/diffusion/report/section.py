@@ -61,7 +61,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     # Without theory, the learning curves would repeat a federated study's figure of the risk.
     are_repeated = main and not sweep.has_theory and (sweep.is_federated or main.name == "risk")
     # Steps that were chosen to reach a target all end near it, in no order that means anything.
-    ends_count = sweep.chosen_for in ("", "risk")
+    ends_count = not sweep.aims_at_target
     advised = advice(sweep)
     candidates = [  # each with whether it is central to this study
         (frontier.frontier(sweep), True),

@@ -218,6 +218,11 @@ class Sweep:
         """What the open keys were chosen for: `risk`, or a cost; empty if there were none."""
         return next(filter(None, self.cells.chosen_for), "")
 
+    @property
+    def aims_at_target(self) -> bool:
+        """Whether open keys were chosen for the cost of a target, and not for the last risk."""
+        return self.chosen_for not in ("", "risk")
+
     def ranks_by(self, cost: str, of_score: bool = False) -> bool:
         """Whether the strategies may be ranked by a cost of the target risk, or `of_score`."""
         aim = when((self.target_score > 0) == of_score, self.chosen_for)

@@ -42,7 +42,7 @@ def diffusion_tables(sweep: Sweep) -> list[Table]:
     counts_rounds = bool(sweep.is_federated or sweep.target_score > 0)
     counts_rounds &= sweep.ranks_by("rounds", of_score=sweep.target_score > 0)
     kinds = [_results, *[rounds_table] * counts_rounds]
-    kinds += [_ratios] * (sweep.chosen_for in ("", "risk"))
+    kinds += [_ratios] * (not sweep.aims_at_target)
     # A training loss levels off above zero, so its slope is no rate.
     has_rates = sweep.has_theory or (sweep.risk == "risk" and not sweep.is_federated)
     kinds += [*[_slopes] * has_rates, _costs, _steps, _transients, _steady_states]

@@ -75,7 +75,9 @@ def check_suits(space: Space, network: Network, topology: str, iterations: int) 
 
 
 def check_problem(space: Space, problem: Problem) -> None:
-    """Weights that are tuned to uneven data cancel its bias, and fail on any other such data."""
+    if not (problem.drift or problem.no_theory or problem.starting_risk):
+        raise InputError("starts at the optimum, so the best is not to move; give another `truth`")
+    # Weights that are tuned to uneven data cancel its bias, and fail on any other such data.
     if space.tunes_weights and problem.linearisation.node_gradients is not None:
         raise InputError("would be fitted to the nodes' own optima, which nobody knows beforehand")
 

@@ -128,14 +128,13 @@ class Judge:
         limits = {cost: multiple * limit for cost, limit in search.limits.items()}
         speeds = search.speeds if "seconds" in (*limits, search.goal.least) else None
         spending = Spending(setting, search.combination(setting), speeds, search.seed, search.seeds)
-        until, limit = (
-            spending.last_within(limits) if limits else (setting.iterations, "iterations")
-        )
-        if limit != "iterations":
+        until, limit = setting.iterations, "iterations"
+        if limits:
+            until, limit = spending.last_within(limits)
             last_round = int(setting.strategy.round_ends(np.array([until]))[0]) if until else 0
-            if not last_round:
+            if not last_round and limit in limits:
                 raise no_round(limit, limits[limit])
-            search.check(search.setting(design, until := last_round))
+            search.check(search.setting(design, until := last_round or until))
         spent = spending.at(setting.compared) if search.goal.is_cost else {}
         return self._ends.setdefault(key, (until, limit, spent))
 

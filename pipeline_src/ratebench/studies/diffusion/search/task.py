@@ -47,6 +47,11 @@ class Search:
         return bool(self.limits) or self.is_auto or self._aims_weights
 
     @property
+    def chosen_keys(self) -> set[str]:
+        """The keys that are chosen for the goal. Weights count where that moves their horizon."""
+        return self.space.open_keys | ({WEIGHTS} if self._aims_weights else set())
+
+    @property
     def _aims_weights(self) -> bool:
         return self.space.tunes_weights and self.goal.is_cost
 

@@ -225,6 +225,8 @@ def better_weights(sweep: Sweep) -> Iterator[Finding]:
             hastings.theory_note
             or f"The start is not yet forgotten; try {lasting(cell, 10 * cell.iteration)}.",
         )
+        if cell.weights == "tuned" and sweep.aims_at_target:
+            regime = Regime(False, "The weights were tuned for reaching the target; remove that.")
         predicted = quotient(cell.theory_finite, hastings.theory_finite)
         yield compare(sweep, claim, (cell, hastings), predicted, at_most(limit), regime)
 

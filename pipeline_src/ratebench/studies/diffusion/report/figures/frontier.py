@@ -23,7 +23,7 @@ _CLOSE = 1.1
 
 
 def frontier(sweep: Sweep) -> Chart | None:
-    stable = sweep.cells[sweep.cells.stable & (sweep.cells.risk > 0)]
+    stable = sweep.cells[sweep.cells.stable]
     if "frontier" not in sweep.tables or stable.empty:
         return None
     data = sweep.tables["frontier"].merge(stable[[*KEY, "setting"]])

@@ -45,7 +45,10 @@ def main_figure(sweep: Sweep) -> tuple[Chart | None, list[str]]:
     """The figure that opens the section, with notes on what `plot` asks for in vain."""
     if not (sweep.is_federated or "finalists" in sweep.tables or any(sweep.plot.values())):
         return None, []
-    by_default = "test_score" if sweep.is_federated and sweep.classifies else "risk"
+    is_scored = sweep.is_federated and sweep.classifies
+    by_default = (
+        "test_score" if is_scored or (sweep.aims_at_target and sweep.target_score > 0) else "risk"
+    )
     y, across = sweep.plot.get("y") or by_default, chosen(sweep)
     if chart := progress(sweep, y, across):
         return chart, []
