@@ -78,6 +78,16 @@ def test_random_rounds_keep_within_the_budget_on_the_reported_seeds():
     assert 9.4 < found.rounds["s"] <= 10
 
 
+def test_a_numpy_step_ends_with_its_last_round(tmp_path):
+    (path := tmp_path / "local.py").write_text(
+        "def numpy_step(net, w):\n"
+        "    return net.combine(w - net.mu * net.gradient(w), when=net.iteration % 20 == 0)\n"
+    )
+    strategies = {"own": {"kind": "custom", "path": path}, "built in": ATC | {"local_steps": 20}}
+    own, built_in = summary(strategies, budget={"rounds": 10}).itertuples()
+    assert own.iteration == 200 and own.risk == pytest.approx(built_in.risk)
+
+
 def test_a_strategy_that_cannot_pay_for_a_round_is_skipped():
     with pytest.warns(UserWarning, match="one round needs more than the 1000 bits"):
         found = summary({"plain": ATC, "signs": SIGNS}, budget={"bits": 1000})
@@ -235,6 +245,28 @@ def test_steps_that_were_chosen_for_risk_give_no_ranking_by_cost():
     assert summary(strategies, step=TUNED).filter(like="_to_target").isna().all(axis=None)
     found = summary(strategies, step=TUNED, budget={"rounds": 200}, target_risk=0.05)
     assert found.bits_to_target.notna().all() and found.bits_ratio.isna().all()
+
+
+def test_a_compressed_run_that_leaves_bits_unspent_refutes_nothing():
+    strategies = {"plain": ATC, "signs": SIGNS | {"gamma": 0.001}}
+    claims = ratebench.run_study(study(strategies, budget={"bits": 290 * ROUND}))["claims"]
+    (case,) = claims.query("claim == 'compression'").itertuples()
+    assert case.low > 1 and case.verdict == "outside regime"
+
+
+def test_nodes_alone_get_the_step_that_reaches_the_target_soonest():
+    alone = {"kind": "noncooperative"}
+    found = summary({"s": alone}, step=TUNED | {"mu": [0.01, 0.04]}, target_risk=0.4)
+    assert found.mu["s"] == 0.04
+
+
+def test_a_choice_for_iterations_is_not_taken_for_as_many_rounds():
+    written = study({"s": {"kind": "fedavg", "local_steps": [1, 5]}}, iterations=1000)
+    keys = [
+        DiffusionStudy(parse(DiffusionSpec, written | length), 0).grid.points[0].choice_key
+        for length in ({"iterations": 200}, {"rounds": 200})
+    ]
+    assert keys[0] != keys[1]
 
 
 def test_claims_compare_strategies_where_their_budgets_end():

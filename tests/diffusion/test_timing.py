@@ -164,6 +164,17 @@ def test_a_server_does_not_wait_for_stragglers():
     assert found.seconds == pytest.approx(300 * 5, rel=0.08)
 
 
+def test_a_server_does_not_wait_for_a_client_that_is_absent():
+    timing = {"latency": {"nodes": {"3": 5}, "default": 0}}
+    found = last({"kind": "fedavg"}, timing, links={"l": {"sleep": 0.5}}, iterations=2000)
+    assert found.seconds == pytest.approx(2000 * (10 / 2 + 5 / 2**6), rel=0.05)
+
+
+def test_a_hub_is_the_server_and_its_links_are_those_of_the_clients():
+    timing = {"latency": {"links": [[0, 2, 3]], "default": 0.1}}
+    assert last({"kind": "fedavg"}, timing, {"kind": "star", "nodes": 4}).seconds == 40 * 6
+
+
 def test_a_coin_decides_when_proxskip_waits():
     found = last({"kind": "proxskip", "probability": 0.2}, seeds=5)
     assert found.seconds == pytest.approx(40 * GRADIENT + found.rounds * 2 * TRIP)

@@ -171,8 +171,21 @@ def test_a_target_ranks_by_its_cost_alone(run_study):
         ({"strategies": {"s": {"kind": "atc", "step": {"mu": 1e-5}}}}, "times higher"),
         (
             {"strategies": {"s": {"kind": "atc"}}, "budget": None, "target_risk": 1e-9},
-            "Nothing reaches",
+            "None of the strategies reaches",
         ),
+        (
+            {
+                "strategies": {"s": SIGNS | {"step": {"mu": [1e-5]}}},
+                "budget": None,
+                "target_risk": 0.04,
+            },
+            "though plain ATC with its best step does",
+        ),
+        (
+            {"strategies": {"s": {"kind": "atc", "step": {"decay": 0}}}, "step": {"mu": "tuned"}},
+            "is itself plain ATC",
+        ),
+        ({"strategies": {"s": SIGNS}, "step": {"mu": 2, "offset": [20, 50]}}, "the step 2/(i + "),
         ({"strategies": {"s": SIGNS}, "seeds": 1}, "(no interval)"),
         ({"strategies": {"s": SIGNS, "twin": SIGNS}}, "It ties with twin"),
         (

@@ -50,6 +50,12 @@ class Network:
         """|Nₖ|, each node included in its own neighbourhood."""
         return np.diff(self.starts)
 
+    @property
+    def hub(self) -> int | None:
+        """The first node that has a lasting two-way link to every other, if any has."""
+        is_hub = (self.sizes == self.nodes) & (not (self.changes or self.directed))
+        return int(is_hub.argmax()) if is_hub.any() else None
+
     @cached_property
     def receivers(self) -> np.ndarray:
         return np.repeat(np.arange(self.nodes), self.sizes)

@@ -92,6 +92,12 @@ class _Place:
         for entry in np.flatnonzero(np.isnan(values))[:1]:
             ends = (network.names[k] for k in (network.senders[entry], network.receivers[entry]))
             raise self._missing("the link from '{}' to '{}'".format(*ends))
+        is_by_link = isinstance(given, LinkValues) and (given.attribute or given.links)
+        if is_by_link and (hub := network.hub) is not None:  # It stands for the server.
+            for (sender, receiver), entry in network.entries.items():
+                if receiver == hub:
+                    own[sender] = slower(values[entry], values[network.entries[hub, sender]])
+            own[hub] = np.inf if slower is np.minimum else 0.0
         return values, own
 
     def _by_name(self, given: float | list[float] | NodeValues) -> np.ndarray:

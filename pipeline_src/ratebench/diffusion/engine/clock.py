@@ -122,7 +122,9 @@ class ServerClock:
         nodes, steps = np.vstack([self._nodes, nodes]), np.vstack([self._steps, steps])
         trips, gradient = self._trips[nodes], self._gradient[nodes]
         # The server does not wait for a client that is absent, or whose work it drops.
-        lengths = (trips + steps * gradient + (steps > 0) * trips).max(axis=1)
+        is_heard = steps > 0
+        trips = trips * (is_heard | ~is_heard.any(axis=1, keepdims=True))
+        lengths = (trips + steps * gradient + is_heard * trips).max(axis=1)
         starts = self._start + np.append(0, lengths.cumsum())
         so_far = np.minimum(steps[rounds], taken[:, None] + 1)
         within = (trips[rounds] + so_far * gradient[rounds]).max(axis=1)

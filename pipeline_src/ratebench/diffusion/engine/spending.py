@@ -39,13 +39,21 @@ class Spending:
         ]
         return dict(zip(COSTS, np.concatenate(rows).T, strict=True))
 
-    def last_within(self, limits: dict[str, float]) -> tuple[int, str]:
-        """The last iteration within all limits, and the name of the one that the next passes."""
+    def last_within(self, limits: dict[str, float]) -> tuple[int, int, str]:
+        """The last iteration within all limits, the last of those that sends, and the limit.
+
+        Either iteration is zero if there is none.
+        """
         ceilings = _ROUNDING * np.array([limits.get(name, np.inf) for name in COSTS])
+        last_round, rounds_before = 0, 0.0
         for done, spent in self._running():
-            for row, column in np.argwhere(spent > ceilings)[:1].tolist():
-                return done + row, COSTS[column]
-        return self._setting.iterations, "iterations"
+            passed = np.argwhere(spent > ceilings)[:1].tolist()
+            rounds = spent[: passed[0][0] if passed else None, COSTS.index("rounds")]
+            for row in np.flatnonzero(np.diff(rounds, prepend=rounds_before))[-1:].tolist():
+                last_round, rounds_before = done + row + 1, rounds[-1]
+            for row, column in passed:
+                return done + row, last_round, COSTS[column]
+        return self._setting.iterations, last_round, "iterations"
 
     def _running(self) -> Iterator[tuple[int, np.ndarray]]:
         """For each stretch: the iterations before it, and the running COSTS in columns."""

@@ -28,7 +28,6 @@ from ratebench.inputs import read_input
 from ratebench.runtime.keys import content_digest, digest
 from ratebench.studies.diffusion.horizons import Length
 from ratebench.studies.diffusion.search import auto
-from ratebench.studies.diffusion.search.keys import TUNED, OpenStep
 from ratebench.studies.diffusion.search.space import Space
 from ratebench.studies.diffusion.spec import DiffusionSpec
 
@@ -74,16 +73,18 @@ class StudyParts:
                     timed = study.timing, graph, self.networks[label], label, seed
                     self.speeds[label] = resolve_speeds(*timed)
         for label in () if study.listed else auto.FAMILIES:
-            self._add(label, self._family(label, study.step))
+            family = {
+                name: auto.family(label, study.step, each) for name, each in self.networks.items()
+            }
+            self._add(label, family)
         self.yardstick = ""
         """The label of plain ATC with its best step, if the study measures its gain by that."""
         if self.recommends and any(each.method.uses_links for each in self.strategies.values()):
             names = ("plain ATC" + "′" * marks for marks in count())
             self.yardstick = next(name for name in names if name not in study.labels)
-            self._add(
-                self.yardstick,
-                self._family(auto.PLAIN, study.step.model_copy(update={"mu": TUNED})),
-            )
+            steps = {(each.schedule.offset, each.schedule.decay) for each in self.all_variants}
+            plain = {name: auto.plain_atc(steps, each) for name, each in self.networks.items()}
+            self._add(self.yardstick, plain)
         for (topology, network), (label, noise) in product(
             self.networks.items(), study.noise.items()
         ):
@@ -121,7 +122,7 @@ class StudyParts:
 
     @cached_property
     def all_variants(self) -> list[Strategy]:
-        """Every strategy in each of its listed designs."""
+        """Each of the study's strategies in each of its listed designs."""
         spaces = {label: space for (label, _), space in self.spaces.items()}
         return [
             with_keys(self.strategies[label], space.spec(branch.start))
@@ -139,9 +140,6 @@ class StudyParts:
     def declared_files(self) -> list[bytes]:
         """The content of the files that users' methods read."""
         return [content for each in self.strategies.values() for content in each.files.values()]
-
-    def _family(self, label: str, step: OpenStep) -> dict[str, Space]:
-        return {name: auto.family(label, step, each) for name, each in self.networks.items()}
 
     def _add(self, label: str, spaces: dict[str, Space]) -> None:
         """Take in a strategy, with its designs on each topology."""

@@ -120,6 +120,7 @@ def _asked(search: Search) -> tuple:
     is_random = _spends_at_random(search, is_timed)
     seeds = search.seeds if search.goal.is_cost or (search.limits and is_random) else 0
     speeds = search.speeds.key if search.speeds and is_timed else None
-    length = vars(search.length) if search.goal.is_cost else search.length.count
+    # Only the cost of a target is read from the checkpoints.
+    length = vars(search.length if search.goal.is_cost else replace(search.length, asked=()))
     aim = vars(search.goal), search.limits, search.is_estimated
     return search.space.branches, length, search.stand_in.stride, aim, speeds, seeds

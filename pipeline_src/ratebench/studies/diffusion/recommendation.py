@@ -98,10 +98,13 @@ def placed(rivals: list[Outcome]) -> list[Finalist]:
         for each in finalists:
             each.by_cost = False
     ranked = sorted(finalists, key=lambda each: each.order)
-    leader = ranked[0]
-    if not leader.outcome.search.is_auto:
+    if not ranked[0].outcome.search.is_auto:
         return ranked
-    close = [each for each in finalists if each is leader or each.ties(leader) is not False]
+    close = [
+        each
+        for each in finalists
+        if all(each.ties(better) is not False for better in ranked[: ranked.index(each)])
+    ]
     least = min(map(_expected, close))
     first = next(each for each in close if _expected(each) <= _NEGLIGIBLE * least)
     return [first, *(each for each in ranked if each is not first)]
@@ -141,11 +144,13 @@ def recommendation_table(
         row |= {"tied_with": "; ".join(tied), "matrix": matrices.get(best.outcome, "")}
         found = plain.get(tuple(labels[axis] for axis in SETTING))
         atc = found and Finalist(found, best.by_cost)
+        # ATC's step suits the goal, so where that is out of reach their last risks say nothing.
+        is_fair = best.by_cost == best.outcome.search.goal.is_cost
         row |= {
             "atc_config": atc.outcome.config if atc else "",
             "atc_risk": atc.risk if atc else np.nan,
             "atc_cost": atc.cost_interval[0] if atc else np.nan,
-            **_with_ends("gain", atc.over(best) if atc else _UNKNOWN),
+            **_with_ends("gain", atc.over(best) if atc and is_fair else _UNKNOWN),
         }
         if not best.outcome.is_ok:  # No strategy has a result to recommend it.
             row |= {"strategy": "", "config": "", "matrix": ""}

@@ -25,6 +25,7 @@ from ratebench.report.words import (
 )
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.best import WEIGHTS
+from ratebench.studies.diffusion.report.setup import SERVER_STEPS, step_formula
 from ratebench.studies.diffusion.report.sweep import Sweep, risk_of
 from ratebench.studies.diffusion.report.targets import score_to_reach
 
@@ -81,12 +82,13 @@ def _what_to_run(sweep: Sweep, best: Any) -> str:
         is_time = best.goal in ("seconds", "iterations")
         gain = _gain(best, "sooner", "later") if is_time else _gain(best, "fewer", "more")
         return f"{start}: it reaches {_target(sweep)} {'in' if is_time else 'with'} {spent}{gain}."
-    risk = f"a {risk_of(best)} of {number(best.risk)}{_gain(best, 'lower', 'higher')}"
+    risk = f"a {risk_of(best)} of {number(best.risk)}"
     if best.goal != "risk":
-        return f"Nothing reaches {_target(sweep)}, and {method} comes closest, with {risk}."
-    return (
-        f"{start}: {f'within {sweep.budget}' if sweep.limits else sweep.final} it reaches {risk}."
-    )
+        atc = when(best.atc_cost >= 0, f", though {_PLAIN} does")
+        start = capital(when(sweep.swept, f"on {best.place}, ") + "none of the strategies")
+        return f"{start} reaches {_target(sweep)}{atc}; {method} ends lowest, at {risk}."
+    end = f"within {sweep.budget}" if sweep.limits else sweep.final
+    return f"{start}: {end} it reaches {risk}{_gain(best, 'lower', 'higher')}."
 
 
 def _is_by_cost(best: Any) -> bool:
@@ -126,14 +128,22 @@ def in_words(config: str) -> str:
     """A line of config as in "ATC with 20 local steps and μ = 0.001"."""
     keys = yaml.safe_load(config)
     method, weights, step = METHODS[keys["kind"]], keys.get("weights"), keys["step"]
-    parts = [_compression(keys["compression"])] if "compression" in keys else []
+    parts: list[str] = []
+    if compression := keys.get("compression"):
+        parts.append(_compression(compression) + when(compression.get("unbiased"), ", unbiased"))
     counted = ("local_steps", "local_epochs", "clients")
     parts += [count(keys[key], key.replace("_", " ")[:-1]) for key in counted if key in keys]
     if isinstance(weights, str):
         parts.append(f"{WEIGHTS.get(weights, weights)} weights")
     parts += [f"{name} of {unpadded(keys[key])}" for key, name in _NUMBERS.items() if key in keys]
+    parts += [f"{name} = {value}" for name, value in keys.get("options", {}).items()]
+    if "server" in keys:
+        parts.append(f"{SERVER_STEPS[keys['server']['kind']]} at the server")
+    if "average_from" in keys:
+        parts.append(f"averaging from iteration {whole(keys['average_from'])}")
+    parts.append(f"{'the step' if step['decay'] else 'μ ='} {step_formula(**step)}")
     title = method.title if method.cooperates else "each node alone"
-    return f"{title} with {listing([*parts, 'μ = ' + unpadded(step['mu'])], most=9)}"
+    return f"{title} with {listing(parts, most=len(parts))}"
 
 
 def _compression(keys: dict[str, Any]) -> str:
@@ -155,8 +165,8 @@ def _how_close(sweep: Sweep, best: Any, rivals: pd.DataFrame) -> str:
         _ending(sweep, best),
         when(len(tied), f"It ties with {listing([named(each) for each in tied.strategy], 8)}."),
         when(
-            (others.ratio < 1).any(),
-            "The search expected it to do best, and the reported seeds do not show otherwise.",
+            (tied.ratio < 1).any(),
+            "Among those, the search's own estimates decide, and then the plainer method.",
         ),
         when(others.tied.hasnans, "With no intervals, the order may be chance."),
         following,

@@ -44,7 +44,7 @@ def variants(sweep: Sweep) -> list[dict[str, Any]]:
 def problem_in_words(sweep: Sweep) -> str:
     posed = listing(list(dict.fromkeys(map(_posed, variants(sweep)))))
     schedules = [sweep.step(strategy) for strategy in sweep.cells.strategy.unique()]
-    forms = list(dict.fromkeys(_step(**schedule) for schedule in schedules))
+    forms = list(dict.fromkeys(step_formula(**schedule) for schedule in schedules))
     keys = {key for keys in sweep.cells.chosen_keys for key in keys.split()}
     aim = (
         "the lowest risk"
@@ -62,7 +62,7 @@ def _posed(problem: dict[str, Any]) -> str:
     return f"{LOSSES[problem['loss']].title} on {source}{penalty}"
 
 
-def _step(mu: Any, offset: Any, decay: Any) -> str:
+def step_formula(mu: Any, offset: Any, decay: Any) -> str:
     def written(value: Any, symbol: str) -> str:
         return unpadded(value) if isinstance(value, int | float) else symbol
 

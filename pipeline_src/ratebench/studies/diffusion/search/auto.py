@@ -4,6 +4,7 @@ CTA and consensus are left out, as they send what ATC does and are no better. So
 messages cost what those of top-k do, and hold less.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -62,13 +63,24 @@ def family(label: str, step: OpenStep, network: Network) -> Space:
     return replace(steps, branches=branches, is_open=is_open, tunes_weights=label == _TUNED_WEIGHTS)
 
 
+def plain_atc(schedules: Collection[tuple[float, float]], network: Network) -> Space:
+    """Plain ATC with a tuned μ, under each of these pairs of an offset and a decay."""
+    (offset, decay), *others = sorted(schedules)
+    space = family(
+        PLAIN, OpenStep.model_validate({"mu": TUNED, "offset": offset, "decay": decay}), network
+    )
+    (start, free), keys = space.branches[0], ("step.offset", "step.decay")
+    each = [Branch(start | dict(zip(keys, pair, strict=True)), free) for pair in sorted(schedules)]
+    return replace(space, branches=each) if others else space
+
+
 def _movable(start: Design) -> Design:
     return {key: value for key, value in start.items() if not key.endswith("kind")}
 
 
 def check_suits(space: Space, network: Network, topology: str, iterations: int) -> None:
     """Refuse a family that the network could run, but that is no answer to what it should run."""
-    if METHODS[space.written["kind"]].has_centre and not _has_hub(network):
+    if METHODS[space.written["kind"]].has_centre and network.hub is None:
         raise InputError(f"needs a server, and no node of '{topology}' is linked to all the others")
     if space.tunes_weights and network.nodes * len(network.senders) * iterations > MOST_TUNED_WORK:
         raise InputError("would take minutes at this size; list it as a strategy to try it")
@@ -80,8 +92,3 @@ def check_problem(space: Space, problem: Problem) -> None:
     # Weights that are tuned to uneven data cancel its bias, and fail on any other such data.
     if space.tunes_weights and problem.linearisation.node_gradients is not None:
         raise InputError("would be fitted to the nodes' own optima, which nobody knows beforehand")
-
-
-def _has_hub(network: Network) -> bool:
-    is_fixed = not (network.changes or network.directed)
-    return is_fixed and network.sizes.max() == network.nodes

@@ -130,9 +130,10 @@ class Judge:
         spending = Spending(setting, search.combination(setting), speeds, search.seed, search.seeds)
         until, limit = setting.iterations, "iterations"
         if limits:
-            until, limit = spending.last_within(limits)
-            last_round = int(setting.strategy.round_ends(np.array([until]))[0]) if until else 0
-            if not last_round and limit in limits:
+            until, last_round, limit = spending.last_within(limits)
+            # Nodes that never send have no rounds, and only time can end their run.
+            needs_round = limit != "seconds" or setting.strategy.local_steps > 1 or not until
+            if limit in limits and needs_round and not last_round:
                 raise no_round(limit, limits[limit])
             search.check(search.setting(design, until := last_round or until))
         spent = spending.at(setting.compared) if search.goal.is_cost else {}
@@ -168,6 +169,7 @@ class Judge:
         # The cheapest step settles just under the target, where other seeds might end above it.
         margin = 0.0 if goal.metric else _SAFE_ERRORS * spread / np.sqrt(self.search.seeds)
         shortfall = float(np.fmin(goal.shortfall(aimed + margin), np.inf))
+        ties = float(np.fmin(goal.reached(setting, aimed[None]).item(), np.inf)), *ties
         score = Score(False, cost, ties) if shortfall <= 1 else Score(True, shortfall, ties)
         return trial._replace(cost=cost), score
 

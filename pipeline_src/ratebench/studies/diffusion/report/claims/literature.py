@@ -119,7 +119,11 @@ def compression(sweep: Sweep) -> Iterator[Finding]:
         cell, exact = cells
         if exact.limit == "bits":  # A lower risk within as many bits takes fewer to reach.
             predicted = quotient(cell.theory_finite, exact.theory_finite)
-            yield compare(sweep, COMPRESSION, cells, predicted, at_most(1), Regime())
+            regime = Regime(
+                cell.limit == "bits" or cell.risk <= exact.risk,
+                f"Its {cell.limit} end the compressed run before its bits do; raise that limit.",
+            )
+            yield compare(sweep, COMPRESSION, cells, predicted, at_most(1), regime)
             continue
         sent, exact_sent = (sweep.column("curves", each, "bits")[-1] for each in cells)
         regime = Regime(
