@@ -19,7 +19,7 @@ diffusion:
         labels: fashion-mnist/t10k-labels-idx1-ubyte.gz
       partition: {kind: shards, per_node: 2}
       batch: 32
-    step: {mu: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3], decay: 0} # each method gets its best
+    step: {mu: [0.01, 0.03, 0.1, 0.3, 1, 3], decay: 0} # each gets its quickest to the target
     rounds: 200
     seeds: 5
     target_score: 0.75
