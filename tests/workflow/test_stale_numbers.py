@@ -42,8 +42,8 @@ def test_an_edit_to_how_a_matrix_is_built_changes_the_numbers(project, tmp_path)
     with (copy / "diffusion/neighbourhoods.py").open("a") as source:
         source.write(
             "\n_build = build_network\n"
-            "def build_network(graph, seed):\n"
-            "    return _build(graph.model_copy(update={'nodes': 5}), seed)\n"
+            "def build_network(graph, *more):\n"
+            "    return _build(graph.model_copy(update={'nodes': 5}), *more)\n"
         )
     project.run(project.snakemake(TABLES), PYTHONPATH=str(tmp_path))
     larger = STUDY | {"topologies": {"ring": {"kind": "ring", "nodes": 5}}}

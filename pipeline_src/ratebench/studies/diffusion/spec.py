@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, PositiveInt, Tag, model_validator
+from pydantic import ConfigDict, Discriminator, Field, PositiveInt, Tag, model_validator
 
 from ratebench.diffusion.changing import TopologySpec
 from ratebench.diffusion.problems.spec import ProblemSpec
@@ -30,6 +30,9 @@ Strategies = Annotated[
 
 
 class DiffusionSpec(Spec):
+    # An editor must not ask for the `step` that `_needs_no_step` supplies.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("step"))
+
     problem: ProblemSpec
     problems: dict[str, ProblemSpec] = Field(default_factory=dict)
     """An axis of variants. The keys of each are laid over those of `problem`."""
