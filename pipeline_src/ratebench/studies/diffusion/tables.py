@@ -47,7 +47,7 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
             bits |= zip(rivals, milestones.bits_ratios(rivals, fair), strict=True)
         settings = list(map(recommendation.placed, groups))
         yardsticks = outcomes(grid, store, grid.yardsticks)
-        deployed = [rivals[0].outcome for rivals in settings if grid.recommends]
+        deployed = [rivals[0].outcome for rivals in settings] if grid.recommends else []
         networks, matrices = network_tables(grid, results, deployed)
         advice = {
             "recommendation.csv": recommendation.recommendation_table(

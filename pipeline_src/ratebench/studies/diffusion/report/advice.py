@@ -42,16 +42,16 @@ _MOST_SETTINGS = 6
 
 def advice(sweep: Sweep) -> list[Advice]:
     """The advice for each of the first settings that has any, if the study asks what to deploy."""
-    if "finalists" not in sweep.tables:
+    if not sweep.recommends:
         return []
     chosen = sweep.tables["recommendation"].query("status == 'ok'").head(_MOST_SETTINGS)
-    described = sweep.cells[[*KEY, "place", "heading", "has_optimum", "test_score"]]
+    described = sweep.cells[[*KEY, "place", "heading", "has_optimum"]]
     rows = list(chosen.merge(described).itertuples())
     return [_advice(sweep, row, when(rows[1:], f"-{at}")) for at, row in enumerate(rows, start=1)]
 
 
 def settings_not_shown(sweep: Sweep) -> list[str]:
-    total = len(sweep.tables["recommendation"]) if "finalists" in sweep.tables else 0
+    total = len(sweep.tables["recommendation"]) if sweep.recommends else 0
     note = (
         f"The page advises on {_MOST_SETTINGS} of {total:,} settings; recommendation.csv has all."
     )

@@ -144,7 +144,7 @@ def _methods(sweep: Sweep) -> str:
     parts = {
         "diffusion": not sweep.cells.has_rounds.all(),
         "federated": sweep.is_federated or sweep.target_score > 0,
-        "search": "finalists" in sweep.tables or bool(sweep.config.get("timing")),
+        "search": sweep.recommends or bool(sweep.config.get("timing")),
         "measures": True,
         "theory": sweep.has_theory,
     }

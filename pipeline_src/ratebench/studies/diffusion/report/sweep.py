@@ -109,6 +109,7 @@ class Sweep:
         self.rounds = cells["asked_rounds"] = self.config.get("rounds") or 0
         self.cells, self.seeds = cells, int(cells.seeds.max())
         self.plot: dict[str, str | None] = self.config.get("plot", {})
+        self.recommends = "finalists" in self.tables
         self.is_auto = self.config.get("strategies") == "auto"
         has_servers = (cells.has_rounds & (cells.rounds > 0)).any() and not self.is_auto
         self.is_federated = bool(self.rounds or has_servers)

@@ -48,7 +48,7 @@ MOST_TUNED_WORK = 2e8
 
 def family(label: str, step: OpenStep, network: Network) -> Space:
     kind, starts = FAMILIES[label]
-    keys: dict[str, Any] = {"kind": kind, "gamma": TUNED} if kind == "choco" else {"kind": kind}
+    keys: dict[str, Any] = {"kind": kind} | ({"gamma": TUNED} if METHODS[kind].compresses else {})
     is_one_way = not metropolis_is_defined(network) if network.changes else network.directed
     if is_one_way and (METHODS[kind].mixes or METHODS[kind].compresses):
         keys[WEIGHTS] = "uniform"

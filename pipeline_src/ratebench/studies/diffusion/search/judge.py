@@ -107,9 +107,8 @@ class Judge:
         combination = search.combination(setting)
         key = setting.strategy.key, content_digest(combination.weights.round(12).tobytes()), until
         if key not in self._runs:
-            if (
-                not search.goal.is_cost
-            ):  # Only the last risk counts, and a few earlier ones in a tie.
+            if not search.goal.is_cost:
+                # Only the last risk counts, and a few earlier ones in a tie.
                 halvings = np.unique(np.maximum(until >> np.arange(6), 1))
                 setting = replace(setting, checkpoints=halvings)
             self._runs[key] = run = _Run(setting, combination, spent)

@@ -43,7 +43,7 @@ class _View:
 
 def main_figure(sweep: Sweep) -> tuple[Chart | None, list[str]]:
     """The figure that opens the section, with notes on what `plot` asks for in vain."""
-    if not (sweep.is_federated or "finalists" in sweep.tables or any(sweep.plot.values())):
+    if not (sweep.is_federated or sweep.recommends or any(sweep.plot.values())):
         return None, []
     is_scored = sweep.is_federated and sweep.classifies
     by_default = (
