@@ -135,5 +135,5 @@ def test_the_published_experiment_with_stragglers_gives_a_case_for_each_fedprox(
     study = read_config(repository / "config/literature.yaml")["diffusion"]["stragglers"]
     tables = ratebench.run_study(study | {"rounds": 5, "seeds": 2})
     risk, claims = tables["summary"].risk, tables["claims"]
-    assert list(claims.claim + " in " + claims.figure) == ["stragglers in risk"] * 2
+    assert list(claims.claim) == ["stragglers"] * 2
     assert list(claims.measured) == pytest.approx(list(risk[1:] / risk[0]))

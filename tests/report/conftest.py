@@ -81,8 +81,8 @@ def scaling_study(run_study):
 
 
 @pytest.fixture(scope="session")
-def page(run_study, diffusion, scaling_study, write_page, awkward_labels, tmp_path_factory):
-    """A report with every kind of study, and with refuted, diverged and failed cases."""
+def studies_of_every_kind(run_study, diffusion, scaling_study, awkward_labels, tmp_path_factory):
+    """They have refuted, diverged and failed cases."""
     methods = [*PAPER["strategies"].values(), {"kind": "cta"}]
     methods.append({"kind": "atc", "step": {"mu": 100, "decay": 0}})
     ring = {"kind": "ring", "nodes": 8}
@@ -90,7 +90,7 @@ def page(run_study, diffusion, scaling_study, write_page, awkward_labels, tmp_pa
     classes = tmp_path_factory.mktemp("data") / "classes.csv"
     classes.write_text("x,<i>y\n" + "".join(f"{x},{'=<b>$a$'[x % 2 :]}\n" for x in range(40)))
     models = {awkward_labels[0]: {"kind": "svm", "kernel": {"gamma": 0.1}}, awkward_labels[1]: {}}
-    studies = [
+    return [
         diffusion(
             "../<b>paper</b>",
             strategies=dict(zip(awkward_labels, methods, strict=True)),
@@ -118,4 +118,8 @@ def page(run_study, diffusion, scaling_study, write_page, awkward_labels, tmp_pa
             "kernel",
         ),
     ]
-    return write_page(studies, tmp_path_factory.mktemp("report") / "index.html")
+
+
+@pytest.fixture(scope="session")
+def page(studies_of_every_kind, write_page, tmp_path_factory):
+    return write_page(studies_of_every_kind, tmp_path_factory.mktemp("report") / "index.html")

@@ -8,6 +8,7 @@ import os
 import shutil
 import unicodedata
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -173,9 +174,8 @@ def test_it_makes_no_request_and_raises_no_error(tab):
 
 def test_links_lead_to_their_sections(tab):
     assert tab.texts("a[href^='#']", "each => !document.querySelector(each.hash)") == []
-    assert tab.texts(".cases tbody tr", "each => !each.querySelector('[href^=\"#figure-\"]')") == []
     assert tab.each("a:not([href^='#'], [download][href^='data:'])", "each => each.href") == []
-    folded = tab.each(".fold figure", "each => each.id")[0]
+    folded = tab.each(".study > .fold > figure", "each => each.id")[0]
     tab.each(f"#{folded}", "each => each.parentElement.open = false")
     tab.run("location.hash = arguments[0]", folded)
     tab.until(lambda: tab.in_view(f"#{folded}"))
@@ -186,7 +186,7 @@ def test_downloads_hold_the_figures_and_data(tab, page, awkward_labels):
     for name in ("sine-fit.pdf", "timings-sizes.tex"):
         assert tab.download(name).read_bytes() == (files_directory(page) / name).read_bytes()
     assert "kernel" in yaml.safe_load(tab.download("config.yaml").read_bytes())["kernel_diffusion"]
-    curves = pd.read_csv(tab.download("-curves.csv"))
+    curves = pd.read_csv(tab.download("-curves.figure.csv"))
     assert set(curves.strategy) == {
         "'=1+1" if label == "=1+1" else label for label in awkward_labels
     }
@@ -205,24 +205,87 @@ def test_equations_are_laid_out_as_mathematics(tab):
     assert not any("\\" in text for text in tab.texts("math"))
 
 
-def test_a_sweep_can_be_explored(tab):
-    tab.resize(DESKTOP)
-    curves = pd.read_csv(tab.download("-curves.csv")).query("iteration == 1000")
-    tab.find(".explorer label", "theory, dashed").click()
-    tab.find(".explorer label", "=1+1").click()
-    assert "=1+1" not in tab.texts(".u-label")
-    tab.find(".explorer label", "=1+1").click()
-    area = tab.find(".u-over")
-    pointer = webdriver.ActionChains(tab.driver, duration=0)
-    pointer.move_to_element_with_offset(area, area.size["width"] // 2 - 2, 0).perform()
-    tab.until(lambda: tab.texts(".u-value")[0] == "1,000")
-    values = dict(zip(tab.texts(".u-label"), tab.texts(".u-value"), strict=True))
-    assert values["iteration"] == "1,000"
-    assert float(values["=1+1"]) == pytest.approx(
-        curves.risk[curves.strategy == "'=1+1"].item(), 1e-3
+def legend(tab):
+    return dict(zip(tab.texts(".u-label"), tab.texts(".u-value"), strict=True))
+
+
+def view(tab):
+    return tab.run(
+        "['x', 'y'].map(key => (({min, max}) => [min, max])(arguments[0].plot.scales[key]))",
+        tab.find(".canvas"),
     )
-    Select(tab.find("select[name=against]")).select_by_value("bits")
-    assert tab.texts(".u-label")[0] == "bits"
+
+
+def test_the_plot_opens_past_the_overshoot_and_keeps_its_zoom(tab):
+    tab.resize(DESKTOP)
+    area = tab.find(".canvas")
+    area.send_keys("0")
+    _, (bottom, top) = opening = view(tab)
+    assert top < 1e10 * bottom and "target" in legend(tab)
+    pointer = webdriver.ActionChains(tab.driver, duration=0)
+    over = tab.find(".u-over")
+    pointer.move_to_element(over).click_and_hold().move_by_offset(30, 20).move_by_offset(30, 20)
+    pointer.release().perform()
+    zoomed = tab.until(lambda: view(tab) != opening and view(tab))
+    tab.find(".explorer label", "=1+1").click()
+    assert "=1+1" not in legend(tab) and view(tab) == zoomed
+    for ticks in tab.run("arguments[1].map(ends => logTicks(0, 0, ...ends))", 0, opening + zoomed):
+        assert len(ticks) >= 3 and ticks == [float(f"{tick:.2g}") for tick in ticks]
+    tab.find(".explorer label", "=1+1").click()
+    area.send_keys("0")
+    assert view(tab) == opening
+
+
+def test_the_plot_reads_by_keyboard_and_gives_only_values_that_exist(tab, studies_of_every_kind):
+    curves = studies_of_every_kind[0].tables["curves"]
+    own, centre = (curves[curves.strategy == label] for label in curves.strategy.unique()[2:0:-1])
+    area = tab.find(".canvas")
+    area.send_keys(Keys.END)
+    assert legend(tab)["iteration"] == "1,000"
+    assert float(legend(tab)["=1+1"]) == pytest.approx(own.risk.iloc[-1], 1e-3)
+
+    Select(tab.find("select[name=against]")).select_by_value("bits sent")
+    area.send_keys(Keys.END)
+    short, long = sorted([own, centre], key=lambda rows: rows.bits.max())
+    assert legend(tab)[short.strategy.iloc[0]] == "–"
+    while not (read := legend(tab))[long.strategy.iloc[0]].startswith("≈"):
+        area.send_keys(Keys.LEFT)
+    bits = float(read["bits sent"].replace(",", ""))
+    expected = np.exp(np.interp(np.log(bits), np.log(long.bits), np.log(long.risk)))
+    assert float(read[long.strategy.iloc[0]][2:]) == pytest.approx(expected, 6e-3)
+
+    Select(tab.find("select[name=show]")).select_by_value("mean square deviation (dB)")
+    Select(tab.find("select[name=against]")).select_by_value("iteration")
+    area.send_keys(Keys.END)
+    assert float(legend(tab)["=1+1"]) == pytest.approx(10 * np.log10(own.msd.iloc[-1]), 1e-3)
+    Select(tab.find("select[name=show]")).select_by_index(0)
+
+
+def test_back_returns_to_the_case_that_was_left(tab):
+    tab.run("location.hash = 'claims'")
+    link = tab.find("#claim-rls_fit .cases a", "too smooth")
+    case = "#" + link.find_element(By.XPATH, "ancestor::tr").get_attribute("id")
+    link.click()
+    tab.until(lambda: not tab.in_view(case))
+    tab.driver.back()
+    tab.until(lambda: tab.in_view(case))
+
+
+def test_the_contents_close_on_escape_and_on_a_click_outside(tab):
+    for close in (lambda: summary.send_keys(Keys.ESCAPE), lambda: tab.find("#terms dd").click()):
+        (summary := tab.find("#contents summary")).click()
+        assert tab.run("contents.open")
+        close()
+        assert not tab.run("contents.open")
+
+
+def test_labels_sort_by_their_numbers_and_a_filter_matches_whole_ones(tab):
+    labels = ["n = 64", "n = 1,024", "ring-2", "ring-10", "μ = 5×10⁻⁴", "μ = 0.02", "μ = 0.1"]
+    assert tab.run("arguments[0].sort(compareLabels)", labels[::-1]) == labels
+    texts = ["ring 8", "8, flat", "ring 128", "0.8", "8.5", "8,000", "8×10⁻⁴", "2×10⁻⁸"]
+    assert (
+        tab.run("arguments[0].filter(text => matcher('8').test(plain(text)))", texts) == texts[:2]
+    )
 
 
 def test_tables_sort_by_value(tab):

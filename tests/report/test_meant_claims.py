@@ -22,7 +22,7 @@ def test_a_study_is_judged_on_its_claims_alone_and_as_it_would_be_without_the_ke
     assert 0 < len(kept) < len(every)
     study = meant_for(study, ["finite_time", "rate"])
     assert compute_claims([study]).equals(kept)
-    assert "tests only the claims `finite_time` and `rate`." in sections([study])[-1].setup
+    assert "tests only the claims `finite_time` and `rate`." in sections([study])[-1].notes[0]
     assert not any("meant to test" in line for line in overview.warnings([study], kept))
 
 
@@ -30,7 +30,7 @@ def test_a_study_that_tests_no_claim_says_so(run_study):
     study = run_study("rls", SINE | {"claims": []})
     assert compute_claims([study]).empty
     assert len(compute_claims([meant_for(study, None)])) == 1
-    assert sections([study])[-1].setup.endswith("This study tests no claim.")
+    assert sections([study])[-1].notes[0] == "This study tests no claim."
 
 
 def test_a_claim_that_the_study_cannot_test_is_named(diffusion):

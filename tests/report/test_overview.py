@@ -1,12 +1,13 @@
 import pandas as pd
 import pytest
-from ratebench.report.overview import case_tally, summarise, tally
+from ratebench.report.latex import tabular
+from ratebench.report.overview import claims_table, summarise, tally
 from ratebench.studies.findings import compute_claims
 
 
 def claims(**verdicts):
     rows = [(claim, each, n) for claim, all_ in verdicts.items() for n, each in enumerate(all_)]
-    return pd.DataFrame(rows, columns=["claim", "verdict", "measured"])
+    return pd.DataFrame(rows, columns=["claim", "verdict", "measured"]).assign(statement="So.")
 
 
 @pytest.mark.parametrize(
@@ -14,32 +15,22 @@ def claims(**verdicts):
     [
         (["confirmed"] * 50 + ["refuted"], "mixed", 50),
         (["inconclusive", "refuted"], "refuted", 1),
-        (["outside regime", "inconclusive", "confirmed"], "confirmed", 2),
+        (["outside regime", "inconclusive", "confirmed"], "confirmed in 1 of 2", 2),
+        (["outside regime", "confirmed"], "confirmed", 1),
         (["outside regime", "inconclusive"], "inconclusive", 1),
         (["outside regime"], "outside regime", 0),
     ],
 )
-def test_no_refuted_case_hides_behind_others(verdicts, overall, shown):
-    (summary,) = summarise(claims(rate=verdicts))
-    assert (summary.verdict, summary.cases[0].measured) == (overall, shown)
-    assert summary.counts == {verdict: verdicts.count(verdict) for verdict in verdicts}
+def test_a_verdict_counts_the_cases_in_regime_and_hides_none_of_them(verdicts, overall, shown):
+    (summary,) = summarise(cases := claims(rate=verdicts))
+    assert (summary.in_words, summary.first.measured) == (overall, shown)
+    assert len(summary.outside) == verdicts.count("outside regime")
+    assert f"So. & {overall} & {len(summary.cases)} &" in tabular(claims_table([summary], cases))
 
 
 def test_the_tally_counts_claims_not_cases():
-    summaries = summarise(claims(a=["confirmed"] * 9, b=["refuted"], c=["confirmed"]))
-    assert tally(summaries) == "3 claims: 2 confirmed and 1 refuted."
-
-
-def test_undecided_cases_are_counted_beside_the_claims():
-    cases = claims(a=["confirmed", "inconclusive", "inconclusive"])
-    assert case_tally(cases) == "They were tested in 3 cases: 1 confirmed and 2 inconclusive."
-
-
-def test_a_claim_with_undecided_cases_does_not_read_as_one_with_none():
-    summaries = summarise(claims(a=["confirmed"], b=["confirmed", "outside regime"]))
-    assert tally(summaries) == (
-        "2 claims: 1 confirmed and 1 confirmed in some cases with the rest undecided."
-    )
+    cases = claims(a=["confirmed"] * 9, b=["refuted"], c=["confirmed", "inconclusive"])
+    assert tally(summarise(cases)) == {"confirmed": 1, "partly confirmed": 1, "refuted": 1}
 
 
 def test_cases_are_counted_once_and_those_outside_their_regime_name_a_key(diffusion):

@@ -1,16 +1,21 @@
 """The page as a file, and the files beside it."""
 
+import io
 import re
 import shutil
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib import get_data_path
 from matplotlib.font_manager import findSystemFonts, fontManager
+from PIL import Image
 from ratebench.report.latex import escape
+from ratebench.report.markup import prose
 from ratebench.report.page import files_directory
+from ratebench.report.words import named
 
 ONE_FIT = {"data": {"dataset": "diabetes", "rows": 60}, "kernel": {"gamma": 0.1}, "alpha": 1}
 
@@ -50,31 +55,78 @@ def test_text_stays_text_in_latex(text, latex):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
-def test_the_tables_compile(page, tmp_path):
-    # pdflatex needs a package for each script beyond Latin and Greek.
-    tables = [path.read_text().replace("日本", "") for path in files_directory(page).glob("*.tex")]
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "all.tex").write_text("\n".join([start, *tables, r"\end{document}"]))
+def test_the_tables_and_figures_compile_from_their_folder(page, tmp_path):
+    inputs = []
+    for path in shutil.copytree(files_directory(page), tmp_path / "files").glob("*.tex"):
+        # pdflatex needs a package for each script beyond Latin and Greek.
+        path.write_text(path.read_text().replace("日本", ""))
+        inputs.append(rf"\input{{files/{path.name}}}\clearpage")
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([start, *inputs, r"\end{document}"]))
     command = ["pdflatex", "-halt-on-error", "-draftmode", "all.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
     assert result.returncode == 0, result.stdout[-1000:]
-    assert b"Overfull" not in result.stdout
+    assert not re.search(rb"Overfull|Float too large|multiply", result.stdout)
 
 
 def test_the_scaling_section_gives_each_answer_once(page):
     section = BeautifulSoup(page.read_text(), "html.parser").find("h2", string="timings").parent
-    for phrase in ("on one thread, scikit-learn takes", "No speedup was measured"):
+    for phrase in ("times as fast as scikit-learn", "No speedup was measured"):
         assert section.get_text().count(phrase) == 1
 
 
-def test_a_symbol_is_defined_once_and_where_it_first_appears(page):
+def test_terms_are_explained_on_hover_and_a_label_is_left_alone():
+    html = BeautifulSoup(
+        prose(f"The risk of {named('ATC')} is <a risk", explains=True), "html.parser"
+    )
+    assert [(each.text, "expected loss" in each["title"]) for each in html("abbr")] == [
+        ("risk", True)
+    ]
+    assert html.text == "The risk of ATC is <a risk"
+
+
+def test_each_claim_links_to_its_own_figure_and_each_case_to_its_study(page):
     html = BeautifulSoup(page.read_text(), "html.parser")
-    html.find(id="terms").decompose()
-    places = [each.get_text() for each in html.select(".showcase > div, summary.claim, .setup")]
-    for symbol in ("μ", "λ", "δ", "ρ", "α"):
-        defined = [f"{symbol} is the" in text for text in places]
-        assert sum(defined) == 1
-        assert defined.index(True) == [symbol in text for text in places].index(True)
+    for claim in html.select("[id^=claim-]"):
+        is_tested = "outside regime" not in claim.summary.text
+        own = [f"#figure-claim_{claim['id'].removeprefix('claim-')}"] * is_tested
+        assert [link["href"] for link in claim.summary("a")] == own
+        assert [f"#{figure['id']}" for figure in claim("figure")] == own
+    for link in html.select(".cases a"):
+        assert html.select_one(link["href"]).h2.text == link.text
+
+
+def test_no_two_downloads_share_a_name(page):
+    names = Counter(re.findall(r'download="([^"]+)"', page.read_text()))
+    assert max(names.values()) == 1 and {"iris-models.csv", "iris-models.figure.csv"} <= set(names)
+
+
+def test_a_figures_caption_stands_on_its_own(page):
+    (caption,) = (each.read_text() for each in files_directory(page).glob("*-curves.figure.tex"))
+    for part in ("Excess risk", "16 seeds", r"bands are 95\% intervals", "Logistic", "8 nodes"):
+        assert part in caption
+
+
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="pdftoppm is not on PATH")
+def test_pdfs_are_cropped_tight_and_lose_nothing(page):
+    for path in files_directory(page).glob("*.pdf"):
+        picture = subprocess.check_output(["pdftoppm", "-r", "72", "-gray", path])
+        ink = np.asarray(Image.open(io.BytesIO(picture))) < 200
+        rows, columns = (np.flatnonzero(ink.any(axis=axis)) for axis in (1, 0))
+        margins = rows[0], columns[0], ink.shape[0] - 1 - rows[-1], ink.shape[1] - 1 - columns[-1]
+        assert min(margins) > 0 and max(margins) <= 14, (path.name, margins)
+
+
+def test_every_part_of_a_split_table_names_its_rows(page):
+    parts = (files_directory(page) / "timings-workers.tex").read_text().split(r"\toprule")[1:]
+    assert len(parts) > 1 and all("Cores" in part for part in parts)
+
+
+def test_a_report_of_one_study_says_its_answer_once_and_folds_the_rest(japanese_report):
+    html = BeautifulSoup(japanese_report()[0], "html.parser")
+    assert not html.select("nav, #studies") and html.select("details#claims:not([open])")
+    assert len(html.select(".study > figure")) == 1
+    assert html.text.count(html.select_one(".headline").text.split(". ")[0]) == 1
 
 
 @pytest.fixture
@@ -126,7 +178,12 @@ def test_a_new_report_removes_its_old_files_and_no_others(run_study, write_page,
     (files_directory(path) / "mine.pdf").write_text("edited by hand")
     write_page([run_study("rls", ONE_FIT, "new")], path)
     names = {each.name for each in files_directory(path).glob("[!.]*")}
-    assert names == {"mine.pdf", "new-predictions.pdf", "new-scores.tex"}
+    assert names == {
+        "mine.pdf",
+        "new-predictions.pdf",
+        "new-predictions.figure.tex",
+        "new-scores.tex",
+    }
 
 
 def test_config_keys_are_set_as_code_and_backticks_in_a_label_stay(diffusion, write_page, tmp_path):
@@ -134,7 +191,7 @@ def test_config_keys_are_set_as_code_and_backticks_in_a_label_stay(diffusion, wr
     strategies = {label: {"kind": "atc", "step": {"mu": [1e-4, 1e-3]}}}
     study = diffusion(iterations=3, seeds=1, strategies=strategies)
     html = BeautifulSoup(write_page([study], tmp_path / "index.html").read_text(), "html.parser")
-    (note,) = (item for item in html.select("li") if "a wider list" in item.get_text())
+    (note,) = (item for item in html.select("li") if "a list that goes further" in item.get_text())
     assert f"('{label}') the best mu is" in note.get_text()
     assert [code.get_text() for code in note.select("code")] == ["mu", "mu"]
     assert label in [each.get_text() for each in html.select("bdi.label")]
@@ -149,4 +206,4 @@ def test_a_network_of_10000_nodes_keeps_the_page_small(diffusion, write_page, tm
         noise={"uneven": {"noisy": {"fraction": 0.25, "variance": 100}}},
     )
     html = write_page([study], tmp_path / "index.html").read_text()
-    assert "1 network of 10,000 nodes" in html and len(html) < 600_000
+    assert "The network has 10,000 nodes" in html and len(html) < 600_000

@@ -62,7 +62,14 @@ class DiceKind(Kind):
     def _is_fair(self, label, faces):
         ends = faces.mean() - 1.96 * faces.sem(), faces.mean() + 1.96 * faces.sem()
         words = "Folklore", "A die averages 3.5.", "the mean face", "within 0.2"
-        return Finding("fair", label, 3.5, faces.mean(), *ends, judge(ends, (3.3, 3.7)), *words)
+        drawn = {
+            "quantity": "mean face",
+            "case": "one die",
+            "accepted_low": 3.3,
+            "accepted_high": 3.7,
+        }
+        verdict = judge(ends, (3.3, 3.7))
+        return Finding("fair", label, 3.5, faces.mean(), *ends, verdict, *words, **drawn)
 
     def section(self, study, keys):
         counts = study.tables["throws"].groupby("face").size().reset_index(name="count")
@@ -72,6 +79,7 @@ class DiceKind(Kind):
             study.label,
             title=study.label,
             topic="Dice",
+            question="How often does a six come up?",
             setup="One die.",
             headline=f"A six came up {counts['count'].iloc[-1]} times.",
             charts=[Chart("faces", "Is it fair?", "", "", [panel], [], counts)],

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ratebench.report.figures.chart import Chart, LegendKey
+from ratebench.report.explorer import Explorer
+from ratebench.report.figures.chart import Chart
 from ratebench.report.words import MISSING, inside, interval, listing, sentences, split_sentences
 
 
@@ -17,13 +18,11 @@ class Table:
     """The last part of the names of its files, after the study's label."""
     title: str
     text: Mapping[str, Sequence[str]]
-    """The columns of labels, by heading. They come first."""
+    """The columns that name a row, by heading. They come first, also in each part of a split."""
     numbers: Mapping[str, Sequence[str]]
     """The columns of formatted numbers, by heading."""
     data: pd.DataFrame
     """The table to download: unrounded, and with every column."""
-    is_open: bool = False
-    """Whether the page shows it unfolded, as it does a section's first table."""
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -42,25 +41,6 @@ def estimate_columns(
     """A table's columns `heading` and `ends`, from the three of a value, its low and its high."""
     values, lows, highs = (column for _, column in estimates.items())
     return {heading: list(map(inside, values, lows, highs)), ends: list(map(interval, lows, highs))}
-
-
-@dataclass(frozen=True)
-class Explorer:
-    """Curves that a reader can choose among."""
-
-    data: pd.DataFrame
-    series: str
-    """The column of the curves' labels."""
-    keys: Mapping[str, LegendKey]
-    facets: list[str]
-    """Columns of which one value is shown at a time."""
-    x: list[str]
-    """Columns that may go on the horizontal axis."""
-    y: str
-    predicted: str
-    """The column that is drawn dashed; empty if there is no theory."""
-    linear: Sequence[str] = ()
-    """The columns of `x` whose axis is linear. All other axes are logarithmic."""
 
 
 class Advice(NamedTuple):
@@ -90,10 +70,12 @@ class Section:
     """The label of the study whose tables it shows."""
     title: str
     topic: str
-    setup: str
-    """What was run, in a sentence or two."""
+    question: str
+    """What the study asks."""
     headline: str
-    """What was found, in a sentence or two. The overview repeats it."""
+    """The answer. The page's list of findings repeats its first two sentences."""
+    setup: str
+    """What was run. It also ends the caption of each figure for a paper."""
     charts: list[Chart]
     methods: str
     """The HTML of the study's methods: a Jinja template, with the filter `math` for LaTeX."""
@@ -106,6 +88,8 @@ class Section:
     notes: list[str] = field(default_factory=list)
     explorer: Explorer | None = None
     advice: list[Advice] = field(default_factory=list)
+    background: str = ""
+    """What a stranger to the field must know first. The page opens with it."""
 
     @property
     def outcomes(self) -> str:
@@ -114,7 +98,21 @@ class Section:
         return listing([f"{amount:,} {outcome}" for outcome, amount in found.items()])
 
     @property
-    def lead(self) -> str:
-        """The sentences of the headline that the first two figures' captions do not repeat."""
-        said = " ".join(chart.answer for chart in self.charts[:2])
-        return sentences(*(each for each in split_sentences(self.headline) if each not in said))
+    def in_brief(self) -> str:
+        return sentences(*split_sentences(self.headline)[:2])
+
+    def unsaid(self, chart: Chart) -> str:
+        """A chart's answer, without what the headline just above it says."""
+        said = split_sentences(self.headline) if any(chart is c for c in self.charts[:1]) else []
+        return sentences(*(each for each in split_sentences(chart.answer) if each not in said))
+
+    def beside(self, chart: Chart) -> list[Table]:
+        """The table of a chart's numbers, if no earlier chart has it."""
+        first = next(c for c in (*self.charts, *self.folded_charts) if c.table == chart.table)
+        return [table for table in self.tables if table.name == chart.table and first is chart]
+
+    @property
+    def other_tables(self) -> list[Table]:
+        """The tables that stand beside no chart."""
+        placed = {chart.table for chart in (*self.charts, *self.folded_charts)}
+        return [table for table in self.tables if table.name not in placed]

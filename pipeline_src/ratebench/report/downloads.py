@@ -42,7 +42,7 @@ def file_stems(studies: Iterable[str]) -> dict[str, str]:
     taken = set(map(folded, labels))
     for label in labels:
         stem = start = label
-        if study_directory(Path(), label).name != label:
+        if study_directory(Path(), label).name != label or "  " in label:  # TeX joins spaces
             stem = start = " ".join(re.findall(r"\w[\w.+-]*", label))[:24].strip(" .") or "study"
             for number in count(2):
                 if folded(stem) not in taken:

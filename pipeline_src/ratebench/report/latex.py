@@ -1,4 +1,4 @@
-"""A table as a LaTeX tabular, ready for \\input."""
+"""Tables and figures as LaTeX, ready for \\input."""
 
 import math
 import re
@@ -9,7 +9,8 @@ import numpy as np
 from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from ratebench.report.content import Table
-from ratebench.report.words import printable
+from ratebench.report.figures.chart import Chart
+from ratebench.report.words import printable, sentences, split_at_keys, unmarked
 
 _LINE = 340.0
 """The width that a table may take, in points. A plain article's text is 345 wide."""
@@ -36,6 +37,8 @@ _RULES = [
     (re.compile("ᵀ"), r"$^{\\top}$"),
     (re.compile("[ᵢₖ₀-₉]+"), lambda index: f"$_{{{unicodedata.normalize('NFKC', index[0])}}}$"),
     (re.compile("−"), "$-$"),
+    (re.compile("÷"), r"$\\div$"),
+    (re.compile("[<>]"), r"$\g<0>$"),
     (re.compile("×"), r"$\\times$"),
     (re.compile(r"\|"), r"\\textbar"),
     # After the \\ that ends a row, these would be read as its options; two hyphens make a dash.
@@ -49,6 +52,25 @@ _ENCODER = UnicodeToLatexEncoder(
 
 def escape(text: str) -> str:
     return _ENCODER.unicode_to_latex(printable(text))
+
+
+def figure(chart: Chart, stem: str, setup: str) -> str:
+    """A `figure` around the chart's PDF, with a caption that needs nothing else of the report."""
+    caption = sentences(chart.question, chart.answer, chart.reading, setup)
+    caption = escape(unmarked("".join(split_at_keys(caption))))
+    size = r"width=\linewidth,height=0.6\textheight,keepaspectratio"
+    return "\n".join(
+        [
+            r"% Needs \usepackage{graphicx}, and the PDF beside this file.",
+            r"\begin{figure}[tp]",
+            r"\centering",
+            r"\ifx\CurrentFilePath\empty\else\graphicspath{{\CurrentFilePath/}}\fi",
+            rf"\includegraphics[{size}]{{{stem}.pdf}}",
+            rf"\caption[{{{escape(chart.question)}}}]{{{caption}}}",
+            rf"\label{{fig:{re.sub('[^A-Za-z0-9_]+', '-', stem)}}}",
+            r"\end{figure}" + "\n",
+        ]
+    )
 
 
 def tabular(table: Table) -> str:
@@ -68,10 +90,10 @@ def tabular(table: Table) -> str:
     wrapped = _shares({name: widths[name] for name in labels}, spare)
     left = room - sum(wrapped.get(name, widths[name]) for name in labels)
     parts: list[list[str]] = [[]]
-    for name in numbers:
-        if parts[-1] and sum(widths[each] for each in (*parts[-1], name)) > left:
+    for together in _with_their_ends(numbers):
+        if parts[-1] and sum(widths[each] for each in (*parts[-1], *together)) > left:
             parts.append([])
-        parts[-1].append(name)
+        parts[-1] += together
     alignment = {name: "l" if name in labels else "r" for name in widths}
     alignment |= {n: rf"p{{{(width - _GAP) * scale:.0f}pt}}" for n, width in wrapped.items()}
     heights = [
@@ -87,6 +109,17 @@ def tabular(table: Table) -> str:
     start = [r"% Needs \usepackage{booktabs}.", rf"{{{size}\setlength{{\tabcolsep}}{{3pt}}"]
     title = rf"{{\raggedright\noindent {escape(table.title)}\par}}\nopagebreak"
     return "\n".join([*start, title, *pieces, "}"]) + "\n"
+
+
+def _with_their_ends(headings: list[str]) -> list[list[str]]:
+    """The columns in groups that no split may part: an estimate, and its interval or range."""
+    groups: list[list[str]] = []
+    for heading in headings:
+        if groups and heading.lower().endswith(("interval", "range")):
+            groups[-1].append(heading)
+        else:
+            groups.append([heading])
+    return groups
 
 
 def _length(text: str) -> float:

@@ -19,13 +19,14 @@ def runs(studies: Sequence[StudyTables]) -> list[tuple[list[str], dict[str, Any]
 
 def configs(studies: Sequence[StudyTables]) -> list[tuple[list[str], Download]]:
     """The configs that make these tables again: one, unless seeds or other shared keys differ."""
-    found = []
-    for facts, group in _grouped(studies, "config"):
+    found: list[tuple[list[str], Download]] = []
+    for number, (facts, group) in enumerate(_grouped(studies, "config"), 1):
         config = facts["config"]
         for study in group:
             config.setdefault(study.kind, {})[study.label] = study.config
         text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-        found.append(([study.label for study in group], Download("config.yaml", text.encode())))
+        name = f"config-{number}.yaml" if found else "config.yaml"
+        found.append(([study.label for study in group], Download(name, text.encode())))
     return found
 
 

@@ -1,4 +1,4 @@
-"""The opening table: one line for each claim, however many cases tested it."""
+"""The whole run at a glance: each claim's verdict over its cases, and any warnings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,73 +12,69 @@ from ratebench.report.verdicts import CONFIRMED, INCONCLUSIVE, OUTSIDE_REGIME, R
 from ratebench.report.words import count, listing, named, unmarked, whole
 
 MIXED = "mixed"
-PARTIAL = "partial"
-_GRAVEST_FIRST = (REFUTED, CONFIRMED, INCONCLUSIVE, OUTSIDE_REGIME)
-_TALLIED = {
-    CONFIRMED: "confirmed",
-    PARTIAL: "confirmed in some cases with the rest undecided",
-    MIXED: "confirmed in some cases and refuted in others",
-    REFUTED: "refuted",
-    INCONCLUSIVE: "inconclusive",
-    OUTSIDE_REGIME: "outside the regime of these runs",
-}
+PARTIAL = "partly confirmed"
+_GRAVEST_FIRST = (REFUTED, CONFIRMED, INCONCLUSIVE)
+_TALLIED = (CONFIRMED, PARTIAL, MIXED, REFUTED, INCONCLUSIVE, OUTSIDE_REGIME)
+MOST_CASES = 100
+"""The most cases of a claim that the page lists and draws."""
 
 
 @dataclass(frozen=True)
 class ClaimSummary:
-    verdict: str
-    counts: dict[str, int]
-    """The number of the claim's cases that have each verdict."""
     cases: list[Any]
-    """Rows of claims.csv, refuted ones first. The first supplies the line's numbers."""
+    """The rows of claims.csv that are in the claim's regime, refuted ones first."""
+    outside: list[Any]
+    """The other rows, which count for nothing."""
 
     @property
-    def is_partial(self) -> bool:
-        """Whether the claim is confirmed, with some of its cases undecided."""
-        return self.verdict == CONFIRMED and self.counts[CONFIRMED] < len(self.cases)
+    def first(self) -> Any:
+        """The case whose numbers stand for the claim."""
+        return (self.cases or self.outside)[0]
+
+    def count(self, verdict: str) -> int:
+        return sum(case.verdict == verdict for case in self.cases)
+
+    @property
+    def verdict(self) -> str:
+        """The claim's verdict. It is confirmed only if every case in its regime is."""
+        if 0 < self.count(CONFIRMED) < len(self.cases):
+            return MIXED if self.count(REFUTED) else PARTIAL
+        return self.first.verdict
+
+    @property
+    def in_words(self) -> str:
+        """The verdict as the page and the LaTeX table both print it."""
+        if self.verdict == PARTIAL:
+            return f"confirmed in {self.count(CONFIRMED):,} of {len(self.cases):,}"
+        return self.verdict
 
 
 def summarise(claims: pd.DataFrame) -> list[ClaimSummary]:
-    """Each claim with its cases. One refuted case keeps it from being called confirmed."""
     summaries = []
     for _, rows in claims.groupby("claim", sort=False):
-        found = rows.verdict.value_counts()
-        counts = {verdict: int(found[verdict]) for verdict in _GRAVEST_FIRST if verdict in found}
-        verdict = MIXED if {CONFIRMED, REFUTED} <= counts.keys() else next(iter(counts))
-        cases = sorted(rows.itertuples(), key=lambda row: _GRAVEST_FIRST.index(row.verdict))
-        summaries.append(ClaimSummary(verdict, counts, cases))
+        is_outside = rows.verdict == OUTSIDE_REGIME
+        cases = sorted(
+            rows[~is_outside].itertuples(), key=lambda c: _GRAVEST_FIRST.index(c.verdict)
+        )
+        summaries.append(ClaimSummary(cases, list(rows[is_outside].itertuples())))
     return summaries
 
 
-def tally(summaries: list[ClaimSummary]) -> str:
-    return _counted("claim", [PARTIAL if each.is_partial else each.verdict for each in summaries])
-
-
-def case_tally(claims: pd.DataFrame) -> str:
-    """The sentence that counts all cases, as a claim's verdict rests only on the decided ones."""
-    return f"They were tested in {_counted('case', list(claims.verdict))}"
-
-
-def _counted(noun: str, verdicts: list[str]) -> str:
-    parts = [
-        f"{verdicts.count(verdict):,} {words}"
-        for verdict, words in _TALLIED.items()
-        if verdict in verdicts
-    ]
-    return f"{count(len(verdicts), noun)}: {listing(parts)}."
+def tally(summaries: list[ClaimSummary]) -> dict[str, int]:
+    """The number of claims that have each verdict."""
+    verdicts = [summary.verdict for summary in summaries]
+    return {each: verdicts.count(each) for each in _TALLIED if each in verdicts}
 
 
 def claims_table(summaries: list[ClaimSummary], claims: pd.DataFrame) -> Table:
-    """Each claim's verdict, and how many of its cases were decided either way."""
     names = {
-        "Claim": [summary.cases[0].statement for summary in summaries],
-        "Verdict": [summary.verdict for summary in summaries],
+        "Claim": [summary.first.statement for summary in summaries],
+        "Verdict": [summary.in_words for summary in summaries],
     }
     counts = {
-        heading: [whole(summary.counts.get(verdict, 0)) for summary in summaries]
-        for heading, verdict in (("Confirmed", CONFIRMED), ("Refuted", REFUTED))
+        "Cases in regime": [whole(len(summary.cases)) for summary in summaries],
+        "Refuted": [whole(summary.count(REFUTED)) for summary in summaries],
     }
-    counts["Cases"] = [whole(len(summary.cases)) for summary in summaries]
     return Table("claims", "Claims", names, counts, claims)
 
 
@@ -113,9 +109,11 @@ def main_findings(
     """The lines for the terminal: any warnings, the first headline, and the claims' verdicts."""
     lines = [
         *warnings(studies, claims),
-        *(f"{each.title}: {each.headline}" for each in sections[:1]),
+        *(f"{each.title}: {each.in_brief}" for each in sections[:1]),
     ]
     if len(claims):
         refuted = claims.statement[claims.verdict == REFUTED].unique()
-        lines += [tally(summarise(claims)), *(f"Refuted in some case: {each}" for each in refuted)]
+        counts = [f"{amount:,} {verdict}" for verdict, amount in tally(summarise(claims)).items()]
+        lines.append(f"{count(claims.claim.nunique(), 'claim')}: {listing(counts, len(counts))}.")
+        lines += [f"Refuted in some case: {each}" for each in refuted]
     return list(map(unmarked, lines))

@@ -4,24 +4,21 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jinja2
-import latex2mathml.converter
 import pandas as pd
 from markupsafe import Markup
 
-from ratebench.report import explorer, origins, overview, words
+from ratebench.report import explorer, glossary, latex, markup, origins, overview, words
 from ratebench.report.content import Section, Table
 from ratebench.report.downloads import Download, csv_download, file_stems, save
-from ratebench.report.figures import export
+from ratebench.report.figures import cases, export
 from ratebench.report.figures.chart import Chart
 from ratebench.report.inputs import StudyTables
-from ratebench.report.latex import tabular
 from ratebench.runtime.files import write_atomically
 from ratebench.runtime.permissions import withheld_by
 from ratebench.runtime.provenance import provenance
@@ -43,18 +40,19 @@ def render(
     cores: int = 1,
     fingerprint: str = "",
 ) -> None:
-    summaries = overview.summarise(claims) if len(claims) else []
+    summaries = overview.summarise(claims)
     earlier = [study.label for study in studies if not study.provenance]
-    files, templates = _Files(sections, cores), _templates()
+    files, templates = _Files(sections, summaries, cores), _templates()
     # The loader would read the library's braces as a template's.
-    script = "\n".join(_asset(name) for name in ("uplot/uPlot.iife.min.js", "page.js"))
+    script = "\n".join(map(_asset, ("uplot/uPlot.iife.min.js", "page.js", "explorer.js")))
     room = explorer.MOST_CURVES // max(sum(bool(each.explorer) for each in sections), 1)
     page = templates.get_template("page.html").render(
         as_template=templates.from_string,
         sections=sections,
         claims=summaries,
         tally=overview.tally(summaries),
-        case_tally=overview.case_tally(claims),
+        most_cases=overview.MOST_CASES,
+        terms=glossary.TERMS,
         claims_table=overview.claims_table(summaries, claims),
         generator=Markup(_GENERATOR),
         fingerprint=fingerprint,
@@ -105,31 +103,33 @@ class _Drawn:
 class _Files:
     """Makes the figures and the tables' files, and keeps those that go in the folder."""
 
-    def __init__(self, sections: Sequence[Section], cores: int) -> None:
+    def __init__(
+        self, sections: Sequence[Section], claims: Sequence[overview.ClaimSummary], cores: int
+    ) -> None:
         self.saved: list[Download] = []
         self._stems = file_stems(section.study for section in sections)
-        self._charts = [
-            (number, section, chart)
-            for number, section in enumerate(sections, 1)
-            for chart in (*section.charts, *section.folded_charts)
-        ]
+        self._sections = sections
+        self.evidence = {each.first.claim: cases.evidence(each) for each in claims if each.cases}
         # A study's own section comes after any that opens the report.
         self.homes = {section.study: number for number, section in enumerate(sections, 1)}
-        self._drawn = dict(self._draw(cores))
-
-    def _draw(self, cores: int) -> Iterator[tuple[int, _Drawn]]:
-        """Each drawn chart, by its id. One that is shown twice belongs where it first stands."""
-        firsts: dict[int, tuple[Chart, str, int]] = {}
-        for number, section, chart in self._charts:
-            stem = f"{self._stems[section.study]}-{chart.name}"
-            firsts.setdefault(id(chart), (chart, stem, number))
-        images = export.draw_all([(chart, stem) for chart, stem, _ in firsts.values()], cores)
-        for (chart, stem, number), image in zip(firsts.values(), images, strict=True):
+        charts = [
+            (chart, f"{self._stems[each.study]}-{chart.name}", f"{number}-{chart.name}", each.setup)
+            for number, each in enumerate(sections, 1)
+            for chart in (*each.charts, *each.folded_charts)
+        ]
+        # These names have no hyphen, so none is that of a study's file.
+        charts += [(chart, chart.name, chart.name, "") for chart in self.evidence.values()]
+        images = export.draw_all([(chart, stem) for chart, stem, _, _ in charts], cores)
+        self._drawn = {}
+        for (chart, stem, anchor, setup), image in zip(charts, images, strict=True):
             panels, pdf, lacks_letters = image
-            self.saved.append(Download(f"{stem}.pdf", pdf))
-            downloads = [self.saved[-1], csv_download(stem, chart.data)]
-            anchor = f"figure-{number}-{chart.name}"
-            yield id(chart), _Drawn(anchor, list(map(Markup, panels)), downloads, lacks_letters)
+            tex = latex.figure(chart, stem, setup).encode()
+            files = [Download(f"{stem}.pdf", pdf), Download(f"{stem}.figure.tex", tex)]
+            self.saved += files
+            files.append(csv_download(f"{stem}.figure", chart.data))
+            self._drawn[id(chart)] = _Drawn(
+                f"figure-{anchor}", list(map(Markup, panels)), files, lacks_letters
+            )
 
     def chart(self, chart: Chart) -> _Drawn:
         return self._drawn[id(chart)]
@@ -137,30 +137,17 @@ class _Files:
     def showcase(self) -> list[tuple[Chart, str, str, Markup]]:
         """The first chart with each heading: its study, anchor and a copy of its first panel."""
         firsts: dict[str, tuple[Chart, str, str, Markup]] = {}
-        for _, section, chart in self._charts:
-            if chart.showcase and chart.showcase not in firsts:
-                drawn = self.chart(chart)
-                copy = re.sub(r"<[^>]*>", _with_other_ids, drawn.panels[0])
-                firsts[chart.showcase] = chart, section.study, drawn.anchor, Markup(copy)
-        return [firsts[heading] for heading in sorted(firsts)]
-
-    def evidence(self, case: Any) -> str:
-        """The anchor of the figure that a case names or, failing that, of its study's first."""
-        own = [
-            (number, chart)
-            for number, section, chart in self._charts
-            if section.study == case.study
-        ]
-        named = [each for each in own if each[1].name == case.figure]
-        at_home = [each for each in own if each[0] == self.homes[case.study]]
-        usual = [each for each in at_home if each[1].showcase]
-        for number, chart in (*named, *usual, *at_home):
-            return f"figure-{number}-{chart.name}"
-        return f"study-{self.homes[case.study]}"
+        for section in self._sections:
+            for chart in (*section.charts, *section.folded_charts):
+                if chart.showcase and chart.showcase not in firsts:
+                    drawn = self.chart(chart)
+                    copy = re.sub(r"<[^>]*>", _with_other_ids, drawn.panels[0])
+                    firsts[chart.showcase] = chart, section.study, drawn.anchor, Markup(copy)
+        return list(firsts.values())
 
     def table(self, study: str | None, table: Table) -> list[Download]:
         stem = table.name if study is None else f"{self._stems[study]}-{table.name}"
-        self.saved.append(Download(f"{stem}.tex", tabular(table).encode()))
+        self.saved.append(Download(f"{stem}.tex", latex.tabular(table).encode()))
         return [self.saved[-1], csv_download(stem, table.data)]
 
 
@@ -178,31 +165,12 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "prose": _prose,
-        "math": _math,
+        "prose": markup.prose,
+        "explained": partial(markup.prose, explains=True),
+        "math": markup.math,
         "plain": words.unmarked,
-        "first_sentence": lambda text: words.split_sentences(text)[0],
         "number": words.number,
         "inside": words.inside,
     }
     templates.globals |= {"interval": words.interval, "count": words.count, "known": pd.notna}
     return templates
-
-
-def _prose(sentence: str) -> Markup:
-    """Escaped text, in which config keys and the labels that `words.named` marked stand out."""
-    text = Markup().join(
-        Markup("<code>{}</code>").format(part) if position % 2 else part
-        for position, part in enumerate(words.split_at_keys(sentence))
-    )
-    opened = text.replace(words.LABEL_START, Markup('<bdi class="label">'))
-    return opened.replace(words.LABEL_END, Markup("</bdi>"))
-
-
-def _math(latex: str) -> Markup:
-    """An equation as MathML. Parts that stand side by side can wrap onto lines of their own."""
-    parts = (
-        latex2mathml.converter.convert(part.strip(), display="block")
-        for part in latex.split(r"\qquad")
-    )
-    return Markup(f'<div class="equations">{"".join(parts)}</div>')

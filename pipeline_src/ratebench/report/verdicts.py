@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 
 import pandas as pd
+
+from ratebench.report.words import when
 
 CONFIRMED = "confirmed"
 REFUTED = "refuted"
@@ -30,8 +32,13 @@ class Finding:
     note: str = ""
     spread: str = "interval"
     """What `low` and `high` are the ends of: a 95% "interval", or the "range" of a few runs."""
-    figure: str = ""
-    """The name of the study's figure that shows it, if the study has that figure."""
+    _: KW_ONLY
+    quantity: str
+    """What is measured, as the axis of the claim's figure names it."""
+    case: str
+    """What tells this case from the claim's others in the study."""
+    accepted_low: float
+    accepted_high: float
     basis: str = ""
     """A text that tells two cases apart even if their numbers are equal. claims.csv omits it."""
 
@@ -47,6 +54,8 @@ def claims_frame(findings: Sequence[Finding]) -> pd.DataFrame:
     repeats = frame.duplicated(
         ["claim", "predicted", "measured", "low", "high", "verdict", "basis"]
     )
+    figures = [when(each.verdict != OUTSIDE_REGIME, f"claim_{each.claim}") for each in findings]
+    frame.insert(list(frame).index("quantity"), "figure", figures)
     return frame[~(repeats & is_measured)].drop(columns="basis").reset_index(drop=True)
 
 

@@ -138,7 +138,7 @@ def capital(text: str) -> str:
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of a text. A full stop within a label ends none."""
-    return re.split(rf"(?<=\.) (?=[A-Z])(?![^{LABEL_START}]*{LABEL_END})", text)
+    return re.split(rf"(?<=\.) (?=[A-Z{LABEL_START}])(?![^{LABEL_START}]*{LABEL_END})", text)
 
 
 def split_at_keys(text: str) -> list[str]:
@@ -160,9 +160,7 @@ def when(condition: object, text: str) -> str:
 
 
 def part_shown(shown: int, total: int, noun: str) -> str:
-    return when(
-        shown < total, f"Shown: {shown:,} of {total:,} {noun}; the study's tables hold all."
-    )
+    return when(shown < total, f"Shown: {shown:,} of {total:,} {noun}.")
 
 
 def data_name(data: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ratebench.report.inputs import StudyTables
 from ratebench.report.verdicts import claims_frame
-from ratebench.report.words import listing, sentences
+from ratebench.report.words import listing
 from ratebench.studies.interface import Kind
 from ratebench.studies.registry import KINDS
 
@@ -46,7 +46,7 @@ def _with_purpose(section: Section, claims: list[str] | None) -> Section:
         if claims
         else "tests no claim"
     )
-    return replace(section, setup=sentences(section.setup, f"This study {purpose}."))
+    return replace(section, notes=[f"This study {purpose}.", *section.notes])
 
 
 def _by_kind(studies: Sequence[StudyTables]) -> Iterator[tuple[Kind[Any], list[StudyTables]]]:

@@ -1,4 +1,4 @@
-"""Upgrading tables of format 2 that were stored before rounds were counted, or before budgets."""
+"""Upgrading tables of format 2 that were stored before some of its columns were added."""
 
 from dataclasses import replace
 
@@ -8,6 +8,12 @@ from ratebench.diffusion.methods import METHODS
 from ratebench.report.inputs import StudyTables
 from ratebench.studies.diffusion.axes import KEY, SKIPPED
 from ratebench.studies.format_1.columns import filled, with_ends
+
+
+def with_remedies(study: StudyTables) -> StudyTables:
+    """A diffusion study with the columns from which remedies are worked out."""
+    summary = filled(study.tables["summary"], "hessian_trace", "training_seconds")
+    return replace(study, tables=study.tables | {"summary": summary})
 
 
 def with_budgets(study: StudyTables) -> StudyTables:

@@ -8,7 +8,7 @@ from ratebench.report.inputs import StudyTables
 from ratebench.runtime.tables import damaged, read_manifest, read_tables
 from ratebench.spec import parse
 from ratebench.studies.format_1 import upgrade
-from ratebench.studies.format_2 import with_budgets, with_rounds
+from ratebench.studies.format_2 import with_budgets, with_remedies, with_rounds
 from ratebench.studies.registry import KINDS
 
 
@@ -18,7 +18,7 @@ def read_study(directory: Path, label: str, kind: str, written: Any, seed: int) 
     `kind`, `written` and `seed` are what the config says of it now, which may have been edited.
     """
     study = _in_format_2(directory, label, kind, written, seed)
-    return with_budgets(with_rounds(study)) if study.kind == "diffusion" else study
+    return with_remedies(with_budgets(with_rounds(study))) if study.kind == "diffusion" else study
 
 
 def _in_format_2(directory: Path, label: str, kind: str, written: Any, seed: int) -> StudyTables:

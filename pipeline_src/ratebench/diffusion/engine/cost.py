@@ -45,9 +45,14 @@ def block_seeds(setting: Setting) -> int:
 
 def block_seconds(settings: Sequence[Setting]) -> float:
     """The time of one block of seeds, for settings of one problem, horizon and engine."""
-    training = (_wide if settings[0].is_wide else _lanes)(settings)
     scoring = sum(_scoring(each, sample_sizes(each)) for each in settings)
-    return SECONDS_PER_UNIT * block_seeds(settings[0]) * (training + scoring)
+    return training_seconds(settings) + SECONDS_PER_UNIT * block_seeds(settings[0]) * scoring
+
+
+def training_seconds(settings: Sequence[Setting]) -> float:
+    """The part of `block_seconds` that grows in proportion to the iterations."""
+    training = (_wide if settings[0].is_wide else _lanes)(settings)
+    return SECONDS_PER_UNIT * block_seeds(settings[0]) * training
 
 
 def state_bytes(setting: Setting) -> int:

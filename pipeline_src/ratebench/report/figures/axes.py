@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from ratebench.report.figures.chart import GREY, INK, LegendKey
 from ratebench.report.words import power_of_ten, scientific, shortened, unpadded
 
 T = TypeVar("T")
 AxisLimits = tuple[float, float]
+SHIFTED = "Points are shifted a little sideways, so that none hides another."
 # Matplotlib's arithmetic on a log axis overflows well before a float does.
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -95,8 +98,10 @@ def batches(items: Sequence[T], most: int) -> list[Sequence[T]]:
 def curve(axes: Axes, x: pd.Series, y: pd.Series, key: LegendKey, stagger: int = 0) -> None:
     """A line with a few markers, which `stagger` shifts so that equal curves all show."""
     if y.notna().any():
-        every = max(1, len(x) // 6)
-        style = key.styled(markevery=(stagger * 2 % every, every))
+        # Eight curves take turns, in an order that keeps neighbours apart.
+        points = int(y.notna().sum())
+        gap = max(1, points // 48)
+        style = key.styled(markevery=(3 * stagger % 8 * gap % points, 8 * gap))
         sns.lineplot(x=x.to_numpy(), y=y.to_numpy(), estimator=None, sort=False, ax=axes, **style)
 
 
@@ -112,21 +117,34 @@ def draw_estimate(axes: Axes, row: float, values: Sequence[float], key: LegendKe
     axes.plot(values[0], row, **key.points().styled(markersize=5.5), zorder=3)
 
 
-def name_rows(axes: Axes, labels: Sequence[str]) -> None:
+def side_by_side(axes: Axes, position: int, total: int) -> Transform:
+    """The transform that shifts one of several series by a few points, so that equal ones show."""
+    points = (position - (total - 1) / 2) * min(5, 20 / total)
+    return axes.transData + ScaledTranslation(points / 72, 0, axes.figure.dpi_scale_trans)
+
+
+def name_rows(axes: Axes, labels: Sequence[str], noun: str) -> None:
     axes.set_yticks(range(len(labels)), [shortened(label, 24) for label in labels])
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set(ylim=(len(labels) - 0.4, -0.6), ylabel=noun)
 
 
-def heat_map(axes: Axes, darkness: pd.DataFrame, texts: np.ndarray) -> None:
-    """Cells shaded from 0 to 1, each with its text, and named by the frame's index and columns."""
-    shades = darkness.to_numpy(dtype=float)
+def heat_map(axes: Axes, grid: pd.DataFrame, texts: np.ndarray, scale: Normalize, of: str) -> None:
+    """Cells with their texts, and a colour scale `of` a quantity. The frame names the axes."""
+    values = grid.to_numpy(dtype=float)
     colours = sns.light_palette("#14467d", as_cmap=True)
-    axes.pcolormesh(shades, cmap=colours, vmin=0, vmax=1, edgecolor="white", linewidth=0.8)
+    mesh = axes.pcolormesh(values, cmap=colours, norm=scale, edgecolor="white", linewidth=0.8)
+    bar = axes.figure.colorbar(
+        mesh, cax=axes.inset_axes((1.03, 0, 0.035, 1)), format="%g", label=of
+    )
+    bar.set_ticks(_log_ticks(*bar.ax.get_ylim())[0] if scale.vmin else MaxNLocator(4, integer=True))
+    bar.minorticks_off()
+    bar.outline.set_visible(False)
     for (row, column), text in np.ndenumerate(texts):
-        ink = "white" if shades[row, column] > 0.55 else INK
+        ink = "white" if values[row, column] > scale.inverse(0.55) else INK
         axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", size=7.5)
-    rows = [shortened(label, 22) for label in darkness.index]
-    columns = [shortened(label, 18) for label in darkness.columns]
+    axes.set(xlabel=grid.columns.name, ylabel=grid.index.name)
+    rows = [shortened(label, 22) for label in grid.index]
+    columns = [shortened(label, 18) for label in grid.columns]
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
     axes.invert_yaxis()

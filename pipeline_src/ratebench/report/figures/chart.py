@@ -89,7 +89,7 @@ class Chart:
     question: str
     answer: str
     reading: str
-    """What the marks mean, and what is left out."""
+    """What the marks mean, and what is left out. It must make sense in a paper, on its own."""
     panels: list[Panel]
     keys: list[LegendKey]
     data: pd.DataFrame
@@ -98,6 +98,8 @@ class Chart:
     width: float = 4.4
     narrowest: float = 0.0
     """The width below which a panel's text would collide."""
+    table: str = ""
+    """The name of the section's table that has its numbers, and stands beneath it."""
     showcase: str = ""
     """The chart's heading on the first screen, which shows the first chart with each heading."""
 
@@ -122,7 +124,7 @@ class Chart:
         panels = len(self.panels)
         if self.small:
             return 3 if panels in (5, 6, 9) else min(panels, 4)
-        return 2 if panels == 4 else min(panels, 3)
+        return min(panels, 2 if panels == 4 or self.width > 4.4 else 3)
 
     @property
     def on_screen(self) -> PanelGrid:

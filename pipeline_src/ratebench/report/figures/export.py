@@ -1,4 +1,4 @@
-"""Draws a chart, and saves it as one SVG per panel and as one PDF with its legend."""
+"""Draws a chart, and saves it as one SVG per panel and as one cropped PDF with its legend."""
 
 import io
 import math
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from itertools import pairwise, starmap
 from multiprocessing import get_context, parent_process
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import cast
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -27,9 +27,9 @@ from matplotlib.transforms import Bbox
 
 from ratebench.report.figures.chart import Chart, PanelGrid
 from ratebench.report.figures.theme import STYLE
-from ratebench.report.words import printable, shortened, unmarked
+from ratebench.report.words import printable, shortened
 
-_PAD = 0.08  # inches around a panel
+_PAD, _PDF_PAD = 0.08, 0.03  # inches around a panel, and around all that a PDF shows
 _RASTER_DPI = 150
 _CJK_FONTS = ("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
 """TrueType fonts for Chinese, Japanese and Korean. A PDF cannot embed OpenType ones as TrueType."""
@@ -78,7 +78,8 @@ def draw(chart: Chart, salt: str) -> tuple[list[str], bytes, bool]:
         for panel in panels:
             panel.set_visible(True)
         pdf = io.BytesIO()
-        whole = _add_caption(figure, chart, add_legend(figure, chart))
+        _add_legend(figure, chart)
+        whole = _drawn_extent(figure).padded(_PDF_PAD)
         figure.savefig(
             pdf, format="pdf", bbox_inches=whole, dpi=_RASTER_DPI, metadata={"CreationDate": None}
         )
@@ -97,15 +98,18 @@ def _style() -> Iterator[list[warnings.WarningMessage]]:
         yield warned
 
 
-def _add_caption(figure: Figure, chart: Chart, whole: Bbox) -> Bbox:
-    """Write the question and answer under a figure, and return its new extent in inches."""
-    caption = textwrap.fill(unmarked(f"{chart.question} {chart.answer}"), int(17 * whole.width))
-    if not caption:
-        return whole
-    look: dict[str, Any] = {"size": 6.5, "va": "top", "transform": figure.dpi_scale_trans}
-    text = figure.text(whole.x0 + _PAD, whole.y0, caption, **look)
-    extent = text.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
-    return Bbox.union([whole, extent.padded(_PAD / 2)])
+def _drawn_extent(figure: Figure) -> Bbox:
+    """The extent in inches of all that is drawn. A network's axes are far larger than it is."""
+    boxes = [each.get_window_extent() for each in figure.legends]
+    for part in figure.subfigs:
+        boxes += [title.get_window_extent() for title in part.texts]
+        for axes in part.axes:
+            if axes.axison:
+                boxes.append(cast(Bbox, axes.get_tightbbox()))
+            elif axes.has_data():
+                boxes.append(axes.dataLim.transformed(axes.transData).padded(0.16 * figure.dpi))
+                boxes += [name.get_window_extent() for name in axes.texts]
+    return Bbox.union(boxes).transformed(figure.dpi_scale_trans.inverted())
 
 
 def lay_out(chart: Chart, grid: PanelGrid | None = None) -> tuple[Figure, list[SubFigure]]:
@@ -148,7 +152,7 @@ def _add_title(part: SubFigure, title: str, width: float) -> None:
 
 def _separate_tick_labels(axes: list[Axes]) -> bool:
     """Where the lowest axis's labels touch, thin or slant them. Returns whether they did."""
-    lowest = axes[-1]
+    lowest = next((each for each in reversed(axes) if each.axison), axes[-1])
     low, high = sorted(lowest.get_xlim())
     labels = [each for each in lowest.get_xticklabels() if low <= each.get_position()[0] <= high]
     boxes = [label.get_window_extent().padded(2) for label in labels]
@@ -165,13 +169,12 @@ def _separate_tick_labels(axes: list[Axes]) -> bool:
     return True
 
 
-def add_legend(figure: Figure, chart: Chart) -> Bbox:
-    """Put the legend under the panels, and return the figure's new extent in inches."""
+def _add_legend(figure: Figure, chart: Chart) -> None:
     if not chart.keys:
-        return figure.bbox_inches
+        return
     labels = [shortened(key.label, 48) for key in chart.keys]
     entry_inches = 0.65 + 0.065 * max(map(len, labels))
-    legend = figure.legend(
+    figure.legend(
         [Line2D([], [], **key.style) for key in chart.keys],
         labels,
         loc="upper center",
@@ -179,9 +182,8 @@ def add_legend(figure: Figure, chart: Chart) -> Bbox:
         ncols=max(1, int(figure.get_figwidth() / entry_inches)),
         frameon=False,
         handlelength=2.6,
+        borderpad=0,
     )
-    extent = legend.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
-    return Bbox.union([figure.bbox_inches, extent.padded(_PAD)])
 
 
 def _svg(figure: Figure, panel: SubFigure, salt: str) -> str:

@@ -7,38 +7,72 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// Links
+
 // A link may lead into a fold.
 function reveal() {
   const target = document.getElementById(location.hash.slice(1));
   for (let at = target; at; at = at.parentElement) if (at.tagName === "DETAILS") at.open = true;
-  document.querySelector("#contents").open = false;
   target?.scrollIntoView();
 }
 addEventListener("hashchange", reveal);
 if (location.hash) reveal();
 
+const contents = document.querySelector("#contents");
+addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='#']");
+  // Back then returns to the claim or the case that was left.
+  if (link?.closest("#claims")) history.replaceState(null, "", `#${link.closest("[id]").id}`);
+  if (link?.hash === location.hash) reveal();
+  if (contents && (link || !contents.contains(target))) contents.open = false;
+});
+addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape" || !contents?.open) return;
+  contents.open = false;
+  contents.firstElementChild.focus();
+});
+
 // Tables
 
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
+// A hyphen after a letter or a digit is no minus sign.
+const NUMBER = /((?:(?<![\p{L}\d])-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)/u;
+
+// The text with its numbers as a program writes them: 1,024 as 1024, and 2×10⁻⁴ as 2e-4.
+function plain(text) {
+  const exponent = (digits) => [...digits].map((digit) => (digit === "⁻" ? "-" : SUPERSCRIPTS.indexOf(digit))).join("");
+  return text.trim().toLowerCase().replaceAll("−", "-").replace(/(?<=\d),(?=\d{3}(?!\d))/g, "")
+    .replace(/^\((\S+) to .*\)×/, "$1×")
+    .replace(/(×?)10([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)/g, (_, times, digits) => `${times ? "" : 1}e${exponent(digits)}`);
+}
 
 function valueOf(text) {
-  const plain = text.replace(/^(about|over|under|at least|at most) /, "").replaceAll(",", "").replaceAll("−", "-");
-  const power = plain.match(/(×?)10(⁻?)([⁰¹²³⁴⁵⁶⁷⁸⁹]+)/);
-  if (!power) return plain.startsWith("∞") ? Infinity : parseFloat(plain);
-  const exponent = [...power[3]].map((digit) => SUPERSCRIPTS.indexOf(digit)).join("");
-  return (power[1] ? parseFloat(plain.replace("(", "")) : 1) * 10 ** (power[2] ? -exponent : +exponent);
+  const number = plain(text).replace(/^(about|over|under|at least|at most) /, "");
+  return number.startsWith("∞") ? Infinity : parseFloat(number);
+}
+
+// Labels are compared part by part: words as words, and numbers by their value.
+function compareLabels(first, second) {
+  const [a, b] = [first, second].map((text) => plain(text).split(NUMBER));
+  const orders = a.map((part, at) => (at >= b.length ? 1 : at % 2 ? part - b[at] : part.localeCompare(b[at])));
+  return orders.find(Boolean) ?? a.length - b.length;
 }
 
 function sortBy(table, heading) {
   const column = heading.cellIndex, sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  const text = (row) => row.cells[column].textContent.trim();
-  const key = heading.classList.contains("number") ? (row) => valueOf(text(row)) : null;
-  const order = key
-    ? (a, b) => isNaN(key(a)) - isNaN(key(b)) || sign * (key(a) - key(b))
-    : (a, b) => sign * text(a).localeCompare(text(b), undefined, { numeric: true });
+  const text = (row) => row.cells[column].textContent, value = (row) => valueOf(text(row));
+  const order = heading.classList.contains("number")
+    ? (a, b) => isNaN(value(a)) - isNaN(value(b)) || sign * (value(a) - value(b))
+    : (a, b) => sign * compareLabels(text(a), text(b));
   table.tBodies[0].append(...[...table.tBodies[0].rows].sort(order));
   for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+}
+
+// A word matches any part of a text, but its numbers only whole ones: 8 is not in 128 or 0.8.
+function matcher(word) {
+  const escaped = word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+  return new RegExp(escaped.replace(/^(?=\d)/, "(?<![\\d.]|\\de-?)").replace(/(?<=\d)$/, "(?!\\d|\\.\\d|e-?\\d)"));
 }
 
 for (const table of document.querySelectorAll(".scroll > table")) {
@@ -50,89 +84,11 @@ for (const table of document.querySelectorAll(".scroll > table")) {
   const filter = element("input", { type: "search", placeholder: "Filter rows", className: "filter" });
   filter.setAttribute("aria-label", "Filter rows");
   filter.oninput = () => {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    for (const row of rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+    const words = plain(filter.value).split(/\s+/).map(matcher);
+    for (const row of rows) {
+      const text = [...row.cells].map((cell) => plain(cell.textContent)).join(" ");
+      row.hidden = !words.every((word) => word.test(text));
+    }
   };
   table.parentElement.before(filter);
-}
-
-// Curves to explore
-
-const shown = (value) => (value == null ? "–" : value === 0 || (value >= 1e-3 && value < 1e6)
-  ? value.toLocaleString("en", { maximumSignificantDigits: 6 })
-  : value.toExponential(3).replace(/\.?0*e\+?/, "e"));
-
-function chooser(name, values, onchange) {
-  const select = element("select", { name, onchange }, ...values.map((text) => new Option(text, text)));
-  return [select, element("label", {}, name + " ", select)];
-}
-
-function explore(fold) {
-  const spec = JSON.parse(fold.querySelector("script").textContent);
-  const area = element("div", { className: "canvas" }), hidden = new Set();
-  const facets = spec.facets.map((name, at) =>
-    chooser(name, [...new Set(spec.curves.map((curve) => curve.facets[at]))], draw));
-  const [across, acrossLabel] = chooser("against", spec.x, draw);
-  const theory = element("input", { type: "checkbox", checked: spec.predicted !== "", onchange: draw });
-  const boxes = [...new Set(spec.curves.map((curve) => curve.label))].map((label) => {
-    const onchange = () => (hidden.delete(label) || hidden.add(label)) && draw();
-    return element("label", {}, element("input", { type: "checkbox", checked: true, onchange }), label);
-  });
-  const controls = [...facets.map(([, label]) => label), acrossLabel];
-  if (spec.predicted) controls.push(element("label", {}, theory, "theory, dashed"));
-  fold.append(
-    element("div", { className: "controls" }, ...controls),
-    element("div", { className: "controls" }, ...boxes),
-    area,
-    element("p", { className: "reading" }, "Point to read values, drag to zoom, and double-click to zoom out. " + spec.note),
-  );
-  let plot;
-
-  function line(curve, column) {
-    // Several checkpoints may have sent the same; the last of them stands.
-    const points = new Map(curve.values[across.value].map((x, at) => [x, curve.values[column][at]]));
-    points.delete(null);
-    const predicted = column !== spec.y;
-    return {
-      table: [[...points.keys()], [...points.values()]],
-      look: {
-        label: curve.label + (predicted ? ", theory" : ""), stroke: curve.colour, width: predicted ? 1 : 2,
-        dash: predicted ? [6, 4] : [], spanGaps: true, points: { show: false }, value: (_, y) => shown(y),
-      },
-    };
-  }
-
-  function draw() {
-    plot?.destroy();
-    const lines = spec.curves
-      .filter((curve) => !hidden.has(curve.label) && facets.every(([select], at) => select.value === curve.facets[at]))
-      .flatMap((curve) => (theory.checked ? [spec.y, spec.predicted] : [spec.y]).map((column) => line(curve, column)))
-      .filter(({ table }) => table[1].some((y) => y !== null));
-    area.textContent = lines.length ? "" : "Nothing to draw for this choice.";
-    if (!lines.length) return;
-    const splits = (_, __, low, high) => {
-      const first = Math.ceil(Math.log10(low)), count = Math.floor(Math.log10(high)) - first + 1;
-      const step = Math.ceil(count / 6);
-      return count < 2 ? [low, high] : Array.from({ length: Math.ceil(count / step) }, (_, at) => 10 ** (first + at * step));
-    };
-    const axis = (label) => ({
-      label, size: label === spec.y ? 64 : 36, grid: { stroke: "#e8eaee", width: 1 }, ticks: { show: false },
-      ...(spec.linear.includes(label) ? {} : { splits }), filter: (_, ticks) => ticks, values: (_, ticks) => ticks.map(shown),
-    });
-    const linear = spec.linear.includes(across.value) && { time: false };
-    const scale = { distr: 3, time: false, range: (_, low, high) => (low < high ? [low, high] : [low / 2, high * 2]) };
-    plot = new uPlot({
-      width: area.clientWidth, height: 340, scales: { x: linear || scale, y: scale }, cursor: { drag: { x: true, y: true, uni: 30 } },
-      axes: [axis(across.value), axis(spec.y)],
-      series: [{ label: across.value, value: (_, x) => shown(x) }, ...lines.map(({ look }) => look)],
-    }, uPlot.join(lines.map(({ table }) => table)), area);
-  }
-
-  draw();
-  addEventListener("resize", () => area.clientWidth && plot?.setSize({ width: area.clientWidth, height: 340 }));
-}
-
-for (const fold of document.querySelectorAll(".explorer")) {
-  fold.hidden = false;
-  fold.addEventListener("toggle", () => explore(fold), { once: true });
 }

@@ -1,6 +1,7 @@
 """Rough time and memory of a diffusion study, for cutting it into tasks and for asking a queue."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from ratebench.diffusion.engine.cost import SECONDS_PER_UNIT, block_seconds, state_bytes
 from ratebench.diffusion.engine.stacking import stack_key
@@ -30,10 +31,7 @@ def estimate(grid: Grid) -> Estimate:
     sample = [*grid.sample, *grid.yardsticks[: len(grid.sample)]]
     points, cells = {point.theory_key: point for point in sample}.values(), grid.cells
     seconds = sum(theory_seconds(at.setting) + tuning_seconds(at) for at in points)
-    sharing = defaultdict(list)
-    for point in points:
-        sharing[sharing_draws(point.setting), len(point.block_keys)].append(point.setting)
-    seconds += sum(blocks * block_seconds(each) for (_, blocks), each in sharing.items())
+    seconds += simulation_seconds(points, block_seconds)
     seconds *= grid.size / len(grid.sample)
     seconds += sum(optimum_seconds(problems[0]) for problems in grid.optima.values())
     states = [state_bytes(point.setting) for point in points]
@@ -43,6 +41,16 @@ def estimate(grid: Grid) -> Estimate:
     # A table is also held as it was read, and twice more on its way through the scheduler.
     worker = min(sum(states), BATCH_BYTES) + 3 * max(states) + 2 * tables + 200_000_000
     return Estimate(cells, seconds, shared_bytes=8_000 * cells + 4 * tables, worker_bytes=worker)
+
+
+def simulation_seconds(
+    points: Iterable[Point], of_block: Callable[[Sequence[Setting]], float]
+) -> float:
+    """The time of all the points' seeds, from that of one block of settings that share draws."""
+    sharing = defaultdict(list)
+    for point in points:
+        sharing[sharing_draws(point.setting), len(point.block_keys)].append(point.setting)
+    return sum(blocks * of_block(each) for (_, blocks), each in sharing.items())
 
 
 def sharing_draws(setting: Setting) -> tuple:

@@ -119,7 +119,7 @@ def _of_ranges(results: list[Outcome]) -> Iterator[str]:
         yield (
             f"In {len(labels)} of {len(results)} cases ({', '.join(dict.fromkeys(labels))}) the "
             f"best `{name}` is the {end}est that was tried, so a {remedy} one may be better. "
-            f"Give `{name}` a wider list."
+            f"Give `{name}` a list that goes further."
         )
 
 

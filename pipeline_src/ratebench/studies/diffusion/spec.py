@@ -60,7 +60,7 @@ class DiffusionSpec(Spec):
     cost: Literal["bits", "messages", "rounds", "seconds", "iterations"] | None = None
     """What reaching the target should take least of, in a study without a `budget`."""
     precision: Literal["double", "single"] = "double"
-    """`single` lets a wide model train in 32-bit numbers, which is about twice as fast."""
+    """`single` lets a wide model train in 32-bit numbers, which is faster."""
     plot: Plot = Plot()
     transient_factor: float = Field(2.0, gt=1)
     """A transient is over once the risk stays within this factor of the centralized one."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from ratebench.diffusion.engine.cost import training_seconds
 from ratebench.diffusion.setting import node_checkpoints
 from ratebench.diffusion.theory.asymptotic import regime
 from ratebench.diffusion.theory.regimes import theorem_holds_from
@@ -15,6 +16,7 @@ from ratebench.runtime.cells import Store
 from ratebench.slopes import slope, slope_weights
 from ratebench.studies.diffusion import milestones, recommendation
 from ratebench.studies.diffusion.axes import OWN_DEVIATION, SETTING
+from ratebench.studies.diffusion.costs import simulation_seconds
 from ratebench.studies.diffusion.grid import Grid
 from ratebench.studies.diffusion.network_tables import network_tables
 from ratebench.studies.diffusion.outcomes import (
@@ -69,6 +71,8 @@ def result_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
         )
         for each in results
     ).astype(dict.fromkeys(("limit_reached", "doubly_stochastic"), "boolean"))
+    distinct = {point.theory_key: point for point in grid.points}.values()
+    summary["training_seconds"] = simulation_seconds(distinct, training_seconds)
     if summary.tied_with_best.hasnans:
         summary = summary.astype({"tied_with_best": "boolean"})
     rates = pd.DataFrame(_as_known(each, _rate(each)) for each in results)
@@ -181,6 +185,9 @@ def _details(outcome: Outcome, grid: Grid) -> dict[str, Any]:
         else "",
         "graph": vars(grid.study.topologies[outcome.labels["topology"]])["kind"],
         "heterogeneity": setting.problem.heterogeneity,
+        "hessian_trace": np.nan
+        if setting.problem.no_theory
+        else setting.linearisation.eigenvalues.sum(),
         "drift": setting.problem.drift,
         "reason": outcome.reason,
         "starting_risk": setting.problem.starting_risk,

@@ -87,7 +87,8 @@ def _curve(results: Sequence[Outcome], errors: np.ndarray, share: float) -> pd.D
             "topology": first.labels["topology"],
             "iteration": first.rounds["iteration"],
             "messages": messages,
-            "numbers_sent": messages * first.setting.problem.dimension,
+            # A compressed message counts as the 32-bit numbers that it would fill.
+            "numbers_sent": np.mean([each.rounds["bits"] for each in results], axis=0) / 32,
             "test_error": mean,
             "test_error_low": low.clip(0),
             "test_error_high": high,

@@ -24,8 +24,7 @@ from ratebench.report.words import (
     whole,
 )
 from ratebench.studies.diffusion.axes import KEY, SETTING
-from ratebench.studies.diffusion.report.best import WEIGHTS
-from ratebench.studies.diffusion.report.setup import SERVER_STEPS, step_formula
+from ratebench.studies.diffusion.report.setup import SERVER_STEPS, WEIGHTS, step_formula
 from ratebench.studies.diffusion.report.sweep import Sweep, risk_of
 from ratebench.studies.diffusion.report.targets import score_to_reach
 
@@ -50,10 +49,19 @@ def advice(sweep: Sweep) -> list[Advice]:
     return [_advice(sweep, row, when(rows[1:], f"-{at}")) for at, row in enumerate(rows, start=1)]
 
 
+def question(sweep: Sweep) -> str:
+    if sweep.limits:
+        return f"What should the network run within {sweep.budget}?"
+    if sweep.config["target_risk"] or sweep.target_score > 0:
+        return f"What should the network run to reach {_target(sweep)}?"
+    return f"What should the network run for {sweep.length}?"
+
+
 def settings_not_shown(sweep: Sweep) -> list[str]:
     total = len(sweep.tables["recommendation"]) if sweep.recommends else 0
     note = (
-        f"The page advises on {_MOST_SETTINGS} of {total:,} settings; recommendation.csv has all."
+        f"The page advises on {_MOST_SETTINGS} of {total:,} settings. "
+        "The study's folder of tables has all, in recommendation.csv."
     )
     return [note] * (total > _MOST_SETTINGS)
 
@@ -74,21 +82,20 @@ def _advice(sweep: Sweep, best: Any, suffix: str) -> Advice:
 
 
 def _what_to_run(sweep: Sweep, best: Any) -> str:
-    method = in_words(best.config)
+    method = named(in_words(best.config))
     method = method if sweep.is_auto else f"{named(best.strategy)} ({method})"
     start = capital(when(sweep.swept, f"on {best.place}, ") + f"run {method}")
     if _is_by_cost(best):
         spent = f"{number(best.cost)} {best.goal}" if best.cost else f"no {best.goal} at all"
         is_time = best.goal in ("seconds", "iterations")
         gain = _gain(best, "sooner", "later") if is_time else _gain(best, "fewer", "more")
-        return f"{start}: it reaches {_target(sweep)} {'in' if is_time else 'with'} {spent}{gain}."
+        return f"{start}: it reaches the target {'in' if is_time else 'with'} {spent}{gain}."
     risk = f"a {risk_of(best)} of {number(best.risk)}"
     if best.goal != "risk":
         atc = when(best.atc_cost >= 0, f", though {_PLAIN} does")
         start = capital(when(sweep.swept, f"on {best.place}, ") + "none of the strategies")
-        return f"{start} reaches {_target(sweep)}{atc}; {method} ends lowest, at {risk}."
-    end = f"within {sweep.budget}" if sweep.limits else sweep.final
-    return f"{start}: {end} it reaches {risk}{_gain(best, 'lower', 'higher')}."
+        return f"{start} reaches the target{atc}; {method} ends lowest, at {risk}."
+    return f"{start}: it ends at {risk}{_gain(best, 'lower', 'higher')}."
 
 
 def _is_by_cost(best: Any) -> bool:
@@ -120,8 +127,8 @@ def _gain(best: Any, better: str, worse: str) -> str:
             1 / best.gain_high,
             1 / best.gain_low if best.gain_low else float("inf"),
         )
-        return f", which is {with_interval(loss, f' times {worse}')} than {_PLAIN}"
-    return f", {with_interval(gain, f' times {better}')} than {_PLAIN}"
+        return f", which is {with_interval(loss, f' times {worse} than {_PLAIN}')}"
+    return f", {with_interval(gain, f' times {better} than {_PLAIN}')}"
 
 
 def in_words(config: str) -> str:
@@ -158,9 +165,9 @@ def _how_close(sweep: Sweep, best: Any, rivals: pd.DataFrame) -> str:
     what = best.goal if _is_by_cost(best) else risk_of(best)
     following = ""
     for row in apart[apart.ratio < float("inf")].head(1).itertuples():
-        ratio = with_interval((row.ratio, row.ratio_low, row.ratio_high), " times")
+        ratio = with_interval((row.ratio, row.ratio_low, row.ratio_high), f" times the {what}")
         start = "Then comes" if len(tied) else "Next is"
-        following = f"{start} {named(row.strategy)}, with {ratio} the {what}."
+        following = f"{start} {named(row.strategy)}, with {ratio}."
     return sentences(
         _ending(sweep, best),
         when(len(tied), f"It ties with {listing([named(each) for each in tied.strategy], 8)}."),
@@ -208,9 +215,7 @@ def _runners_up(sweep: Sweep, best: Any, rivals: pd.DataFrame, name: str) -> Tab
     ]
     text = {"Strategy": list(rivals.strategy), "Design": list(map(in_words, rivals.config))}
     aim = f"{best.goal} to reach {_target(sweep)}" if by_cost else f"{risk_of(best)} {sweep.final}"
-    return Table(
-        name, f"The recommendation and its runners-up, by {aim}", text, numbers, rivals, True
-    )
+    return Table(name, f"The recommendation and its runners-up, by {aim}", text, numbers, rivals)
 
 
 def _matrix(sweep: Sweep, best: Any, name: str) -> Table | None:

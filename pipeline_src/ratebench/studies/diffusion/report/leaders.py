@@ -5,11 +5,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from ratebench.diffusion.methods import METHODS
 from ratebench.intervals import mean_intervals, split_interval
 from ratebench.report.ratios import with_interval
-from ratebench.report.words import capital, listing, named, number, sentences, when
+from ratebench.report.words import capital, listing, named, number, sentences, span, when
 from ratebench.studies.diffusion.report.figures.across import Across
 from ratebench.studies.diffusion.report.figures.own_optima import decibels
+from ratebench.studies.diffusion.report.setup import SERVER_STEPS, WEIGHTS
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, risk_of
 from ratebench.studies.diffusion.report.targets import cost_of_target, cost_text, score_to_reach
 
@@ -25,41 +27,109 @@ def quantity(sweep: Sweep, column: str) -> str:
 
 
 def answer(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
-    """The sentences on the first setting of these cells, and on how typical it is."""
-    settings = [rows for _, rows in cells.groupby("setting")]
-    others = "" if sweep.aims_at_target else _elsewhere(sweep, settings, column)
-    return sentences(in_setting(sweep, settings[0], column, across), others)
-
-
-def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
-    first, *others = _ranked(sweep, cells, column)
-    time = sweep.final if column in ("risk", "msd") else sweep.last
-    start = capital(time) + when(sweep.swept, f" on {first.place}")
-    name = quantity(sweep, column).replace(sweep.risk, risk_of(first))
-    value = _value(sweep, first, column)
-    # A strategy that this axis cannot show may be better than all that it does show.
-    rivals = sweep.cells[sweep.cells.stable & (sweep.cells.setting == first.setting)]
-    is_part = _ranked(sweep, rivals, column)[0].strategy != first.strategy
-    best = "highest" if _rises(sweep, column) else "lowest"
-    at_the_end = (
-        f"{start}, {named(first.strategy)} has the {best} {name}"
-        f"{when(is_part, ' of those drawn')}, {value}{_margin(sweep, first, others, column)}."
-        if others
-        else f"{start}, the {name} of {named(first.strategy)} is {value}."
-    )
-    parts = [at_the_end, _first_at_target(sweep, cells, column, across)]
+    """The sentences on the first setting of these cells, its target, and how typical it is."""
+    own = cells[cells.setting == cells.setting.min()]
+    at_the_end = in_setting(sweep, own, column)
+    at_target = _first_at_target(sweep, own, column, across)
+    parts = [at_the_end, at_target, overall(sweep, cells, column) if _contests(cells)[1:] else ""]
     if sweep.aims_at_target:
-        where = when(sweep.swept and parts[1], f"This is on {first.place}.")
+        where = when(sweep.swept and at_target, f"This is on {own.place.iloc[0]}.")
         caveat = "The steps were chosen for reaching the target, and not for that."
         # Such steps leave every risk just under its target, in an order that means nothing.
-        parts = [parts[1], where] + [at_the_end, caveat] * (column != "risk" or not parts[1])
+        parts = [at_target, where] + [at_the_end, caveat] * (column != "risk" or not at_target)
     return sentences(
         *parts,
         when(
-            (sweep.rounds or across.column == "rounds") and _do_unequal_work(cells),
+            (sweep.rounds or across.column == "rounds") and _do_unequal_work(own),
             "A round takes more gradients in some strategies than in others.",
         ),
     )
+
+
+def overall(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
+    """The sentences on who wins most often, if possible among those that need no fusion centre."""
+    contests = _contests(cells)
+    if len(contests) < 2:
+        return in_setting(
+            sweep, (*contests, cells[cells.setting == cells.setting.min()])[0], column
+        )
+    is_among_peers = cells.is_centralized.any() and all(c.uses_links.sum() > 1 for c in contests)
+    rankings = [_ranked(sweep, c[c.uses_links] if is_among_peers else c, column) for c in contests]
+    leaders = [[each[0], *_tied(sweep, each, column)] for each in rankings]
+    wins = Counter(cell.strategy for each in leaders for cell in each)
+    most, *fewer = sorted(set(wins.values()), reverse=True)
+    names = {n: [named(label) for label in wins if wins[label] == n] for n in wins.values()}
+    share = f"{most:,} of {len(contests):,} settings" if most < len(contests) else "every setting"
+    is_measurable = column == "risk" and (cells.risk > cells.risk_floor).all()
+    leads = [second.risk / first.risk for first, second, *_ in rankings if is_measurable]
+    return sentences(
+        f"{when(is_among_peers, 'Without a fusion centre, ')}{listing(names[most])} "
+        f"{'each have' if names[most][1:] else 'has'} the {_best(sweep, column)} "
+        f"{quantity(sweep, column)}{when(any(each[1:] for each in leaders), ', or a tie for it,')}"
+        f" in {share}{when(len(contests) < cells.setting.nunique(), ' with several results')}.",
+        *(f"The same holds for {listing(names[n])} in {n:,} of them." for n in fewer[:1]),
+        when(leads and len(wins) == 1, f"The next strategy has {span(leads)} times as much."),
+    )
+
+
+def _contests(cells: pd.DataFrame) -> list[pd.DataFrame]:
+    """The settings with several results. A strategy does not win where it has no rival."""
+    return [rows for _, rows in cells.groupby("setting") if len(rows) > 1]
+
+
+def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
+    """The sentences on the best of one setting's cells, on its ties, and on its runner-up."""
+    ranked = _ranked(sweep, cells, column)
+    first, time = ranked[0], sweep.final if column in ("risk", "msd") else sweep.last
+    start = f"On {first.place}{when(sweep.is_federated, f' {time}')}" if sweep.swept else time
+    name = quantity(sweep, column).replace(sweep.risk, risk_of(first))
+    value = _value(sweep, first, column)
+    if len(ranked) == 1:
+        return f"{capital(start)}, the {name} of {named(first.strategy)} is {value}."
+    # A strategy that a figure cannot show may be better than all that it does show.
+    rivals = sweep.cells[sweep.cells.stable & (sweep.cells.setting == first.setting)]
+    is_part = _ranked(sweep, rivals, column)[0].strategy != first.strategy
+    if column == "risk":  # The interval that matters is that of the margin.
+        value = number(first.risk)
+    tied = _tied(sweep, ranked, column)
+    behind = [cell for cell in ranked[1:] if cell.Index not in {each.Index for each in tied}]
+    lead = "Next is"
+    if first.is_centralized and (peers := [cell for cell in ranked if cell.uses_links]):
+        lead, behind = "Best without a fusion centre is", peers
+    return sentences(
+        f"{capital(start)}, {_described(first)} has the {_best(sweep, column)} {name}"
+        f"{when(is_part, ' of those drawn')}, {value}{despite(tied)}.",
+        *(
+            f"{lead} {named(cell.strategy)}, at {_margin(sweep, cell, first, column)}"
+            f"{despite(_tied(sweep, behind, column), ', tied with')}."
+            for cell in behind[:1]
+        ),
+        when(
+            _is_apart(sweep, first, ranked[1], column) is None,
+            f"With {'one seed' if sweep.seeds == 1 else 'no paired interval'}, "
+            "that order may be chance.",
+        ),
+    )
+
+
+def despite(tied: list[CellRow], words: str = ", though it cannot be told apart from") -> str:
+    """The words that go on from a result, and name those that tie with it."""
+    names = listing([named(cell.strategy) for cell in tied])
+    return when(tied, f"{words} {names}")
+
+
+def _described(cell: CellRow) -> str:
+    """A strategy's label, and in brackets what the label leaves out of its method."""
+    method = METHODS[cell.kind]
+    parts = [
+        when(cell.weights == "optimal" and method.is_centralized, "noise-weighted ") + method.title
+    ]
+    if method.uses_links and not method.pushes and pd.notna(cell.weights) and cell.weights:
+        parts.append(f"{WEIGHTS.get(cell.weights, cell.weights)} weights")
+    parts += [f"{SERVER_STEPS[cell.server]} at the server"] if cell.server else []
+    parts += ["averaged"] * cell.averaged
+    unsaid = ", ".join(part for part in parts if part.lower() not in cell.strategy.lower())
+    return named(cell.strategy) + when(unsaid, f" ({unsaid})")
 
 
 def _do_unequal_work(cells: pd.DataFrame) -> bool:
@@ -73,8 +143,13 @@ def _rises(sweep: Sweep, column: str) -> bool:
     return column == "test_score" and sweep.measure.rises
 
 
+def _best(sweep: Sweep, column: str) -> str:
+    return "highest" if _rises(sweep, column) else "lowest"
+
+
 def _ranked(sweep: Sweep, cells: pd.DataFrame, column: str) -> list[CellRow]:
-    ranked = cells.sort_values(column, ascending=not _rises(sweep, column), kind="stable")
+    order = "rank" if column == "risk" else column
+    ranked = cells.sort_values(order, ascending=not _rises(sweep, column), kind="stable")
     return list(ranked.itertuples())
 
 
@@ -94,8 +169,10 @@ def _is_apart(sweep: Sweep, first: CellRow, other: CellRow, column: str) -> bool
     """Whether the paired interval tells two cells apart; None if there is no such interval."""
     if sweep.seeds == 1 or not (first.has_intervals and other.has_intervals):
         return None
+    if column == "risk" and first.rank == 1:
+        return not other.tied_with_best
     if column == "risk":
-        return bool(sweep.ratio(other, first)[1] > 1 + 1e-9)
+        return bool(other.risk > other.risk_floor and sweep.ratio(other, first)[1] > 1 + 1e-9)
     if column not in sweep.tables["replicates"]:
         return None
     ours, theirs = (sweep.per_seed(cell, column)[:, -1] for cell in (first, other))
@@ -103,14 +180,15 @@ def _is_apart(sweep: Sweep, first: CellRow, other: CellRow, column: str) -> bool
     return None if np.isnan(low) else bool(low > 0 or high < 0)
 
 
-def _margin(sweep: Sweep, first: CellRow, others: list[CellRow], column: str) -> str:
-    """The words that go on from the best result, and say whether its lead is more than chance."""
-    apart = [_is_apart(sweep, first, other, column) for other in others]
-    if None in apart:
-        return ", though that order may be chance"
-    if tied := [named(cell.strategy) for cell, far in zip(others, apart, strict=True) if not far]:
-        return f", though it cannot be told apart from {listing(tied)}"
-    return f". Next is {named(others[0].strategy)}, at {_value(sweep, others[0], column)}"
+def _tied(sweep: Sweep, ranked: list[CellRow], column: str) -> list[CellRow]:
+    """The cells that the seeds do not tell apart from the first."""
+    return [cell for cell in ranked[1:] if _is_apart(sweep, ranked[0], cell, column) is False]
+
+
+def _margin(sweep: Sweep, cell: CellRow, best: CellRow, column: str) -> str:
+    if column != "risk" or best.risk <= best.risk_floor:
+        return _value(sweep, cell, column)
+    return with_interval(sweep.ratio(cell, best), f" times that {risk_of(best)}")
 
 
 def _first_at_target(sweep: Sweep, cells: pd.DataFrame, column: str, across: Across) -> str:
@@ -147,23 +225,4 @@ def _first_at_target(sweep: Sweep, cells: pd.DataFrame, column: str, across: Acr
         if len(firsts) == 1
         else "",
         when(missed, f"That target is not reached by {listing(missed)}."),
-    )
-
-
-def _elsewhere(sweep: Sweep, settings: list[pd.DataFrame], column: str) -> str:
-    contests = [cells for cells in settings if len(cells) > 1]
-    if len(contests) < 2:
-        return ""
-    wins: Counter[str] = Counter()
-    for cells in contests:
-        first, *others = _ranked(sweep, cells, column)
-        tied = [cell for cell in others if _is_apart(sweep, first, cell, column) is False]
-        wins.update(cell.strategy for cell in (first, *tied))
-    most = max(wins.values())
-    names = [named(label) for label, times in wins.items() if times == most]
-    share = f"{most:,} of {len(contests):,} settings" if most < len(contests) else "every setting"
-    share += when(len(contests) < len(settings), " with several strategies")
-    return (
-        f"In {share}, {listing(names)} "
-        f"{'are each' if names[1:] else 'is'} best or tied with the best."
     )

@@ -10,7 +10,7 @@ from ratebench.report.figures.chart import LegendKey
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, named
 from ratebench.studies.diffusion.report.figures import paper
-from ratebench.studies.diffusion.report.setup import problem_in_words
+from ratebench.studies.diffusion.report.setup import BACKGROUND, problem_in_words
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _NODES, _PROBLEM = 8, {"loss": "logistic", "regularization": 5}
@@ -34,16 +34,19 @@ def section(studies: Sequence[StudyTables], keys: dict[str, dict[str, LegendKey]
     )
     sweep, first = sweeps[label], cells.iloc[0]
     charts = [
-        chart(sweep, cells) for chart in (paper.noise_profile, paper.learning, paper.each_node)
+        chart(sweep, cells) for chart in (paper.learning, paper.noise_profile, paper.each_node)
     ]
     return [
         Section(
             study=label,
             title="The paper's experiment",
             topic="Towfic, Chen and Sayed",
-            setup=f"From the study {named(label)}, on {first.place}: "
-            f"{count(first.nodes, 'node')}. {problem_in_words(sweep)}",
+            question=paper.QUESTION,
             headline=paper.outcome(sweep, cells),
+            setup=f"{problem_in_words(sweep)} The network is {first.place}, with "
+            f"{count(first.nodes, 'node')}. Each run lasts {sweep.length}, and is repeated with "
+            f"{count(sweep.seeds, 'seed')}. The runs are those of the study {named(label)}.",
+            background=BACKGROUND,
             charts=list(filter(None, charts)),
             methods=Path(__file__).with_name("paper.html").read_text("utf-8"),
         )

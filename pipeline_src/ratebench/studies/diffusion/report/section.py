@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratebench.report.content import Explorer, NoResult, Section
+from ratebench.report.content import NoResult, Section
 from ratebench.report.figures.chart import Chart, LegendKey
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import capital, count, listing, named, number, sentences, when
 from ratebench.studies.diffusion.axes import KEY
-from ratebench.studies.diffusion.report import best, leaders
-from ratebench.studies.diffusion.report.advice import advice, settings_not_shown
+from ratebench.studies.diffusion.report import advice, leaders
+from ratebench.studies.diffusion.report.explorer import explorer
 from ratebench.studies.diffusion.report.figures import (
     across,
     bias,
@@ -36,7 +36,7 @@ from ratebench.studies.diffusion.report.figures.progress import (
     main_figure,
     progress,
 )
-from ratebench.studies.diffusion.report.setup import setup, variants
+from ratebench.studies.diffusion.report.setup import BACKGROUND, setup, variants
 from ratebench.studies.diffusion.report.sweep import Sweep, risk_of
 from ratebench.studies.diffusion.report.tables import diffusion_tables
 
@@ -62,7 +62,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     are_repeated = main and not sweep.has_theory and (sweep.is_federated or main.name == "risk")
     # Steps that were chosen to reach a target all end near it, in no order that means anything.
     ends_count = not sweep.aims_at_target
-    advised = advice(sweep)
+    advised = advice.advice(sweep)
     candidates = [  # each with whether it is central to this study
         (frontier.frontier(sweep), True),
         (main and replace(main, showcase=LEARNING_CURVES), True),
@@ -88,24 +88,31 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     ]
     if advised:  # Its first screen is about the answer, and not about how well theory predicts.
         candidates[2:] = [(c and replace(c, showcase=""), central) for c, central in candidates[2:]]
-    contest = sweep.cells.strategy.nunique() > 1 and sweep.cells.stable.any()
+    charts = [chart for chart, central in candidates if chart and central]
+    stable = sweep.cells[sweep.cells.stable]
+    contest = sweep.cells.strategy.nunique() > 1 and not stable.empty
     if advised:
-        headline, about_tasks = advised[0].answer, False
+        question, headline, about_tasks = advice.question(sweep), advised[0].answer, False
     elif leading:
-        headline = leading.answer
+        question, headline = leading.question, leading.answer
+    elif contest:
+        question, headline = comparison.QUESTION, leaders.overall(sweep, stable)
     else:
-        headline = best.overall(sweep) if contest else curves.agreement(sweep, sweep.cells)
+        question, headline = curves.question(sweep), curves.agreement(sweep, sweep.cells)
     what_ran, more_on_rounds = setup(sweep)
     topic = "Federated learning" if sweep.cells.has_rounds.any() else "Diffusion"
+    ranks_settings = contest and ends_count and sweep.swept and not advised
     return Section(
         study=study.label,
         title=study.label,
         topic="Recommendation" if advised else topic,
-        setup=sentences(what_ran, *not_drawn),
+        question=question,
         headline=sentences(headline, own.answer if own and about_tasks else ""),
-        findings=_findings(sweep, main) if contest and ends_count and not advised else [],
-        findings_title="The best on each network",
-        charts=[chart for chart, central in candidates if chart and central],
+        setup=what_ran,
+        background=BACKGROUND,
+        findings=_findings(sweep, main) if ranks_settings else [],
+        findings_title="The best in each setting",
+        charts=charts,
         folded_charts=[chart for chart, central in candidates if chart and not central],
         tables=diffusion_tables(sweep),
         no_results=[
@@ -113,14 +120,15 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
             *map(_skip, sweep.skipped.itertuples()),
         ],
         notes=[
-            *settings_not_shown(sweep),
+            *not_drawn,
+            *advice.settings_not_shown(sweep),
             *more_on_rounds,
             *study.tables["notes"].note,
             *_missing_theory(sweep),
             *_deployment(sweep),
         ],
         methods=_methods(sweep),
-        explorer=_explorer(sweep),
+        explorer=explorer(sweep),
         advice=advised,
     )
 
@@ -133,11 +141,10 @@ def _beside(sweep: Sweep, main: Chart | None, y: str) -> Chart | None:
 
 
 def _findings(sweep: Sweep, main: Chart | None) -> list[str]:
-    if not main or main.name != "test_score" or not sweep.swept:
-        return best.by_setting(sweep)
-    axis = across.chosen(sweep)
-    settings = axis.placed(sweep, sweep.scored).groupby("setting")
-    return [leaders.in_setting(sweep, cells, "test_score", axis) for _, cells in settings]
+    is_scored = main and main.name == "test_score"
+    cells = sweep.scored if is_scored else sweep.cells[sweep.cells.stable]
+    column = "test_score" if is_scored else "risk"
+    return [leaders.in_setting(sweep, rows, column) for _, rows in cells.groupby("setting")]
 
 
 def _methods(sweep: Sweep) -> str:
@@ -150,20 +157,6 @@ def _methods(sweep: Sweep) -> str:
     }
     folder = Path(__file__).with_name("methods")
     return "".join((folder / f"{name}.html").read_text("utf-8") for name in parts if parts[name])
-
-
-def _explorer(sweep: Sweep) -> Explorer:
-    counts = ("rounds", "epochs", "messages", "bits", "seconds")
-    x = [name for name in counts if (sweep.tables["curves"][name] > 0).any()]
-    theory = when(sweep.tables["curves"].theory_finite.notna().any(), "theory_finite")
-    data = sweep.curves(sweep.cells, [*x, "risk", "theory_finite"])
-    if sweep.is_federated:
-        axis = across.Across(by_round=True)
-        data = pd.concat(axis.curve(sweep, cell) for cell in sweep.rows)[data.columns]
-    x = [*x, "iteration"] if sweep.is_federated else ["iteration", *x]
-    linear = ["rounds", "epochs", "iteration"] * sweep.is_federated
-    data = data.rename(columns={"risk": sweep.risk})
-    return Explorer(data, "strategy", sweep.keys, sweep.swept, x, sweep.risk, theory, linear)
 
 
 def _no_result(sweep: Sweep, cell: Any) -> NoResult:
@@ -192,7 +185,7 @@ def _deployment(sweep: Sweep) -> list[str]:
     if not (sweep.cells.weights == "tuned").any():
         return []
     return [
-        "The study's tables have each tuned matrix as matrix-<strategy>-<topology>-<noise>.csv. "
+        "The study's folder of tables has each tuned matrix, in a file named matrix-….csv. "
         "Row l, column k is the weight that node k gives to node l."
     ]
 

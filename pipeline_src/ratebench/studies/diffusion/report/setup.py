@@ -22,6 +22,25 @@ from ratebench.studies.diffusion.axes import AXES
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 SERVER_STEPS = {"sgd": "a step of its own", "momentum": "momentum", "adam": "Adam"}
+WEIGHTS = {
+    "hastings": "Hastings",
+    "hastings_approximate": "approximate Hastings",
+    "metropolis": "Metropolis",
+    "file": "given",
+    "topology": "the graph's own",
+}
+BACKGROUND = (
+    "In the simulations, machines called nodes learn one model from their own data, and exchange "
+    "messages over a network. The risk is that model's error, so lower is better."
+)
+_PARTITIONS = {
+    "random": "at random",
+    "dirichlet": "unevenly, by a Dirichlet law of concentration {concentration:g}",
+    "shards": "in sorted shards, {per_node} to each",
+    "sorted": "in sorted order, with a similarity of {similarity:g}",
+    "column": "by one of their columns",
+    "clients": "as the data set assigns them",
+}
 _MOST_ROUNDS_DESCRIBED = 5
 
 
@@ -31,9 +50,10 @@ def setup(sweep: Sweep) -> tuple[str, list[str]]:
     are_many = len(rounds) > _MOST_ROUNDS_DESCRIBED
     return sentences(
         problem_in_words(sweep),
+        _data_in_words(sweep),
         _lack_of_an_optimum(sweep),
         _size_in_words(sweep),
-        *(["The notes say what a round is for each strategy."] if are_many else rounds),
+        *(["What a round is differs between the strategies."] if are_many else rounds),
     ), rounds * are_many
 
 
@@ -43,8 +63,10 @@ def variants(sweep: Sweep) -> list[dict[str, Any]]:
 
 def problem_in_words(sweep: Sweep) -> str:
     posed = listing(list(dict.fromkeys(map(_posed, variants(sweep)))))
-    schedules = [sweep.step(strategy) for strategy in sweep.cells.strategy.unique()]
-    forms = list(dict.fromkeys(step_formula(**schedule) for schedule in schedules))
+    sizes = defaultdict(list)
+    for step in map(sweep.step, sweep.cells.strategy.unique()):
+        sizes[step_formula(**step | {"mu": None})].append(step)
+    forms = [_steps_in_words(steps) for steps in sizes.values()]
     keys = {key for keys in sweep.cells.chosen_keys for key in keys.split()}
     aim = (
         "the lowest risk"
@@ -52,8 +74,39 @@ def problem_in_words(sweep: Sweep) -> str:
         else f"the fewest {sweep.chosen_for} to the target"
     )
     what = "μ" if keys == {"step.mu"} else "design"
-    chosen = f", with each strategy's {what} chosen for {aim}"
-    return f"{posed}; step{when(len(forms) > 1, 's')} {listing(forms)}{when(keys, chosen)}."
+    return sentences(
+        f"{posed}.",
+        *(f"{'Another' if at else 'The'} step is {form}." for at, form in enumerate(forms)),
+        when(keys, f"Each strategy's {what} is chosen for {aim}."),
+    )
+
+
+def _steps_in_words(steps: list[dict[str, Any]]) -> str:
+    """Steps that differ only in μ, as in "0.5/i" or "μ/i, with μ from 0.25 to 1.5"."""
+    if len({str(step["mu"]) for step in steps}) == 1:
+        formula = step_formula(**steps[0])
+        return f"a constant, {formula}" if steps[0]["decay"] == 0 else formula
+    sizes = [step["mu"] for step in steps]
+    formula = when(steps[0]["decay"] == 0, "a constant, ") + step_formula(**steps[0] | {"mu": None})
+    if all(isinstance(size, int | float) for size in sizes):
+        start = "a constant" if steps[0]["decay"] == 0 else f"{formula}, with μ"
+        return f"{start} from {unpadded(min(sizes))} to {unpadded(max(sizes))}"
+    return formula
+
+
+def _data_in_words(sweep: Sweep) -> str:
+    """The sentences on the partition and the batch, where all the study's problems share them."""
+    first, *others = variants(sweep)
+    is_shared = {key: all(each.get(key) == first.get(key) for each in others) for key in first}
+    partition = first.get("partition") if first["data"] and is_shared.get("partition") else None
+    return sentences(
+        f"The rows are dealt to the nodes {_PARTITIONS[partition['kind']].format(**partition)}."
+        if partition
+        else "",
+        f"A batch has {count(first['batch'], 'sample')}."
+        if is_shared.get("batch") and isinstance(first["batch"], int) and first["batch"] > 1
+        else "",
+    )
 
 
 def _posed(problem: dict[str, Any]) -> str:
@@ -82,18 +135,23 @@ def _lack_of_an_optimum(sweep: Sweep) -> str:
 def _size_in_words(sweep: Sweep) -> str:
     cells, noise = sweep.tables["summary"], sweep.tables["noise"]
     nodes = noise.groupby(["topology", "noise", "problem"]).size()
-    factors = [
-        count(cells[axis.column].nunique(), *axis.counted)
-        + when(axis.column == "topology", f" of {span(nodes)} nodes")
+    networks = [named(label) for label in cells.topology.unique()]
+    others = [
+        f"{axis.counted[1]} are {listing(list(map(named, cells[axis.column].unique())), 6)}"
         for axis in AXES
-        if axis.column in ("strategy", "topology", *sweep.axes)
+        if axis.column in sweep.swept and axis.column != "topology"
     ]
-    factors.append(count(sweep.seeds, "seed"))
-    skipped = when(len(sweep.skipped), f", and skipped {count(len(sweep.skipped), 'combination')}")
-    capped = (
-        f" and at most {count(sweep.config['iterations'], 'iteration')}" if sweep.limits else ""
+    return sentences(
+        f"The {'networks are' if networks[1:] else 'network is'} {listing(networks, 6)}, with "
+        f"{span(nodes)} node{when(nodes.max() > 1, 's')}.",
+        *(f"The {each}." for each in others),
+        f"Each run has {sweep.length}. It ends by iteration {sweep.config['iterations']:,}."
+        if sweep.limits
+        else f"Each run lasts {sweep.length}.",
+        f"It is repeated with {count(sweep.seeds, 'seed')}."
+        if sweep.seeds > 1
+        else "It has one seed.",
     )
-    return f"It ran {' × '.join(factors)}, for {sweep.length}{capped}{skipped}."
 
 
 def _rounds_in_words(sweep: Sweep) -> list[str]:
@@ -129,5 +187,5 @@ def _round(cells: pd.DataFrame) -> str:
         return f"a round is {work} at every node"
     drawn = f"{span(cells.clients)} drawn client{when(cells.clients.max() > 1, 's')}"
     who = "every client" if (cells.clients == cells.nodes).all() else drawn
-    late = f", with {unpadded(100 * first.stragglers)}% stragglers"
+    late = f". Of the clients, {unpadded(100 * first.stragglers)}% are stragglers"
     return f"a round is {work} on {who}{when(first.stragglers, late)}"

@@ -149,7 +149,9 @@ class Sweep:
 
     def remedy(self, cell: CellRow) -> str:
         """What to try for a run whose status is not `ok`."""
-        lower = f"try a `step.mu` of {unpadded(cell.mu / 4, 2)}"
+        # On least squares, a constant step is stable in mean square up to 2/(3 Tr H).
+        stable = 0.3 / cell.hessian_trace if cell.decay == 0 else np.nan
+        lower = f"give it a `step.mu` of {unpadded(np.fmin(cell.mu / 4, stable), 2)}"
         if cell.status == "unrecovered":
             return f"{lower}, or more `{length_key(cell)}`{and_budget(cell)}"
         faults = self.config["links"][cell.links]
@@ -271,7 +273,7 @@ class Sweep:
         return when(
             self.curves(cells, ["estimated"]).estimated.any(),
             f"Before the last point, the {self.risk}{when(self._metric, ' or the test score')} is "
-            "estimated from a sample of the rows; the notes give its size.",
+            "estimated from a sample of the rows.",
         )
 
     @property

@@ -43,6 +43,7 @@ def diffusion_tables(sweep: Sweep) -> list[Table]:
     counts_rounds &= sweep.ranks_by("rounds", of_score=sweep.target_score > 0)
     kinds = [_results, *[rounds_table] * counts_rounds]
     kinds += [_ratios] * (not sweep.aims_at_target)
+    kinds += [_bits] * (sweep.compresses and sweep.ranks_by("bits"))
     # A training loss levels off above zero, so its slope is no rate.
     has_rates = sweep.has_theory or (sweep.risk == "risk" and not sweep.is_federated)
     kinds += [*[_slopes] * has_rates, _costs, _steps, _transients, _steady_states]
@@ -105,9 +106,18 @@ def _ratios(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
         ),
         "95% interval": list(map(interval, lows.mask(own), highs)),
     }
-    title = f"{capital(sweep.risk)} {sweep.final} as a multiple of that of {baseline}"
+    title = f"{capital(sweep.risk)} {sweep.final} as a multiple of that of “{baseline}”"
     title += ", on the same draws"
     return Table("ratios", title, labels, numbers, cells[[*KEY, "baseline", *_RATIOS]])
+
+
+def _bits(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
+    sent, ratios = (cells.filter(regex=f"^bits_{name}") for name in ("to_target", "ratio"))
+    ratios = ratios.mask(cells.strategy == cells.bits_against, axis=0)
+    numbers = estimate_columns("Bits", sent)
+    numbers |= estimate_columns("÷ the fewest", ratios, "Its 95% interval")
+    title = f"Bits to reach a {sweep.risk} of {number(sweep.target)}"
+    return Table("bits", title, labels, numbers, cells[[*KEY, "target_risk", *sent, *ratios]])
 
 
 def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
@@ -125,7 +135,7 @@ def _slopes(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> 
 def _costs(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     rows = list(cells.itertuples())
     unit = "rounds" if sweep.is_federated else "iterations"
-    units = [unit, "messages", *["bits"] * sweep.compresses, "seconds"]
+    units = [unit, "messages", "seconds"]
     spent = {
         capital(cost): [_spent(sweep, row, cost) for row in rows]
         for cost in units
@@ -159,8 +169,11 @@ def _spent(sweep: Sweep, cell: CellRow, cost: str) -> str:
 def _steps(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]) -> Table:
     ends = {"": "", "low": ", the lowest tried", "high": ", the highest tried"}
     how = [f"{row.mu_chosen_by}{ends[row.mu_at_end]}" or MISSING for row in cells.itertuples()]
-    numbers = {"μ": [unpadded(mu) for mu in cells.mu.where(cells.mu_chosen_by != "")]}
+    is_chosen = (cells.mu_chosen_by != "").any()
+    numbers = {"μ": list(map(unpadded, cells.mu))} if is_chosen or cells.mu.nunique() > 1 else {}
     data = cells[[*KEY, "mu", "mu_chosen_by", "mu_at_end"]]
+    if not is_chosen:
+        return Table("steps", "Each strategy's step", labels, numbers, data)
     title = f"The steps chosen for {sweep.length}"
     return Table("steps", title, labels | {"Chosen by": how}, numbers, data)
 
@@ -174,7 +187,7 @@ def _transients(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]])
     }
     factor = unpadded(sweep.config["transient_factor"])
     centres = list(cells.transient_against[cells.transient_against != ""].unique())
-    centre = f"the fusion centre {centres[0]}" if len(centres) == 1 else "a fusion centre"
+    centre = f"“{centres[0]}”" if len(centres) == 1 else "a fusion centre"
     title = f"From when the {sweep.risk} stays within a factor of {factor} of that of {centre}"
     if len(centres) > 1:
         labels = labels | {"Centre": [each or MISSING for each in cells.transient_against]}

@@ -77,7 +77,7 @@ def rounds_table(sweep: Sweep, cells: pd.DataFrame, labels: dict[str, list[str]]
         title = f"Rounds to first reach a test {sweep.measure.name} of {score_to_reach(sweep)}"
     columns = [f"rounds_to_target{end}" for end in _ENDS]
     data = cells[[*KEY, "baseline", "target_score", "target_risk", "rounds", *columns]]
-    return Table("rounds_to_target", title, labels, numbers, data, is_open=sweep.target_score > 0)
+    return Table("rounds_to_target", title, labels, numbers, data)
 
 
 def _rounds(cell: CellRow) -> Cost:

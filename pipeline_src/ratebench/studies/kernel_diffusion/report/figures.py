@@ -20,6 +20,7 @@ from ratebench.report.figures.scores import MEASURES, Measure, error_limits, sco
 from ratebench.report.inputs import StudyTables
 from ratebench.report.words import count, part_shown, sentences, when
 
+QUESTION = "What does it cost not to move the data?"
 _BASELINES = {
     "pooled": LegendKey("exact RLS, data pooled", INK, DASHED),
     "pooled_features": LegendKey("random features, data pooled", INK, DOTTED),
@@ -42,7 +43,7 @@ def error_against_messages(
     over = summary.interval_over.iloc[0] if curves.test_error_high.notna().any() else ""
     return Chart(
         "messages",
-        "What does it cost not to move the data?",
+        QUESTION,
         answer,
         sentences(
             f"Error on held-out rows, averaged over nodes and {count(seeds, 'seed')}.",
@@ -61,6 +62,7 @@ def error_against_messages(
             *(_BASELINES[method] for method in baselines.method.unique()),
         ],
         curves,
+        table="summary",
     )
 
 

@@ -21,7 +21,7 @@ from ratebench.report.words import (
     whole,
 )
 from ratebench.studies.diffusion.axes import SKIPPED
-from ratebench.studies.kernel_diffusion.report.figures import error_against_messages
+from ratebench.studies.kernel_diffusion.report.figures import QUESTION, error_against_messages
 
 
 def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
@@ -39,10 +39,12 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         study=study.label,
         title=study.label,
         topic="Kernel learning by diffusion",
-        setup=f"{span(summary.nodes)} nodes share the rows of {data_name(config['data'])} and "
-        f"learn from {count(config['random_features']['count'], 'random Fourier feature')}, for "
-        f"{count(int(summary.iteration.max()), 'iteration')}.",
+        question=QUESTION,
         headline=headline,
+        setup=f"The rows of {data_name(config['data'])} are shared among {span(summary.nodes)} "
+        "nodes. They learn from "
+        f"{count(config['random_features']['count'], 'random Fourier feature')}, "
+        f"for {count(int(summary.iteration.max()), 'iteration')}.",
         findings=[sentences(_errors(row), _traffic(row, moved)) for row in winners if winners[1:]],
         findings_title="The best on each network",
         charts=[error_against_messages(study, summary, keys, answer)],
@@ -71,25 +73,25 @@ def _errors(row: Any) -> str:
     spread = f" (95% interval over {row.interval_over}: {bounds})"
     return (
         f"On {named(row.topology)}, {named(row.strategy)} reaches a test {measure.name} of "
-        f"{ours}{when(bounds != MISSING, spread)}, against {pooled} with the data pooled and "
-        f"{alone} for each node alone."
+        f"{ours}{when(bounds != MISSING, spread)}. Pooling the data gives {pooled}, and each "
+        f"node alone {alone}."
     )
 
 
 def _traffic(row: Any, moved: pd.Series) -> str:
     passed = (
-        f"beats each node alone after {count(int(row.messages_to_beat_alone), 'message')}"
+        "stays below that of each node alone after "
+        f"{count(int(row.messages_to_beat_alone), 'message')}"
         if pd.notna(row.messages_to_beat_alone)
-        else "does not beat each node alone"
+        else "does not stay below that of each node alone"
     )
     pooling = moved[row.topology]
-    multiple = (
-        f", {number(row.numbers_sent / pooling)} times as many as" if pooling else ", against"
-    )
-    return (
-        f"It {passed}. In all it sends {whole(row.numbers_sent)} numbers"
-        f"{multiple} the {whole(pooling)} that would move every row to one node. "
-        "Both are exact counts."
+    return sentences(
+        f"Its mean error {passed}.",
+        f"It sends {number(row.numbers_sent / pooling)} times as many numbers as the "
+        f"{whole(pooling)} that would move every row to one node."
+        if pooling
+        else "",
     )
 
 
@@ -107,6 +109,7 @@ def _results(summary: pd.DataFrame) -> Table:
             "Pooled": [measure.text(row.pooled_error) for row in rows],
             "Alone": [measure.text(row.alone_error) for row in rows],
             "Messages": [whole(row.messages) for row in rows],
+            "Numbers sent": [whole(row.numbers_sent) for row in rows],
             "Messages to beat alone": [whole(row.messages_to_beat_alone) for row in rows],
         },
         summary,

@@ -8,7 +8,7 @@ import pandas as pd
 from ratebench.report.content import Section, Table
 from ratebench.report.figures.scores import MEASURES
 from ratebench.report.inputs import StudyTables
-from ratebench.report.words import MISSING, count, listing, named, sentences, span, when, whole
+from ratebench.report.words import MISSING, count, named, sentences, span, when, whole
 from ratebench.studies.rls.report.comparison import best_rows, is_comparison
 
 
@@ -23,8 +23,9 @@ def section(studies: Sequence[StudyTables]) -> list[Section]:
             study=compared[0].label,
             title="Data sets by models",
             topic="Kernel models",
-            setup=f"{count(len(compared), 'study', 'studies')} side by side, with "
-            f"{span(rows.splits)} splits each.",
+            question="Which model is best on most data sets?",
+            setup=f"This sets {count(len(compared), 'study', 'studies')} side by side. "
+            f"Each has {span(rows.splits)} split{when(rows.splits.max() > 1, 's')}.",
             headline=sentences(
                 *(_winners(metric, own) for metric, own in by_metric),
                 "Each study says whether a lead is beyond chance.",
@@ -47,10 +48,12 @@ def _winners(metric: str, rows: pd.DataFrame) -> str:
     measure = MEASURES[metric]
     leaders = [best_rows(own) for _, own in rows.groupby("study") if len(own) > 1]
     wins = pd.Series([own.model.item() for own in leaders if len(own) == 1]).value_counts()
-    winners = [f"{named(model)} on {count(times, 'data set')}" for model, times in wins.items()]
     ties = len(leaders) - wins.sum()
     return sentences(
-        when(winners, f"The best mean {measure.name} is that of {listing(winners)}."),
+        *(
+            f"{named(model)} has the best mean {measure.name} on {count(times, 'data set')}."
+            for model, times in wins.items()
+        ),
         when(ties, f"Models tie for the best {measure.name} on {count(ties, 'data set')}."),
     )
 

@@ -41,6 +41,9 @@ def _recovers_sine(study: StudyTables) -> Finding:
             f"Under {LEAST_SINE_ROWS} points give fewer than four per period of sin 3πx; "
             f"raise `data.rows` to {LEAST_SINE_ROWS}.",
         ),
-        figure="fit",
+        quantity="held-out RMSE ÷ the function's RMS",
+        case=f"n = {scores.n_train:,}",
+        accepted_low=0,
+        accepted_high=SINE_ERROR,
         basis=study.label,
     )

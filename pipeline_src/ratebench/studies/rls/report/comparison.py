@@ -44,30 +44,33 @@ def best_rows(summary: pd.DataFrame) -> pd.DataFrame:
     return summary[are_tied(summary.score.to_numpy(), best)]
 
 
+def question(tables: dict[str, pd.DataFrame]) -> str:
+    several = len(tables["summary"]) > 1
+    return "Which model predicts best?" if several else "How much does the split matter?"
+
+
 def headline(tables: dict[str, pd.DataFrame]) -> str:
     summary = tables["summary"]
-    measure, splits = MEASURES[summary.metric.iloc[0]], summary.splits.iloc[0]
-    leaders = best_rows(summary)
+    measure, leaders = MEASURES[summary.metric.iloc[0]], best_rows(summary)
     best, tied = leaders.iloc[0], len(leaders) > 1
-    value = measure.with_error(best.score, best.standard_error)
-    where = f"Over {splits:,} splits" if splits > 1 else "On one split"
+    value = measure.with_interval(best.score, best.score_low, best.score_high)
     names = listing([named(label) for label in leaders.model])
-    lead = f"{names} {'tie for' if tied else 'has'} the best test {measure.name}:"
+    lead = f"{names} {'tie for' if tied else 'has'} the best test {measure.name},"
     return sentences(
-        f"{where}, {lead if len(summary) > 1 else f'the test {measure.name} is'} {value}"
-        f"{when(splits > 1, ' (mean ± standard error)')}, against "
-        f"{measure.text(best.baseline)} for a constant guess.",
-        *(findings(tables) if len(summary) == 2 else ()),
-        _lead(best.model, tables["differences"]) if len(summary) > 2 and not tied else "",
+        f"{lead if len(summary) > 1 else f'The test {measure.name} is'} {value}"
+        f"{_despite(best.model, tables['differences']) if len(summary) > 1 and not tied else ''}.",
+        f"A constant guess gives {measure.text(best.baseline)}.",
     )
 
 
-def _lead(best: str, differences: pd.DataFrame) -> str:
+def _despite(best: str, differences: pd.DataFrame) -> str:
+    """The words that go on from the best score, and say whether its lead is beyond chance."""
     own = differences[(differences.model == best) | (differences.other == best)]
-    clear = ((own.low > 0) | (own.high < 0)).sum()
-    if clear in (0, len(own)):
-        return f"Its lead is {'beyond' if clear else 'within'} chance."
-    return f"Its lead is beyond chance over {clear} of the {len(own)} other models."
+    unclear = own[~((own.low > 0) | (own.high < 0))]
+    names = [named(each) for each in unclear.model.mask(unclear.model == best, unclear.other)]
+    if names:
+        return f", though it cannot be told apart from {listing(names)}"
+    return ", and its lead is beyond chance"
 
 
 def findings(tables: dict[str, pd.DataFrame]) -> list[str]:
@@ -83,20 +86,21 @@ def against_first(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _against(row: Any, summary: pd.DataFrame, seconds: pd.DataFrame) -> str:
-    measure, ties = MEASURES[row.metric], row.ties
+    measure = MEASURES[row.metric]
     gap, low, high = measure.points * np.array([row.difference, row.low, row.high])
     better = (gap > 0) == measure.rises
     verdict = ("better" if better else "worse") if low > 0 or high < 0 else "no clear difference"
-    record = f"wins {row.wins}{when(ties, f', ties {ties}')} and loses {row.losses}"
     kept = [whole(summary.centres[label]) for label in (row.model, row.other)]
     ratios = seconds[row.model] / seconds[row.other]
-    slower = with_range((row.time_ratio, ratios.min(), ratios.max()), " times", over="splits")
+    slower = with_range(
+        (row.time_ratio, ratios.min(), ratios.max()), " times as long", over="splits"
+    )
     return sentences(
         f"{named(row.model)} against {named(row.other)}: {verdict}, with {measure.name} "
         f"changed by {inside(gap, low, high)}{when(measure.is_share, ' points')} "
         f"(95% interval {interval(low, high)}).",
-        when(row.splits > 1, f"It {record} of {row.splits} splits."),
-        f"Its fit takes {slower} as long.",
+        when(row.splits > 1, f"It wins {row.wins} of the splits, and loses {row.losses}."),
+        f"Its fit takes {slower}.",
         when(kept[0] != kept[1], f"It predicts from {kept[0]} rows, against {kept[1]}."),
     )
 
@@ -111,16 +115,18 @@ def chart(tables: dict[str, pd.DataFrame]) -> Chart:
         panels.append(Panel(title, partial(_draw_differences, paired, by_split)))
     return Chart(
         "models",
-        "Which model predicts best?" if len(paired) else "How much does the split matter?",
+        question(tables),
         headline(tables),
+        f"Bars are 95% intervals over {splits:,} splits. "
         "Splits of one table share rows, so the intervals are wider than two standard errors, by "
         "Nadeau and Bengio's correction."
         if splits > 1
-        else "The intervals reflect the sample of held-out rows, and not the choice of split.",
+        else "Bars are 95% intervals over the held-out rows of one split.",
         panels,
         [_SPLIT, _MEAN] if splits > 1 else [],
         scores,
         rows_height(len(summary)),
+        table="models",
     )
 
 
@@ -130,7 +136,7 @@ def _draw_rows(axes: Axes, by_split: pd.DataFrame, means: pd.DataFrame) -> None:
         if len(values := by_split[model].to_numpy(float)) > 1:
             axes.plot(values, np.full(len(values), row + 0.25), **_SPLIT.styled(markersize=5))
         draw_estimate(axes, row, mean, _MEAN)
-    name_rows(axes, list(means.index))
+    name_rows(axes, list(means.index), "model")
     axes.xaxis.set_major_locator(MaxNLocator(4))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 
 from ratebench.report.figures.axes import heat_map, thinned
 from ratebench.report.figures.chart import DASHED, GREY, INK, Chart, LegendKey, Panel
@@ -15,7 +16,6 @@ from ratebench.report.words import (
     named,
     number,
     part_shown,
-    percent,
     sentences,
     shortened,
 )
@@ -34,9 +34,9 @@ def function(fit: pd.DataFrame, points: pd.DataFrame, scores: pd.Series) -> Char
         f"The fit is never further than {number((fit.fitted - fit.truth).abs().max())} from the "
         "true function."
         if known
-        else f"A curve that misses held-out rows by {number(scores.score)}, as a root mean square.",
+        else f"The fit misses held-out rows by {number(scores.score)}, as a root mean square.",
         sentences(
-            "The dark band is the 95% interval of the function, and the pale one that of a new "
+            "The inner band is the 95% interval of the function, and the outer one that of a new "
             "point, if the data come from the Gaussian process whose mean RLS is."
             if fit["std"].notna().any()
             else "One fit, with no band.",
@@ -58,7 +58,7 @@ def _draw_function(fit: pd.DataFrame, points: pd.DataFrame, target: str, axes: A
         axes.fill_between(fit.x, *ends, color=BLUE, alpha=0.16, linewidth=0, rasterized=True)
     sns.lineplot(fit, x="x", y="fitted", estimator=None, ax=axes, **_FIT.style)
     axes.plot(fit.x, fit.truth.astype(float), **_TRUTH.styled(linewidth=0.8))
-    axes.set(xlabel="x", ylabel=shortened(target, 30))
+    axes.set(xlabel="the feature, x", ylabel=shortened(target, 30))
 
 
 def predictions(rows: pd.DataFrame, scores: pd.Series) -> Chart:
@@ -85,7 +85,7 @@ def _draw_predictions(rows: pd.DataFrame, target: str, axes: Axes) -> None:
     sns.scatterplot(rows, x="actual", y="predicted", color=BLUE, linewidth=0, ax=axes, **look)
     ends = [rows.actual.min(), rows.actual.max()]
     axes.plot(ends, ends, **LegendKey("", GREY, DASHED).style)
-    axes.set(xlabel=f"actual {shortened(target, 36)}", ylabel="predicted")
+    axes.set(xlabel=f"actual {shortened(target, 36)}", ylabel=f"predicted {shortened(target, 28)}")
 
 
 def confusion(rows: pd.DataFrame) -> Chart:
@@ -99,8 +99,8 @@ def confusion(rows: pd.DataFrame) -> Chart:
     if len(wrong):
         actual, predicted = wrong.index[0]
         answer = (
-            f"{wrong.sum():,} of {count(len(rows), 'held-out row')} "
-            f"({percent(wrong.sum() / len(rows))}) went wrong. The commonest mistake takes "
+            f"Of {count(len(rows), 'held-out row')}, {wrong.sum():,} went wrong. "
+            "The commonest mistake takes "
             f"{named(actual)} for {named(predicted)} ({count(wrong.iloc[0], 'row')})."
         )
     return Chart(
@@ -119,5 +119,6 @@ def confusion(rows: pd.DataFrame) -> Chart:
 
 
 def _draw_confusion(grid: pd.DataFrame, axes: Axes) -> None:
-    heat_map(axes, grid / max(1, grid.max(axis=None)), np.where(grid, grid.astype(str), ""))
-    axes.set(xlabel="predicted", ylabel="actual")
+    grid = grid.rename_axis(index="actual class", columns="predicted class")
+    scale = Normalize(0, max(1, grid.to_numpy().max()))
+    heat_map(axes, grid, np.where(grid, grid.astype(str), ""), scale, "held-out rows")

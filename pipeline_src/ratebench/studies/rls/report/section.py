@@ -39,8 +39,9 @@ def section(study: StudyTables) -> Section:
         study=study.label,
         title=study.label,
         topic=f"Kernel {model}",
-        setup=kernel,
+        question=f"How well does kernel {model} predict rows that it has not seen?",
         headline=_headline(scores),
+        setup=kernel,
         charts=_first_fit(tables),
         tables=[_selected(tables["scores"])],
         notes=list(tables["notes"].note),
@@ -53,8 +54,9 @@ def section(study: StudyTables) -> Section:
     return replace(
         one_fit,
         setup=f"{listing(labels)} predict {task}" if labels[1:] else kernel,
+        question=comparison.question(tables),
         headline=comparison.headline(tables),
-        findings=comparison.findings(tables) if len(labels) > 2 else [],
+        findings=comparison.findings(tables),
         findings_title="Each model against the first",
         charts=[comparison.chart(tables)],
         folded_charts=[replace(c, reading=sentences(which, c.reading)) for c in one_fit.charts],
@@ -93,7 +95,7 @@ def _headline(scores: pd.Series) -> str:
         f"The {measure.name} on {count(scores.n_test, 'held-out row')} is "
         f"{measure.text(scores.score)}"
         + when(pd.notna(scores.score_low), f" (95% interval {_bounds(scores)})")
-        + f", against {measure.text(scores.baseline)} for always predicting the {guess}."
+        + f". Always predicting the {guess} gives {measure.text(scores.baseline)}."
     )
 
 

@@ -23,6 +23,7 @@ from ratebench.studies.rls.report.kernels import kernel_names
 from ratebench.studies.rls.ties import are_tied
 
 _SELECTED = LegendKey("selected", INK, None, "o", hollow=True)
+_AXES = {"alpha": "regularization, α", "C": "penalty on errors, C", "gamma": "kernel parameter, γ"}
 _MOST_GAMMAS = 6
 
 
@@ -48,15 +49,16 @@ def chart(candidates: pd.DataFrame, classifies: bool) -> Chart:
         if pd.notna(chosen[name])
     ]
     names = kernel_names(candidates)
-    several, draw = names.nunique() > 1, partial(_draw, lines, keys, along, symbols[along], measure)
+    several, draw = names.nunique() > 1, partial(_draw, lines, keys, along, _AXES[along], measure)
     return Chart(
         "selection",
         "Which kernel, width and regularization fit best?"
         if several
         else "Which regularization and kernel width fit best?",
         sentences(
-            when(several, f"The {names[chosen.name]} kernel with ")
-            + f"{' and '.join(values)}, where the {measure.name} is {measure.text(chosen.score)}.",
+            f"The search chooses {when(several, f'the {names[chosen.name]} kernel with ')}"
+            f"{' and '.join(values)}.",
+            f"The {measure.name} there is {measure.text(chosen.score)}.",
             when(ties > 0, f"That is a tie with {count(ties, 'other candidate')}."),
         ),
         sentences(
@@ -82,7 +84,7 @@ def _draw(
     lines: list[pd.DataFrame],
     keys: list[LegendKey],
     along: str,
-    symbol: str,
+    label: str,
     measure: Measure,
     kernel: str,
     axes: Axes,
@@ -100,7 +102,7 @@ def _draw(
         axes.plot(x, y, **key.style)
         ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
         axes.plot(x[rows.selected], y[rows.selected], **ring)
-    log_axis(axes, "x", symbol, limits)
+    log_axis(axes, "x", label, limits)
     if measure.rises:
         axes.update_datalim(everything[[along, "score"]].dropna(), updatex=False)
         axes.set(ylabel=measure.name, ymargin=0.1)

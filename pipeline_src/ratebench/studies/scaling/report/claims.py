@@ -60,7 +60,10 @@ def _speedup(label: str, row: Any, left_out: str) -> Finding:
         tolerance=f"at least {LEAST_SPEEDUP}",
         note=sentences("The prediction is the ideal.", _remedy(row, verdict), left_out),
         spread=row.spread,
-        figure="gain",
+        quantity="speedup over one thread",
+        case=f"{row.solver} on {cores(row.backend, row.workers)}",
+        accepted_low=LEAST_SPEEDUP,
+        accepted_high=math.inf,
     )
 
 
@@ -110,5 +113,8 @@ def _passes_limit(label: str, sizes: pd.DataFrame) -> Iterator[Finding]:
                 f"No size above {SLIDES_LIMIT:,} was compared with {PEER}; "
                 f"add {SLIDES_LIMIT + 1000:,} to `sizes`.",
             ),
-            figure="growth",
+            quantity=f"largest gap to the predictions of {PEER}",
+            case=f"{row.solver}, n = {row.n:,}",
+            accepted_low=0,
+            accepted_high=AGREEMENT,
         )

@@ -12,10 +12,10 @@ from ratebench.report.figures.theme import series_key
 from ratebench.report.ratios import Ratio, with_range
 from ratebench.report.words import (
     count,
-    listing,
     named,
     number,
     sentences,
+    span,
     when,
     whole,
 )
@@ -39,8 +39,8 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> Chart | None:
         "How do time and memory grow with the number of rows?",
         sentences(against_peer(sizes), _powers(exponents)),
         f"Each fit runs on one thread. {_repeats(sizes)} Memory is the "
-        "most that the fit added to its process. The powers are fitted, and differ from their "
-        "limits for large n; a table below has those, and each power's sizes and interval."
+        "most that the fit added to its process. The powers are fitted to the largest sizes, "
+        "and differ from their limits for large n."
         + when("nystrom" in set(sizes.solver), " The nystrom solver is approximate."),
         [
             Panel("Time", partial(_draw_growth, sizes, "seconds")),
@@ -48,37 +48,41 @@ def growth(sizes: pd.DataFrame, exponents: pd.DataFrame) -> Chart | None:
         ],
         [SOLVER_KEYS[solver] for solver in sizes.solver.unique()],
         sizes[["solver", "n", "seconds", "seconds_low", "seconds_high", "peak_bytes"]],
+        table="sizes",
     )
 
 
 def _powers(exponents: pd.DataFrame) -> str:
-    """Each solver's exponents of time and memory, which are fitted to its largest sizes."""
-    fitted = exponents.dropna(subset="exponent").groupby("quantity", sort=False)
-    parts = [
-        f"{QUANTITIES[quantity]} grows as n to the power "
-        + listing([f"{number(row.exponent)} for {named(row.solver)}" for row in rows.itertuples()])
-        for quantity, rows in fitted
-    ]
-    return when(parts, f"Among the largest sizes timed, {'; '.join(parts)}.")
+    """The solvers' exponents of time and memory, which are fitted to their largest sizes."""
+    fitted = exponents.dropna(subset="exponent").groupby("quantity", sort=False).exponent
+    return sentences(
+        *(
+            f"Over the solvers, {QUANTITIES[quantity]} grows as n to the power {span(powers)}."
+            for quantity, powers in fitted
+        )
+    )
 
 
 def against_peer(sizes: pd.DataFrame) -> str:
+    """The sentence on the fastest solver at the largest size, beside the peer if that ran."""
     peer, ours = sizes[sizes.solver == PEER], sizes[~sizes.solver.isin([PEER, SVM])]
     shared = peer[peer.n.isin(ours.n)]
     if shared.empty:
-        last = sizes[sizes.n == sizes.n.max()]
-        times = [f"{named(row.solver)} takes {number(row.seconds)} s" for row in last.itertuples()]
-        return f"At n = {whole(sizes.n.max())}, {listing(times)}."
+        best = fastest(sizes[sizes.n == sizes.n.max()])
+        return f"At n = {whole(best.n)}, {described(best)} takes {number(best.seconds)} s."
     theirs = shared.loc[shared.n.idxmax()]
-    times = [
-        f"{named(row.solver)}{when(row.solver == 'nystrom', ' (approximate)')} runs at "
-        + with_range(time_ratio(theirs, row), " times")
-        for row in ours[ours.n == theirs.n].itertuples()
-    ]
-    return (
-        f"At n = {whole(theirs.n)} on one thread, {PEER} takes {number(theirs.seconds)} seconds; "
-        f"{listing(times)} its speed."
-    )
+    best = fastest(ours[ours.n == theirs.n])
+    speed = with_range(time_ratio(theirs, best), f" times as fast as {PEER}")
+    return f"At n = {whole(theirs.n)}, {described(best)} runs {speed}."
+
+
+def fastest(rows: pd.DataFrame) -> Any:
+    """The row of the fastest exact solver or, if there is none, of the approximate one."""
+    return min(rows.itertuples(), key=lambda row: (row.solver == "nystrom", row.seconds))
+
+
+def described(row: Any) -> str:
+    return named(row.solver) + when(row.solver == "nystrom", " (approximate)")
 
 
 def time_ratio(above: Any, below: Any) -> Ratio:
@@ -105,4 +109,5 @@ def _draw_growth(sizes: pd.DataFrame, column: str, axes: Axes) -> None:
             band(axes, rows.n, rows.seconds_low, rows.seconds_high, SOLVER_KEYS[solver])
         axes.plot(rows.n, positive(rows[column]), **SOLVER_KEYS[solver].style)
     log_axis(axes, "x", "training rows, n", log_limits(sizes.n))
-    log_axis(axes, "y", column, log_limits(sizes[column]))
+    label = "seconds for a fit" if column == "seconds" else "peak memory, MB"
+    log_axis(axes, "y", label, log_limits(sizes[column]))

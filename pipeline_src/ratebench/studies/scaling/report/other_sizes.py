@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import band, log_axis, log_limits
 from ratebench.report.figures.chart import Chart, Panel
-from ratebench.report.words import listing, named, sentences, whole
+from ratebench.report.words import named, sentences, whole
 from ratebench.studies.scaling.report.growth import SOLVER_KEYS
 from ratebench.studies.scaling.report.rows import SPEEDUP, cores, on_most_cores, spread
 from ratebench.studies.scaling.report.speedup import (
@@ -40,13 +40,17 @@ def second_worker(pairs: pd.DataFrame) -> Chart | None:
 
 
 def _break_even(backend: str, pairs: pd.DataFrame) -> str:
-    parts = [
-        f"from n = {whole(rows.n[rows.pays].min())} for {named(solver)}"
-        if rows.pays.any()
-        else f"at no size up to {whole(rows.n.max())} for {named(solver)}"
-        for solver, rows in pairs.groupby("solver")
-    ]
-    return f"On {cores(backend, 2)}, it was seen to pay {listing(parts)}."
+    return sentences(
+        *(
+            f"On {cores(backend, 2)}, {named(solver)} gains "
+            + (
+                f"from n = {whole(rows.n[rows.pays].min())}."
+                if rows.pays.any()
+                else f"at no size up to {whole(rows.n.max())}."
+            )
+            for solver, rows in pairs.groupby("solver")
+        )
+    )
 
 
 def weak_scaling(weak: pd.DataFrame) -> Chart | None:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ratebench.report.ratios import with_interval, with_range
-from ratebench.report.words import count
+from ratebench.report.words import count, named, sentences, span, when
 from ratebench.studies.scaling.paired import THREADS
 
 SPEEDUP = ["speedup", "speedup_low", "speedup_high"]
@@ -24,11 +24,19 @@ def cores(backend: object, workers: int) -> str:
     return f"a cluster of {count(workers, 'worker')}"
 
 
-def quoted(row: Any, scale: float = 1, unit: str = "", name: bool = True) -> str:
+def quoted(row: Any, words: str, scale: float = 1) -> str:
     """A measured speedup with its interval or, in an earlier release's tables, its range."""
     ratio = [scale * getattr(row, column) for column in SPEEDUP]
-    return (
-        with_range(ratio, unit) if row.spread == "range" else with_interval(ratio, unit, name=name)
+    return (with_range if row.spread == "range" else with_interval)(ratio, words)
+
+
+def gains(rows: pd.DataFrame) -> str:
+    """The sentences on the speedups of one back end, on one number of cores."""
+    most, *others = rows.sort_values("speedup", ascending=False).itertuples()
+    where = cores(most.backend, most.workers)
+    return sentences(
+        f"On {where}, {named(most.solver)} runs {quoted(most, ' times as fast as on one thread')}.",
+        when(others, f"Over all solvers, that speedup is {span(rows.speedup)}."),
     )
 
 

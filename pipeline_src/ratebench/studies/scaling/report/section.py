@@ -43,6 +43,7 @@ def section(study: StudyTables) -> Section:
         study=study.label,
         title=study.label,
         topic="Scaling of kernel RLS" + when(against_svm, " and the SVM"),
+        question=speedup.QUESTION,
         setup=f"A Gaussian kernel on {features}, with α = {unpadded(study.config['alpha'])}.",
         headline=headline(strong, pairs),
         charts=list(filter(None, charts)),
@@ -69,9 +70,8 @@ def _sizes(sizes: pd.DataFrame) -> Table:
     return Table(
         "sizes",
         "Time and memory",
-        {"Solver": list(rows.solver)},
+        {"Solver": list(rows.solver), "n": list(map(whole, rows.n))},
         {
-            "n": list(map(whole, rows.n)),
             **estimate_columns(
                 "Seconds", rows[["seconds", "seconds_low", "seconds_high"]], "Range"
             ),
@@ -101,21 +101,24 @@ def _exponents(exponents: pd.DataFrame) -> Table:
 
 def _workers(timings: pd.DataFrame) -> Table:
     names = {"Scaling": "experiment", "Solver": "solver", "Back end": "backend", "Source": "source"}
+    if not (timings.experiment == "weak").any():
+        del names["Scaling"]
+    labels = {heading: list(timings[name]) for heading, name in names.items()}
     speedups = timings[SPEEDUP].copy()
     speedups.loc[timings.speedup_low == timings.speedup_high, SPEEDUP[1:]] = float("nan")
     ends = "Range" if (timings.spread == "range").any() else "95% interval"
     return Table(
         "workers",
         "Speedup and efficiency",
-        {heading: list(timings[name]) for heading, name in names.items()},
+        labels | {"Cores": list(map(whole, timings.workers))},
         {
-            "Cores": list(map(whole, timings.workers)),
             "n": list(map(whole, timings.n)),
             "Seconds": list(map(number, timings.seconds)),
             "On one thread": list(map(number, timings.baseline_seconds)),
             **estimate_columns("Speedup", speedups, ends),
             "Efficiency": list(map(percent, timings.efficiency)),
             "Rounds": [whole(rounds or None) for rounds in timings.repeats],
+            "Predicted to pay from n": list(map(whole, timings.pays_from)),
             "Model's error": list(map(percent, timings.model_error)),
         },
         timings,

@@ -7,11 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import (
+    SHIFTED,
     band,
     draw_estimate,
     log_axis,
     log_limits,
     name_rows,
+    side_by_side,
     thinned,
 )
 from ratebench.report.figures.chart import (
@@ -24,11 +26,19 @@ from ratebench.report.figures.chart import (
     LegendKey,
     Panel,
 )
-from ratebench.report.words import listing, named, number, percent, sentences, when, whole
+from ratebench.report.words import named, number, percent, sentences, span, when, whole
 from ratebench.studies.scaling.paired import CLUSTER, THREADS
 from ratebench.studies.scaling.report.growth import SOLVER_KEYS
-from ratebench.studies.scaling.report.rows import SPEEDUP, cores, on_most_cores, quoted, spread
+from ratebench.studies.scaling.report.rows import (
+    SPEEDUP,
+    cores,
+    gains,
+    on_most_cores,
+    quoted,
+    spread,
+)
 
+QUESTION = "How much faster is a kernel fit on several cores?"
 IDEAL = LegendKey("ideal", GREY, DOTTED)
 BASELINE = LegendKey("one thread", INK, DASH_DOT)
 TITLES = {THREADS: "On threads", CLUSTER: "On a cluster"}
@@ -52,22 +62,15 @@ def gain(strong: pd.DataFrame) -> Chart | None:
     }
     return Chart(
         "gain",
-        "How much faster than one thread is a fit on threads, and on a cluster?",
-        sentences(*(_measured(keys[name].label, own) for name, own in by_backend.items())),
+        QUESTION,
+        sentences(*map(gains, by_backend.values())),
         sentences("Both back ends run the same Dask graphs.", spread(rows)),
         [Panel("", partial(_draw_gain, rows, keys))],
         [*keys.values(), BASELINE, IDEAL],
         rows,
+        table="workers",
         showcase=_SHOWCASE,
     )
-
-
-def _measured(backend: str, rows: pd.DataFrame) -> str:
-    parts = [
-        f"{quoted(row, name=not position)} for {named(row.solver)}"
-        for position, row in enumerate(rows.itertuples())
-    ]
-    return f"The speedup on {backend} is {listing(parts)}."
 
 
 def strong_scaling(strong: pd.DataFrame) -> Chart | None:
@@ -87,7 +90,9 @@ def strong_scaling(strong: pd.DataFrame) -> Chart | None:
         "speedup",
         "How does the speedup grow with more cores?",
         _predicted(strong) or _efficiency(strong),
-        sentences("The baseline is the fit on one thread.", spread(strong), _model(strong)),
+        sentences(
+            "The baseline is the fit on one thread.", spread(strong), _model(strong), SHIFTED
+        ),
         [
             *panels,
             Panel(f"Time {TITLES[shown[-1]].lower()}", partial(_draw_seconds, lines[shown[-1]])),
@@ -101,10 +106,10 @@ def strong_scaling(strong: pd.DataFrame) -> Chart | None:
 def _predicted(strong: pd.DataFrame) -> str:
     if (rows := on_most_cores(strong, "predicted")).empty:
         return ""
-    parts = [f"{number(row.speedup)} for {named(row.solver)}" for row in rows.itertuples()]
-    return (
-        f"On {cores(CLUSTER, rows.workers.max())}, the predicted speedup at these sizes is "
-        f"{listing(parts)}. Predictions come from a model, and have no interval."
+    return sentences(
+        f"On {cores(CLUSTER, rows.workers.max())}, the predicted speedup at these sizes is at most "
+        f"{number(rows.speedup.max())}, for {named(rows.solver[rows.speedup.idxmax()])}.",
+        "Predictions come from a model, and have no interval.",
     )
 
 
@@ -115,12 +120,11 @@ def _efficiency(strong: pd.DataFrame) -> str:
 
 def efficiencies(rows: pd.DataFrame) -> str:
     """The sentence on the rows of one back end and one number of cores."""
-    parts = [
-        f"{quoted(row, 100 / row.workers, '%', name=not position)} for {named(row.solver)}"
-        for position, row in enumerate(rows.itertuples())
-    ]
-    return (
-        f"On {cores(rows.backend.iloc[0], rows.workers.max())}, the efficiency is {listing(parts)}."
+    most, *others = rows.sort_values("speedup", ascending=False).itertuples()
+    return sentences(
+        f"On {cores(most.backend, most.workers)}, {named(most.solver)} has an efficiency of "
+        f"{quoted(most, '%', 100 / most.workers)}.",
+        when(others, f"Over all solvers it is {span(100 * rows.speedup / rows.workers)}%."),
     )
 
 
@@ -147,7 +151,7 @@ def _draw_gain(rows: pd.DataFrame, keys: dict[str, LegendKey], axes: Axes) -> No
     for row in rows.itertuples():
         place = list(sizes.index).index(row.solver) + _BACK_ENDS[row.backend][2]
         draw_estimate(axes, place, [getattr(row, name) for name in SPEEDUP], keys[row.backend])
-    name_rows(axes, [f"{solver}, n = {whole(n)}" for solver, n in sizes.items()])
+    name_rows(axes, [f"{solver}, n = {whole(n)}" for solver, n in sizes.items()], "solver")
     # The interval of two or three noisy rounds would otherwise squeeze all else.
     right = max(ideal, *rows.speedup, *rows.speedup_high.dropna().clip(upper=1.5 * ideal))
     axes.set(xlabel="speedup over one thread", xlim=(0, 1.05 * right))
@@ -155,12 +159,15 @@ def _draw_gain(rows: pd.DataFrame, keys: dict[str, LegendKey], axes: Axes) -> No
 
 def draw_against_cores(rows: pd.DataFrame, column: str, axes: Axes) -> None:
     """Draw a column of one back end: measured points filled, predicted ones hollow on dashes."""
-    for solver, own in rows.sort_values("workers").groupby("solver", sort=False):
+    solvers = rows.sort_values("workers").groupby("solver", sort=False)
+    for position, (solver, own) in enumerate(solvers):
         key, measured = SOLVER_KEYS[solver], own[own.source == "measured"]
+        shifted = side_by_side(axes, position, len(solvers))
         beyond = pd.concat([measured.tail(1), own[own.source == "predicted"]])
-        axes.plot(beyond.workers, beyond[column], **replace(key, dashes=DASHED, hollow=True).style)
+        hollow = replace(key, dashes=DASHED, hollow=True)
+        axes.plot(beyond.workers, beyond[column], **hollow.style, transform=shifted)
         band(axes, measured.workers, measured[f"{column}_low"], measured[f"{column}_high"], key)
-        axes.plot(measured.workers, measured[column], **key.style, zorder=3)
+        axes.plot(measured.workers, measured[column], **key.style, zorder=3, transform=shifted)
     counts = sorted(rows.workers.unique())
     label = "threads" if rows.backend.iloc[0] == THREADS else "workers"
     log_axis(axes, "x", label, log_limits(counts), thinned(counts, 8))
@@ -179,4 +186,4 @@ def _draw_seconds(rows: pd.DataFrame, axes: Axes) -> None:
     for solver, seconds in baselines.items():
         axes.axhline(seconds, **SOLVER_KEYS[solver].line(DASH_DOT).style)
     draw_against_cores(rows, "seconds", axes)
-    log_axis(axes, "y", "seconds", log_limits(rows.seconds, rows.seconds_high, baselines))
+    log_axis(axes, "y", "seconds for a fit", log_limits(rows.seconds, rows.seconds_high, baselines))

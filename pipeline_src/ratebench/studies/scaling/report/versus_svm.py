@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from ratebench.report.ratios import with_range
-from ratebench.report.words import listing, named, number, when, whole
-from ratebench.studies.scaling.report.growth import time_ratio
+from ratebench.report.words import listing, named, whole
+from ratebench.studies.scaling.report.growth import described, fastest, time_ratio
 from ratebench.studies.scaling.report.rows import cores, on_most_cores
 from ratebench.studies.solver_names import PEER, SVM
 
@@ -27,16 +27,11 @@ def _time(sizes: pd.DataFrame) -> str:
     svm, rls = _sides(sizes, "n")
     if svm.empty:
         return ""
-    seconds = svm.seconds.iloc[0]
-    ratios = [
-        f"{with_range(time_ratio(row, svm.iloc[0]))} for {named(row.solver)}"
-        + when(row.solver == "nystrom", " (approximate)")
-        for row in rls.itertuples()
-    ]
+    best = fastest(rls)
+    longer = with_range(time_ratio(best, svm.iloc[0]), " times as long as the SVM")
     return (
-        f"Time: at n = {whole(svm.n.iloc[0])} on one thread, the SVM takes {number(seconds)} s. "
-        f"RLS's time over the SVM's is {listing(ratios)}. The SVM's time grows with its support "
-        "vectors, so it is slower on noisier classes than these."
+        f"At n = {whole(best.n)} on one thread, RLS by {described(best)} takes {longer}. The SVM's "
+        "time grows with its support vectors, so it is slower on noisier classes than these."
     )
 
 
@@ -48,7 +43,7 @@ def _speedup(strong: pd.DataFrame) -> str:
         return ""
     parts = [f"{_compared(own, row)} {named(row.solver)}" for row in rls.itertuples()]
     return (
-        f"Speedup: on {cores(own.backend, own.workers)}, the SVM's is {listing(parts)}, going by "
+        f"On {cores(own.backend, own.workers)}, the SVM's speedup is {listing(parts)}, going by "
         f"their {own.spread}s."
     )
 

@@ -7,20 +7,24 @@ import numpy as np
 
 from ratebench.intervals import paired_ratio
 from ratebench.report.verdicts import Finding
-from ratebench.report.words import unpadded
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.claims.judging import (
     PAPER,
+    RISK_RATIO,
     Claim,
     Regime,
     Tolerance,
     at_most,
     finding,
     in_the_limit,
-    lasting,
     quotient,
-    run_longer,
     within_factor,
+)
+from ratebench.studies.diffusion.report.claims.remedies import (
+    lasting,
+    run_longer,
+    settle,
+    with_step,
 )
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, risk_of
 
@@ -28,40 +32,43 @@ N_FOLD = Claim(
     "n_fold_gain",
     f"{PAPER}, section 3",
     "N cooperating nodes have 1/N of the risk of nodes alone.",
-    "gain",
+    RISK_RATIO,
 )
 MATCHES_CENTRALIZED = Claim(
     "matches_centralized",
     f"{PAPER}, equation (27)",
     "Diffusion with doubly stochastic weights matches a fusion centre with equal weights.",
-    "comparison",
+    RISK_RATIO,
 )
 HASTINGS_GAIN = Claim(
     "hastings_gain",
     f"{PAPER}, equations (26) to (28)",
     "Hastings weights gain the ratio of the noise's arithmetic to its harmonic mean.",
-    "comparison",
+    RISK_RATIO,
 )
 NOISY_NODES = Claim(
-    "noisy_nodes", f"{PAPER}, Figure 2", "Noisy nodes converge with the rest.", "each_node"
+    "noisy_nodes",
+    f"{PAPER}, Figure 2",
+    "Noisy nodes converge with the rest.",
+    "risk of the noisiest ÷ the quietest node",
 )
 ANY_TOPOLOGY = Claim(
-    "any_topology", f"{PAPER}, Theorem 1", "In the limit the topology does not matter.", "mixing"
+    "any_topology", f"{PAPER}, Theorem 1", "In the limit the topology does not matter.", RISK_RATIO
 )
 ATC_BEST = Claim(
     "atc_best",
     f"{PAPER}, section 2",
     "Adapt-then-combine is no worse than CTA or consensus.",
-    "comparison",
+    RISK_RATIO,
 )
 TUNED = Claim(
-    "tuned_weights", "ratebench", "Tuned weights are no worse than Hastings weights.", "comparison"
+    "tuned_weights", "ratebench", "Tuned weights are no worse than Hastings weights.", RISK_RATIO
 )
 ADAPTIVE = Claim(
     "adaptive_weights",
     "ratebench",
     "Nodes that estimate their noise come close to Hastings.",
-    "comparison",
+    RISK_RATIO,
 )
 
 HASTINGS = ("hastings", "hastings_approximate")
@@ -160,8 +167,8 @@ def hastings_gain(sweep: Sweep) -> Iterator[Finding]:
             if abs(exact / gain - 1) > 0.1:
                 regime = Regime(
                     False,
-                    "The approximation (25) needs 2λμ well above one; try a "
-                    f"`step.mu` of {unpadded(4 * cell.mu, 2)}.",
+                    "The approximation (25) needs 2λμ well above one; "
+                    f"{with_step([even, cell], 4 * cell.mu)}.",
                 )
             yield compare(sweep, HASTINGS_GAIN, (even, cell), gain, regime=regime)
 
@@ -176,7 +183,9 @@ def noisy_nodes(sweep: Sweep) -> Iterator[Finding]:
         predicted = sweep.column("nodes", cell, "theory_finite").reshape(cell.nodes, -1)[:, -1]
         apart = quotient(predicted[power.argmax()], predicted[power.argmin()])
         noisy, quiet = (sweep.per_seed(cell, f"risk_{end}") for end in ("noisiest", "quietest"))
-        why = f"The finite-time theory shows that these nodes have not yet met; {run_longer(cell)}."
+        why = f"These nodes have not yet met; {run_longer([cell], margin=2)}."
+        if cell.decay == 0:
+            why = f"The step keeps these nodes apart; {settle([cell], abs(apart - 1))}."
         yield finding(
             sweep,
             NOISY_NODES,

@@ -8,12 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ratebench.report.verdicts import INCONCLUSIVE, OUTSIDE_REGIME, REFUTED, Finding, judge
-from ratebench.report.words import unpadded, when
-from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, and_budget, length_key
+from ratebench.report.words import printable
+from ratebench.studies.diffusion.report.claims.remedies import (
+    run_longer,
+    settle,
+    small_step_gap,
+    stop_sooner,
+    with_step,
+)
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 MIN_SEEDS = 16
 """The fewest seeds for a verdict. With fewer, an interval for so skewed a risk is unreliable."""
 PAPER = "Towfic, Chen and Sayed"
+RISK_RATIO = "ratio of the two final risks"
 
 Measurement = tuple[float, float, float]
 """An estimate, and the low and high end of its 95% interval."""
@@ -24,7 +32,8 @@ class Claim:
     name: str
     source: str
     statement: str
-    figure: str = "curves"
+    quantity: str
+    """What its cases measure, as an axis names it."""
 
 
 @dataclass(frozen=True)
@@ -51,61 +60,23 @@ def at_most(limit: float) -> Tolerance:
 
 
 def in_the_limit(*cells: CellRow) -> Regime:
+    """The regime of a claim on long runs and small steps, judged from the finite-time theory."""
+    short = [cell for cell in cells if pd.notna(cell.limit_reached) and not cell.limit_reached]
     for cell in cells:
         if cell.regime in ("slow", "critical"):
-            cause = "With 2λμ ≤ 1 the starting error fades no faster than the noise"
-            return Regime(False, f"{cause}; raise `step.mu` {larger_step(cell)}.")
-    cause = "The finite-time theory shows that the run ends before the limit is reached"
-    return all_of([cell.limit_reached for cell in cells], f"{cause}; {run_longer(*cells)}.")
-
-
-def larger_step(cell: CellRow) -> str:
-    """Words for the μ at which 2λμ is 2. Below 2λμ = 1, the slope in theory is −2λμ."""
-    product = 1 if cell.regime == "critical" else -cell.slope_theory
-    return f"to about {unpadded(2 * cell.mu / product, 2)}" if product > 0 else "until 2λμ > 1"
-
-
-def lasting(cell: CellRow, iterations: float) -> str:
-    """So many iterations in the study's own key, as in "2,000 `rounds`"."""
-    return f"{_in_own_unit(cell, iterations):,.0f} `{length_key(cell)}`{and_budget(cell)}"
-
-
-def moment(cell: CellRow, iteration: int) -> str:
-    """An iteration in the study's own unit, as in "round 10"."""
-    return f"{length_key(cell).removesuffix('s')} {_in_own_unit(cell, iteration):,.0f}"
-
-
-def _in_own_unit(cell: CellRow, iterations: float) -> float:
-    return max(iterations * (cell.asked_rounds or cell.iteration) // cell.iteration, 1)
-
-
-def run_longer(*cells: CellRow, decades: int = 0) -> str:
-    """The remedy for a run that ends too early, and must go on for so many decades after that."""
-    short = [c for c in cells if decades or pd.isna(c.limit_reached) or not c.limit_reached]
-    needed = np.array([cell.theorem_holds_from for cell in short], float)
-    iterations = 10**decades * np.max(needed, initial=0)
-    if iterations > cells[0].iteration:
-        rounded = float(f"{_in_own_unit(cells[0], iterations):.2g}")
-        return f"raise `{length_key(cells[0])}` to about {rounded:,.0f}{and_budget(cells[0])}"
+            remedy = with_step(cells, quotient(2 * cell.mu, cell.two_lambda_mu))
+            return Regime(
+                False, f"With 2λμ ≤ 1 the start fades no faster than the noise; {remedy}."
+            )
+    if not short:
+        return all_of([cell.limit_reached for cell in cells], "")
+    cause, remedy = "The run ends before the limit is reached", run_longer(short, margin=2)
     if cells[0].decay == 0:
-        return (
-            f"try a `step.mu` of {unpadded(cells[0].mu / 4, 2)}, with "
-            f"{lasting(cells[0], 4 * cells[0].iteration)}"
-        )
-    return (
-        f"try {lasting(cells[0], 10 * cells[0].iteration)}, though the theory cannot yet say "
-        "if that is enough"
-    )
-
-
-def stop_sooner(sweep: Sweep, cells: Sequence[CellRow]) -> str:
-    """The remedy that names the last checkpoint before these cells' risks are rounding error."""
-    risks = np.array([sweep.column("curves", cell, "risk") for cell in cells])
-    above = (risks > [[cell.risk_floor] for cell in cells]).all(axis=0)
-    before = sweep.column("curves", cells[0], "iteration")[np.logical_and.accumulate(above)]
-    length = _in_own_unit(cells[0], before.max(initial=0))
-    lower = when(before.any(), f"lower `{length_key(cells[0])}` to {length:,.0f}, or ")
-    return f"{lower}try `noise` with `variances: 1`"
+        gap = max(map(small_step_gap, short))
+        remedy = settle(cells, gap)
+        if gap > 0.1 or all(pd.notna(cell.steady_msd_db) for cell in short):
+            cause = "The step is too large for the formula, which is for small ones"
+    return Regime(False, f"{cause}; {remedy}.")
 
 
 def all_of(conditions: Sequence[Any], otherwise: str) -> Regime:
@@ -131,7 +102,7 @@ def finding(
     elif failed := [cell for cell in cells if not cell.stable]:
         how = "diverged" if failed[0].status == "diverged" else "ended well above its start"
         verdict = OUTSIDE_REGIME
-        note = f"The simulation {how}; {sweep.remedy(failed[0])}."
+        note = f"'{printable(failed[0].strategy)}' {how}; {sweep.remedy(failed[0])}."
     elif exact := [cell for cell in cells if cell.risk <= cell.risk_floor]:
         verdict = OUTSIDE_REGIME
         note = f"The {sweep.risk} has fallen to rounding error; {stop_sooner(sweep, exact)}."
@@ -158,10 +129,22 @@ def finding(
         subject,
         tolerance.text,
         note,
-        figure=claim.figure,
+        quantity=claim.quantity,
+        case=_case(sweep, cells),
+        accepted_low=tolerance.least,
+        accepted_high=tolerance.most,
         # A share of seeds takes few values, so it is the risks that tell equal cases.
         basis=str([cell.risk for cell in cells]),
     )
+
+
+def _case(sweep: Sweep, cells: Sequence[CellRow]) -> str:
+    """The labels of one cell, or of one cell over another."""
+    first = cells[0]
+    if first.topology != cells[-1].topology:
+        where = sweep.where(first, but="topology")
+        return f"{first.topology} ÷ {cells[-1].topology}, {first.strategy}{where}"
+    return " ÷ ".join(cell.strategy for cell in cells) + sweep.where(first)
 
 
 @np.errstate(all="ignore")

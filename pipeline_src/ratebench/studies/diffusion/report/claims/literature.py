@@ -1,6 +1,7 @@
 """Claims on compression, uneven data and changing graphs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,46 +15,47 @@ from ratebench.studies.diffusion.report.claims.comparisons import (
     pairs,
 )
 from ratebench.studies.diffusion.report.claims.judging import (
+    RISK_RATIO,
     Claim,
     Measurement,
     Regime,
     at_most,
     finding,
-    lasting,
     quotient,
 )
+from ratebench.studies.diffusion.report.claims.remedies import lasting
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 COMPRESSION = Claim(
     "compression",
     "Koloskova, Stich and Jaggi",
     "With compressed messages, CHOCO-SGD reaches the target risk on fewer bits.",
-    "bits",
+    RISK_RATIO,
 )
 BIAS_CORRECTION = Claim(
     "bias_correction",
     "the analyses of exact diffusion and gradient tracking",
     "On uneven data, bias correction beats plain diffusion, each at its best step.",
-    "comparison",
+    RISK_RATIO,
 )
 EXPONENTIAL_GRAPHS = Claim(
     "exponential_graphs",
     "Ying et al.",
     "Exponential graphs, even with one peer at a time, end the transient sooner than a ring.",
-    "transient",
+    "ratio of the two transients",
 )
 CLIENT_DRIFT = Claim(
     "client_drift",
     "Karimireddy et al.",
     "On uneven data, SCAFFOLD beats FedAvg, each at its best step.",
-    "comparison",
+    RISK_RATIO,
 )
 STRAGGLERS = Claim(
     "stragglers",
     "Li et al.",
     "With stragglers on uneven clients, FedProx, which keeps their partial work, ends at a lower "
     "training loss than FedAvg, which drops them.",
-    "risk",
+    RISK_RATIO,
 )
 
 _SAME_ROUNDS = ("local_steps", "local_epochs", "clients", "stragglers")
@@ -136,7 +138,7 @@ def compression(sweep: Sweep) -> Iterator[Finding]:
             regime = Regime(False, f"The steps were chosen for something else; {remedy}.")
         yield finding(
             sweep,
-            COMPRESSION,
+            replace(COMPRESSION, quantity="ratio of the bits to the target"),
             cells,
             f"bits to the target of {cell.strategy} ÷ {exact.strategy}{sweep.where(cell)}",
             np.nan,

@@ -14,47 +14,58 @@ from ratebench.studies.diffusion.report.claims.judging import (
     all_of,
     finding,
     in_the_limit,
-    lasting,
-    moment,
-    run_longer,
     within_factor,
 )
+from ratebench.studies.diffusion.report.claims.remedies import lasting, moment, run_longer
 from ratebench.studies.diffusion.report.sweep import Sweep
 
-RATE = Claim("rate", f"{PAPER}, Theorem 1", "With 2λμ > 1 the excess risk falls as 1/i.", "rates")
+RATE = Claim(
+    "rate",
+    f"{PAPER}, Theorem 1",
+    "With 2λμ > 1 the excess risk falls as 1/i.",
+    "slope of log risk against log iteration",
+)
 STEP_REGIMES = Claim(
     "step_regimes",
     f"{PAPER}, equation (22)",
     "The rate is 1/i, log(i)/i or i^(−2λμ) as 2λμ is above, at or below one.",
-    "rates",
+    "slope of log risk against log iteration",
 )
 THEOREM_1 = Claim(
-    "theorem_1", f"{PAPER}, Theorem 1", "The excess risk approaches pᵀLᵢp/2, constant included."
+    "theorem_1",
+    f"{PAPER}, Theorem 1",
+    "The excess risk approaches pᵀLᵢp/2, constant included.",
+    "final excess risk",
 )
 OTHER_STEPS = Claim(
     "other_steps",
     "stochastic approximation theory",
     "Constant steps, slower decay and averaging reach their predicted risk.",
+    "final excess risk",
 )
 MARKOV = Claim(
     "markov_bound",
     f"{PAPER}, section 3",
     "With probability 1 − δ a node's risk is below pᵀLᵢp/(2δ).",
+    "share of seeds under the bound",
 )
 FINITE_TIME = Claim(
-    "finite_time", "ratebench", "The finite-time theory predicts the curve, network included."
+    "finite_time",
+    "ratebench",
+    "The finite-time theory predicts the curve, network included.",
+    "simulated ÷ predicted risk",
 )
 STEADY_STATE = Claim(
     "steady_state",
     "adaptive filter theory",
     "A small constant step settles at a mean square deviation of (μ/2) Tr(H⁻¹G).",
-    "steady_msd",
+    "steady mean square deviation (dB)",
 )
 TRACKING = Claim(
     "tracking",
     "adaptive filter theory",
     "A drifting optimum adds a lag in proportion to 1/μ to that deviation.",
-    "steady_msd",
+    "steady mean square deviation (dB)",
 )
 
 DECIBELS = 1.0
@@ -74,7 +85,7 @@ def rates(sweep: Sweep) -> Iterator[Finding]:
         regime = all_of(
             [cell.settled],
             "The start or the network still shapes the fitted decade; "
-            f"{run_longer(cell, decades=1)}.",
+            f"{run_longer([cell], margin=10)}.",
         )
         subject = f"slope of {cell.strategy}{sweep.where(cell)}"
         measured = cell.slope, cell.slope_low, cell.slope_high

@@ -1,6 +1,6 @@
 """What runs across a learning curve: iterations, rounds, epochs, messages, bits or seconds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,13 @@ from ratebench.report.figures.axes import AxisLimits, linear_axis, log_axis, log
 from ratebench.report.words import listing, named, sentences, when
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
-_LABELS = {
+LABELS = {
     "iteration": "iteration",
     "rounds": "communication rounds",
     "epochs": "epochs",
     "messages": "messages sent",
     "bits": "bits sent",
-    "seconds": "seconds",
+    "seconds": "simulated seconds",
 }
 _SPENT = ("messages", "bits", "seconds")
 
@@ -67,12 +67,16 @@ class Across:
     def limits(self, values: Iterable[float]) -> AxisLimits:
         return log_limits(values, margin=0) if self.is_log else (0, 1.01 * max(values))
 
-    def draw(self, axes: Axes, limits: AxisLimits, labelled: bool = True) -> None:
-        label = when(labelled, _LABELS[self.column])
-        if self.is_log:
-            log_axis(axes, "x", label, limits)
-        else:
-            linear_axis(axes, label, limits, is_count=self.column not in ("epochs", "seconds"))
+    def draw(self, stack: Sequence[Axes], limits: AxisLimits) -> None:
+        """Give a panel's axes this scale. The lowest that is in use names it."""
+        used = [axes for axes in stack if axes.axison]
+        for axes in used:
+            label = when(axes is used[-1], LABELS[self.column])
+            axes.tick_params(labelbottom=axes is used[-1])
+            if self.is_log:
+                log_axis(axes, "x", label, limits)
+            else:
+                linear_axis(axes, label, limits, self.column not in ("epochs", "seconds"))
 
 
 ITERATIONS = Across()
@@ -85,9 +89,18 @@ def usual(sweep: Sweep) -> Across:
 
 def chosen(sweep: Sweep) -> Across:
     """The axis of a study's main figure."""
-    cost = next(iter(sweep.limits), sweep.chosen_for.removeprefix("risk"))
-    column = (sweep.plot.get("x") or cost or usual(sweep).column).replace("iterations", "iteration")
-    is_log = column in _SPENT or (column in ("iteration", cost) and not sweep.is_federated)
+    column = sweep.plot.get("x") or _cost(sweep) or usual(sweep).column
+    return along(sweep, column.replace("iterations", "iteration"))
+
+
+def _cost(sweep: Sweep) -> str:
+    """The first limit of the study's budget, or else the cost that its keys were chosen for."""
+    return next(iter(sweep.limits), sweep.chosen_for.removeprefix("risk"))
+
+
+def along(sweep: Sweep, column: str) -> Across:
+    """The axis of a column of curves.csv, on the scale that suits it or that `plot` asks for."""
+    is_log = column in _SPENT or (column in ("iteration", _cost(sweep)) and not sweep.is_federated)
     if scale := sweep.plot.get("x_scale"):
         is_log = scale == "log"
     return Across(column, is_log, sweep.is_federated or column == "rounds")

@@ -42,9 +42,9 @@ def bias(sweep: Sweep) -> Chart | None:
     return Chart(
         "bias",
         "Do the weights pull the nodes away from the optimum of the pooled data?",
-        f"In {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
+        f"They do in {len(biased):,} of {len(cells):,} cases. {named(worst.strategy)} on "
         f"{worst.place} heads for a point whose excess risk is {number(worst.bias)}, "
-        f"and stands at {number(worst.risk)} after {sweep.length}.",
+        f"and ends at {number(worst.risk)}.",
         sentences(
             "Where nodes hold different data, weights that favour some nodes shift the point "
             "that they converge to, as does working alone, and more iterations do not remove "

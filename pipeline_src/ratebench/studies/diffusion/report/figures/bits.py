@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.intervals import MIN_SEEDS_TO_RESAMPLE
-from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits
+from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey
-from ratebench.report.ratios import with_interval
+from ratebench.report.ratios import Ratio, with_interval
 from ratebench.report.words import capital, count, named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.report.figures.panels import (
     FINITE_LINE,
@@ -19,7 +19,8 @@ from ratebench.studies.diffusion.report.figures.panels import (
     setting_panels,
 )
 from ratebench.studies.diffusion.report.figures.window import Window, window
-from ratebench.studies.diffusion.report.sweep import Sweep
+from ratebench.studies.diffusion.report.leaders import despite
+from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
 _TARGET = LegendKey("target", GREY, DOTTED)
 
@@ -36,7 +37,7 @@ def against_bits(sweep: Sweep) -> Chart | None:
     theory = keys_in_use({FINITE_LINE: data.theory_finite})
     return Chart(
         "bits",
-        "How many bits does it take to learn?",
+        "Which strategy learns on the fewest bits?",
         _answer(sweep, senders[senders.setting == senders.setting.min()]),
         sentences(
             f"{capital(sweep.full_risk)} against the bits that the whole network has sent. A "
@@ -53,6 +54,7 @@ def against_bits(sweep: Sweep) -> Chart | None:
         setting_panels(groups, draw),
         [*sweep.legend(cells), *theory, *[_TARGET] * bool(sweep.target > 0)],
         data,
+        table="bits",
     )
 
 
@@ -70,22 +72,29 @@ def _answer(sweep: Sweep, cells: pd.DataFrame) -> str:
     goal += when(sweep.swept, f" on {cells.place.iloc[0]}")
     if reached.empty:
         return f"No strategy reaches {goal}."
-    least, most = reached.iloc[0], reached.iloc[-1]
-    is_paired = most.bits_against == least.strategy
-    ends = (most.bits_ratio_low, most.bits_ratio_high) if is_paired else (np.nan, np.nan)
-    ratio = most.bits_to_target / least.bits_to_target, *ends
+    least, *others = reached.itertuples()
+    tied = [cell for cell in others if _over(cell, least)[1] <= 1]
+    behind = [cell for cell in others if not _over(cell, least)[1] <= 1]
     return sentences(
-        f"To reach {goal}, {named(least.strategy)} sends the fewest bits, "
-        f"{number(least.bits_to_target)}.",
-        when(
-            len(reached) > 1,
-            f"{named(most.strategy)} sends the most, {with_interval(ratio, ' times')} as many.",
+        f"{named(least.strategy)} reaches {goal} on the fewest bits, "
+        f"{number(least.bits_to_target)}{despite(tied)}.",
+        *(
+            f"{lead} {named(cell.strategy)}, with "
+            f"{with_interval(_over(cell, least), ' times as many')}."
+            for lead, cell in zip(("Next is", "Last is"), thinned(behind, 2), strict=False)
         ),
         when(
             len(reached) < len(cells),
             f"It is not reached by {count(len(cells) - len(reached), 'strategy', 'strategies')}.",
         ),
     )
+
+
+def _over(cell: CellRow, least: CellRow) -> Ratio:
+    """A cell's bits over the fewest, with the paired interval if summary.csv has that."""
+    is_paired = cell.bits_against == least.strategy
+    ends = (cell.bits_ratio_low, cell.bits_ratio_high) if is_paired else (np.nan, np.nan)
+    return cell.bits_to_target / least.bits_to_target, *ends
 
 
 def _draw(sweep: Sweep, shown: Window, bits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.patches import Rectangle
 
 from ratebench.report.figures.axes import (
@@ -21,10 +22,9 @@ from ratebench.report.figures.axes import (
     rows_height,
 )
 from ratebench.report.figures.chart import INK, Chart, Panel
-from ratebench.report.ratios import with_intervals
+from ratebench.report.ratios import with_interval
 from ratebench.report.words import (
     capital,
-    listing,
     named,
     number,
     part_shown,
@@ -34,13 +34,15 @@ from ratebench.report.words import (
     when,
 )
 from ratebench.studies.diffusion.axes import AXES, KEY, SETTING
+from ratebench.studies.diffusion.report import leaders
 from ratebench.studies.diffusion.report.figures.panels import setting_panels
 from ratebench.studies.diffusion.report.figures.rates import draw_theory_marks, theory_marks
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _COLUMNS = [*KEY, "status", "risk", "risk_low", "risk_high", "theory_finite", "theory_asymptotic"]
+QUESTION = "Which strategy ends with the least error?"
 _ROWS, _WIDE, _PANELS = 25, 10, 9
-_DARKEST = 30
+_SCALE_END = 30
 
 
 def comparison(sweep: Sweep) -> Chart | None:
@@ -63,16 +65,12 @@ def _ranking(sweep: Sweep) -> Chart:
     theory = positive(stable.theory_asymptotic).clip(stable.risk / 30, stable.risk * 30)
     ends = stable[["risk_low", "risk_high"]].clip(stable.risk / 30, stable.risk * 30, axis=0)
     limits = log_limits(stable.risk, ends.stack(), theory)
-    firsts = stable.drop_duplicates("setting")
-    winners = [f"{named(cell.strategy)} on {cell.place}" for cell in firsts.itertuples()]
-    if firsts.strategy.nunique() == 1:
-        winners = [named(firsts.strategy.iloc[0])]
     return Chart(
         "comparison",
-        "Which strategy ends lowest?",
-        sentences(f"{capital(sweep.final)} the lowest is {listing(winners)}.", _spread(sweep)),
+        QUESTION,
+        leaders.overall(sweep, sweep.cells[sweep.cells.stable]),
         sentences(
-            f"{capital(sweep.full_risk)}, lowest first.",
+            f"{capital(sweep.full_risk)} {sweep.final}, lowest first.",
             sweep.means("bars"),
             when(
                 sweep.seeds > 1,
@@ -84,6 +82,7 @@ def _ranking(sweep: Sweep) -> Chart:
         theory_marks(sweep, stable.theory_asymptotic, stable.theory_finite),
         sweep.cells[_COLUMNS],
         rows_height(max(map(len, groups))),
+        table="summary",
     )
 
 
@@ -96,31 +95,28 @@ def _draw_ranking(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: A
             draw_estimate(axes, row, values, sweep.keys[cell.strategy])
         else:
             remark(axes, row, f"ends at {number(cell.risk, 2)}" if cell.stable else cell.status)
-    name_rows(axes, list(cells.strategy))
+    name_rows(axes, list(cells.strategy), "strategy")
     log_axis(axes, "x", sweep.full_risk, limits)
 
 
 def _spread(sweep: Sweep) -> str:
-    """The sentence on the most that each axis changes the risk, with the others held fixed."""
+    """The sentences on the most that each axis changes the risk, with the others held fixed."""
     cells = sweep.cells[sweep.cells.stable & (sweep.cells.risk > sweep.cells.risk_floor)]
     # Working alone is the worst by far, and would hide the differences between the others.
     among = cells[cells.cooperates]
-    ratios, causes = [], []
+    parts = []
     for axis, noun in ((each.column, each.noun) for each in AXES):
         if among[axis].nunique() > 1:
             risks = among.groupby(["has_optimum", *(other for other in KEY if other != axis)]).risk
             widest = (risks.max() / risks.min()).idxmax()
             high, low = (among.loc[pick[widest]] for pick in (risks.idxmax(), risks.idxmin()))
             if high.risk > low.risk:
-                pair = f"{named(high[axis])} against {named(low[axis])}"
-                ratios.append(sweep.ratio(high, low))
-                causes.append(f"with the {noun}, {pair}")
-    parts = [" ".join(each) for each in zip(with_intervals(ratios), causes, strict=True)]
+                pair = f" times, from {named(low[axis])} to {named(high[axis])}"
+                factor = with_interval(sweep.ratio(high, low), pair)
+                parts.append(f"With the {noun}, the {sweep.risk} grows by up to {factor}.")
     if not parts:
         return f"The final {sweep.risk} is {span(sweep.cells.risk[sweep.cells.stable])}."
-    return (
-        f"Where nodes cooperate, the {sweep.risk} varies by a factor of up to {'; '.join(parts)}."
-    )
+    return sentences(*parts, when(len(among) < len(cells), "This leaves out nodes alone."))
 
 
 def _heat_maps(sweep: Sweep) -> Chart:
@@ -142,6 +138,7 @@ def _heat_maps(sweep: Sweep) -> Chart:
         grid = facet.pivot(index="setting", columns="strategy", values="ratio")
         grid = grid[facet.strategy.unique()]
         grid.index = facet.groupby("setting")["topology" if faceted else "heading"].first()
+        grid.index.name = "network" if faceted or sweep.axes == ["topology"] else "setting"
         grid = grid.T if grid.shape[1] > max(_WIDE, grid.shape[0]) else grid
         blocks += [
             (" · ".join(labels), grid.iloc[list(rows), list(columns)])
@@ -154,28 +151,32 @@ def _heat_maps(sweep: Sweep) -> Chart:
     return Chart(
         "comparison",
         "How does each strategy fare in each setting?",
-        sentences(_spread(sweep), f"These are the results {sweep.final}."),
+        _spread(sweep),
         sentences(
-            f"{capital(sweep.full_risk)} as a multiple of the lowest "
-            f"{scope}. Darker is worse, and the lowest is framed.",
+            f"{capital(sweep.full_risk)} {sweep.final}, as a multiple of the lowest "
+            f"{scope}. The lowest is framed, and the colour scale ends at {_SCALE_END}.",
             when(
                 len(sweep.skipped) or not cells.stable.all(),
                 "A cross marks a run that was skipped, or ended well above its start.",
             ),
             sweep.means(),
-            "The summary table has the values and their intervals.",
             part_shown(sum(grid.size for _, grid in shown), len(cells), "results"),
         ),
-        [Panel(title, partial(_draw_grid, grid)) for title, grid in shown],
+        [
+            Panel(title, partial(_draw_grid, grid, f"{sweep.risk} ÷ the lowest"))
+            for title, grid in shown
+        ],
         [],
         cells[[*_COLUMNS, "ratio"]],
-        (0.7 + 0.05 * longest + 0.25 * max(len(grid) for _, grid in shown),),
-        narrowest=1.4 + 0.3 * max(grid.shape[1] for _, grid in shown),
+        (0.9 + 0.05 * longest + 0.25 * max(4, *(len(grid) for _, grid in shown)),),
+        width=max(4.4, narrowest := 2.2 + 0.3 * max(grid.shape[1] for _, grid in shown)),
+        narrowest=narrowest,
+        table="summary",
     )
 
 
-def _draw_grid(grid: pd.DataFrame, axes: Axes) -> None:
-    heat_map(axes, np.log(grid) / np.log(_DARKEST), grid.map(_brief).to_numpy())
+def _draw_grid(grid: pd.DataFrame, quantity: str, axes: Axes) -> None:
+    heat_map(axes, grid, grid.map(_brief).to_numpy(), LogNorm(1, _SCALE_END), quantity)
     for row, column in np.argwhere(np.isclose(grid, 1, rtol=1e-9)):
         corner = (column + 0.03, row + 0.06)
         axes.add_patch(Rectangle(corner, 0.94, 0.88, linewidth=0.7, fill=False, edgecolor=INK))

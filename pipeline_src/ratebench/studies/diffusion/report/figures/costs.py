@@ -15,7 +15,16 @@ from ratebench.report.figures.axes import (
     rows_height,
 )
 from ratebench.report.figures.chart import GREY, Chart, Panel
-from ratebench.report.words import named, number, part_shown, sentences, shortened, when, whole
+from ratebench.report.words import (
+    count,
+    named,
+    number,
+    part_shown,
+    sentences,
+    shortened,
+    when,
+    whole,
+)
 from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -43,9 +52,9 @@ def cost_to_target(sweep: Sweep) -> Chart | None:
         "cost",
         f"What does it cost to reach a {sweep.risk} of {number(sweep.target)}?",
         sentences(
-            f"Fewest {unit}: {_least(counted, costs[0], several)}.",
-            f"Fewest messages without a fusion centre: {cheapest}." if cheapest else "",
-            when(missed > 0, f"Not reached in {missed:,} of {aiming:,} cases."),
+            f"{_least(counted, costs[0], several)}.",
+            when(cheapest, f"Without a fusion centre, {cheapest}."),
+            when(missed > 0, f"The target is not reached in {missed:,} of {aiming:,} cases."),
         ),
         sentences(
             when(
@@ -55,7 +64,6 @@ def cost_to_target(sweep: Sweep) -> Chart | None:
             ),
             "The cost is where the mean curve falls below the target for good.",
             sweep.means(),
-            "Set target_risk in the study to choose the target.",
             part_shown(min(len(strategies), _ROWS), len(strategies), "strategies"),
         ),
         [
@@ -66,15 +74,24 @@ def cost_to_target(sweep: Sweep) -> Chart | None:
         [],
         cells[[*KEY, "target_risk", *costs]],
         (rows_height(min(len(strategies), _ROWS) * (2 if several else 1))[0] - 0.25,),
+        table="mixing_and_cost",
     )
 
 
 def _least(cells: pd.DataFrame, column: str, several: bool) -> str:
-    least = cells[cells[column] == cells[column].min()]
-    first = least.iloc[0]
-    place = when(several, f" on {first.place}")
-    ties = when(len(least) > 1, f", equalled by {len(least) - 1} more")
-    return f"{whole(first[column])}, by {named(first.strategy)}{place}{ties}"
+    """The words for the cheapest result, and for those whose intervals overlap with its own."""
+    first = cells.loc[cells[column].idxmin()]
+    # Costs grow in step with each other, so each has the relative interval of the bits.
+    low, high = (
+        cells[column] * (cells[f"bits_to_target_{end}"] / cells.bits_to_target).fillna(1)
+        for end in ("low", "high")
+    )
+    close = (low <= high[first.name]).sum() - 1
+    ties = when(close > 0, f", though it cannot be told apart from {count(close, 'other result')}")
+    who = named(first.strategy) + when(several, f" on {first.place}")
+    return (
+        f"{who} takes the fewest {column.removesuffix('_to_target')}, {whole(first[column])}{ties}"
+    )
 
 
 def _draw(
@@ -83,13 +100,16 @@ def _draw(
     for row, strategy in enumerate(strategies):
         costs = cells[column][cells.strategy == strategy]
         if (costs > 0).any():
-            style = sweep.keys[strategy].points().styled(markersize=5.5)
-            axes.plot(positive(costs), [row] * len(costs), alpha=0.75, **style)
+            style = sweep.keys[strategy].points().styled(markersize=6, markeredgecolor="white")
+            style["markeredgewidth"] = 0.4
+            # A row's points sink with their costs, so that equal ones all show.
+            rise = 0.3 * (costs.rank(method="first") - (len(costs) + 1) / 2) / len(costs)
+            axes.plot(positive(costs), row + rise, **style)
             if sweep.swept:
                 _label_ends(cells.loc[costs.index[costs > 0]], cells[column], row, axes)
         else:
             remark(axes, row, "sends none" if len(costs) else "not reached")
-    name_rows(axes, strategies)
+    name_rows(axes, strategies, "strategy")
     log_axis(axes, "x", column.replace("_to_", " to the "), log_limits(cells[column], margin=0.1))
 
 
@@ -101,7 +121,7 @@ def _label_ends(cells: pd.DataFrame, all_costs: pd.Series, row: int, axes: Axes)
         return
     everyone = positive(all_costs)
     middle = (everyone.min() * everyone.max()) ** 0.5
-    for cell, rise in ((least, 6), (most, -6)):
+    for cell, rise in ((least, 10), (most, -10)):
         side = "right" if cell[column] > middle else "left"
         look: dict[str, Any] = {"size": 6.5, "color": GREY, "va": "center", "in_layout": False}
         place = cell[column], row

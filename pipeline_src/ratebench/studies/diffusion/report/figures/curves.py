@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits, positive
 from ratebench.report.figures.chart import DASH_DOT, DASHED, DOTTED, GREY, INK, Chart, LegendKey
-from ratebench.report.ratios import Ratio, extremes
+from ratebench.report.ratios import Ratio, one_or_span
 from ratebench.report.words import capital, count, part_shown, sentences, span, when
 from ratebench.studies.diffusion.axes import KEY
 from ratebench.studies.diffusion.report.figures.across import usual
@@ -35,6 +35,8 @@ def learning_curves(sweep: Sweep) -> Chart | None:
     if (placed := across.placed(sweep, sweep.cells)).empty:
         return None
     groups = panel_groups(placed, _PANELS)
+    # A panel with no run that has a result would lie wholly above the axes of the others.
+    groups = [each for each in groups if each.stable.any()] or groups
     cells = pd.concat(groups)
     curves = [across.curve(sweep, cell) for cell in cells.itertuples()]
     columns = dict.fromkeys([*KEY, "iteration", across.column, *RISKS, "theory_best"])
@@ -50,7 +52,7 @@ def learning_curves(sweep: Sweep) -> Chart | None:
     has_best = bool(best) and data[best].notna().any()
     return Chart(
         "curves",
-        f"How fast does the {sweep.risk} fall{when(predicted, ', and does theory predict it')}?",
+        question(sweep),
         agreement(sweep, sweep.cells),
         sentences(
             f"{capital(sweep.full_risk)}, averaged over nodes.",
@@ -70,8 +72,14 @@ def learning_curves(sweep: Sweep) -> Chart | None:
         keys + ([_BEST_RATE] if has_best else []),
         data,
         WITH_RATIO if predicted else (3.1,),
+        table="summary",
         showcase="Predicted and measured risk" if predicted else LEARNING_CURVES,
     )
+
+
+def question(sweep: Sweep) -> str:
+    predicted = when(sweep.has_theory, ", and does theory predict it")
+    return f"How fast does the {sweep.risk} fall{predicted}?"
 
 
 def theory_keys(sweep: Sweep, data: pd.DataFrame) -> list[LegendKey]:
@@ -92,37 +100,42 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     compared = stable.loc[finite.index[~early]]
     bounded = compared.dropna(subset="risk_low")
     covered = bounded.theory_finite.between(bounded.risk_low, bounded.risk_high)
+    transient, limits = stable.loc[finite.index[early]], stable.loc[limit.index]
     parts = [
-        f"{extremes(ratios)} times what {name} predicts"
-        + when(len(ratios) < len(cells), f", for {len(ratios)} of {len(cells)} curves")
-        for ratios, name in (
-            (_over(compared, "theory_finite"), "the finite-time theory"),
-            (_over(stable.loc[limit.index], "theory_asymptotic"), sweep.asymptote),
+        f"{start} is {one_or_span(_over(rows, column), f' times what {name} predicts')}."
+        for start, rows, column, name in (
+            ("The final risk", compared, "theory_finite", "the finite-time theory"),
+            (
+                "While the start dominates, the risk",
+                transient,
+                "theory_finite",
+                "the finite-time theory",
+            ),
+            ("The final risk", limits, "theory_asymptotic", sweep.asymptote),
         )
-        if ratios
+        if len(rows)
     ]
-    transient = _over(stable.loc[finite.index[early]], "theory_finite")
+    unpredicted = stable.theory_finite.isna().sum()
     return sentences(
-        f"{capital(sweep.final)} the {'simulated risk' if parts else sweep.risk} is "
-        f"{parts[0] if parts else span(stable.risk)}.",
+        *(parts[:1] or [f"The final {sweep.risk} is {span(stable.risk)}."]),
         when(
             len(bounded),
-            f"The 95% interval holds the finite-time prediction for {covered.sum():,} of "
+            f"The 95% interval holds that prediction for {covered.sum():,} of "
             f"{count(len(bounded), 'curve')}.",
         ),
-        *(f"The risk is {part}." for part in parts[1:]),
-        when(exact.any(), f"{count(exact.sum(), 'curve')} fell to rounding error."),
-        f"For {count(len(transient), 'curve')} still in the transient, it is "
-        f"{extremes(transient)} times what the finite-time theory predicts."
-        if transient
-        else "",
+        when(
+            len(finite) and unpredicted,
+            f"That theory does not cover {count(unpredicted, 'other curve')}.",
+        ),
+        *parts[1:],
+        when(exact.any(), f"The risk of {count(exact.sum(), 'curve')} fell to rounding error."),
         when(
             (stable.regime[limit.index] == "slow").any(),
             "Where 2λμ < 1, Theorem 1's term leaves out the starting error, which fades no faster.",
         ),
         when(
             stable[list(THEORIES)].isna().all(axis=None),
-            "Neither theory applies; the study's notes say why.",
+            "Neither theory applies.",
         ),
     )
 
@@ -164,11 +177,9 @@ def draw_risks(
         lowest = pd.concat(rows for rows, _ in held).groupby("iteration")[best].min()
         axes.plot(lowest.index, positive(lowest), **_BEST_RATE.style)
     log_axis(axes, "y", sweep.full_risk, shown.values)
-    shown.across.draw(axes, shown.extent, labelled=not below)
     if below:
-        axes.tick_params(labelbottom=False)
         _draw_ratios(below, held, ratios)
-        shown.across.draw(below, shown.extent)
+    shown.across.draw(list(filter(None, [axes, below])), shown.extent)
 
 
 def _visible(rows: pd.DataFrame, shown: Window) -> pd.DataFrame:
@@ -182,6 +193,10 @@ def _visible(rows: pd.DataFrame, shown: Window) -> pd.DataFrame:
 
 
 def _draw_ratios(axes: Axes, held: PanelCurves, limits: AxisLimits) -> None:
+    ratios = pd.concat(rows.risk / rows[column] for rows, _ in held for column in THEORIES)
+    if not ratios.between(*limits).any():
+        axes.set_axis_off()
+        return
     axes.axhline(1, color=INK, linewidth=0.7)
     for rows, key in held:
         finite = rows.theory_finite
@@ -191,4 +206,4 @@ def _draw_ratios(axes: Axes, held: PanelCurves, limits: AxisLimits) -> None:
             axes.plot(rows.x, positive(rows.risk / rows[column]), **style)
     steps = (0.5, 1, 2, 4) if limits[1] / limits[0] < 15 else (0.03, 0.1, 0.3, 1, 3, 10, 30)
     ticks = [tick for tick in steps if limits[0] < tick < limits[1]]
-    log_axis(axes, "y", "÷ theory", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])
+    log_axis(axes, "y", "risk ÷ theory", limits, ticks if len(ticks) < 6 else [0.1, 1, 10])

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ratebench.intervals import mean_intervals
 from ratebench.report.figures.axes import curve, log_axis, positive
 from ratebench.report.figures.chart import DASHED, DOTTED, INK, Chart, LegendKey
-from ratebench.report.ratios import Ratio, extremes
+from ratebench.report.ratios import Ratio, one_or_span
 from ratebench.report.words import part_shown, sentences, span, when
 from ratebench.studies.diffusion.report.figures.across import usual
 from ratebench.studies.diffusion.report.figures.panels import (
@@ -45,10 +45,10 @@ def steady_state(sweep: Sweep) -> Chart | None:
         "steady_state",
         f"Where does a constant step settle{when(can_differ, ', and do the nodes agree')}?",
         sentences(
-            f"After {sweep.length} the mean square deviation is "
-            + span(finals.msd)
-            + (f", or {extremes(ratios)} times the finite-time theory" if ratios else "")
-            + ".",
+            f"The final mean square deviation is {span(finals.msd)}.",
+            f"That is {one_or_span(ratios, ' times what the finite-time theory predicts')}."
+            if ratios
+            else "",
             when(len(spread), f"The nodes' disagreement is {span(spread)}."),
         ),
         sentences(
@@ -95,5 +95,6 @@ def _draw(sweep: Sweep, windows: list[Window], cells: pd.DataFrame, *stack: Axes
             curve(below, rows.x, windows[1].visible(_disagreement(rows)), key, position)
     for axes, label, shown in zip(stack, _AXIS_LABELS, windows, strict=False):
         log_axis(axes, "y", label, shown.values)
-        first.across.draw(axes, first.extent, labelled=axes is stack[-1])
-        axes.tick_params(labelbottom=axes is stack[-1])
+        if not axes.lines:
+            axes.set_axis_off()
+    first.across.draw(stack, first.extent)

@@ -7,7 +7,15 @@ from itertools import groupby
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import (
+    SHIFTED,
+    AxisLimits,
+    log_axis,
+    log_limits,
+    positive,
+    side_by_side,
+    thinned,
+)
 from ratebench.report.figures.chart import DASHED, DOTTED, GREY, INK, Chart, LegendKey
 from ratebench.report.words import listing, named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.axes import KEY
@@ -54,6 +62,7 @@ def frontier(sweep: Sweep) -> Chart | None:
             f"A line levels off where the {sweep.config['iterations']:,} iterations end first.",
             when((shown.weights == "tuned").any(), "Tuned weights have only the study's budget."),
             sweep.means("bars"),
+            SHIFTED,
             part_shown(len(shown), len(stable), "strategies"),
         ),
         setting_panels(groups, partial(_draw, sweep, data, scale, label, limits)),
@@ -80,14 +89,13 @@ def _answer(sweep: Sweep, rows: pd.DataFrame, unit: str, place: str) -> str:
         budget: tuple(each.strategy[each.risk <= _CLOSE * each.risk.min()])
         for budget, each in rows.groupby("budget")
     }
-    parts: list[str] = []
+    parts = []
     for names, run in groupby(leaders, key=leaders.__getitem__):
         first, *later = (number(each) if unit else str(Fraction(each)) for each in run)
-        where = f"from {first} to {later[-1]}" if later else f"at {first}"
+        where = f"From {first} to {later[-1]}" if later else f"At {first}"
         who = " or ".join(map(named, names[:3])) + when(names[3:], " among others")
-        parts.append(f"{who} {where}" + when(not parts, f" {unit or 'times the budget'}"))
-    start = f"On {place}, the" if sweep.swept else "The"
-    return f"{start} lowest {sweep.risk} is predicted for {'; for '.join(parts)}."
+        parts.append(f"{where} {unit or 'times the budget'}, {who} is predicted to end lowest.")
+    return sentences(*parts, when(sweep.swept, f"This is on {place}."))
 
 
 def _draw(
@@ -100,12 +108,14 @@ def _draw(
     axes: Axes,
 ) -> None:
     axes.axvline(budget, **_BUDGET.style)
-    for cell in cells.itertuples():
+    for position, cell in enumerate(cells.itertuples()):
         rows = data[(data.setting == cell.setting) & (data.strategy == cell.strategy)]
         key = sweep.keys[cell.strategy]
         look = key.styled(linestyle=(0, DASHED), linewidth=1.1, markerfacecolor="white")
-        axes.plot(rows.budget, rows.risk, **look)
-        axes.vlines(budget, cell.risk_low, cell.risk_high, color=key.colour, zorder=3)
-        axes.plot(budget, cell.risk, **key.points().style, zorder=4)
+        shifted = side_by_side(axes, position, len(cells))
+        axes.plot(rows.budget, rows.risk, **look, transform=shifted)
+        ends = [cell.risk_low, cell.risk_high]
+        axes.plot([budget, budget], ends, color=key.colour, zorder=3, transform=shifted)
+        axes.plot(budget, cell.risk, **key.points().style, zorder=4, transform=shifted)
     log_axis(axes, "x", label, limits[0])
     log_axis(axes, "y", f"best {sweep.full_risk}", limits[1])

@@ -3,10 +3,16 @@
 from functools import partial
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import (
+    SHIFTED,
+    log_axis,
+    log_limits,
+    positive,
+    side_by_side,
+    thinned,
+)
 from ratebench.report.figures.chart import INK, Chart, Panel
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import named, number, part_shown, sentences
@@ -34,16 +40,17 @@ def against_gap(sweep: Sweep) -> Chart | None:
     return Chart(
         "mixing",
         f"Does the network matter by this {'round' if sweep.rounds else 'iteration'}?",
-        f"Against the limit that {sweep.asymptote} gives for any network, the risk "
-        f"{sweep.final} is highest "
-        f"with {named(slow.strategy)} on {slow.place}, whose spectral gap is "
-        f"{number(slow.spectral_gap, 2)}: {with_interval(list(slow[_RATIO]), ' times')} that "
-        f"limit. At the widest gap, {number(fast.spectral_gap, 2)}, it is "
-        f"{with_interval(list(fast[_RATIO]), ' times')} the limit.",
+        f"{named(slow.strategy)} on {slow.place} ends highest, at "
+        f"{with_interval(list(slow[_RATIO]), ' times the limit for any network')}. "
+        f"Its spectral gap is {number(slow.spectral_gap, 2)}. At the widest gap, "
+        f"{number(fast.spectral_gap, 2)}, the risk is "
+        f"{with_interval(list(fast[_RATIO]), ' times the limit')}.",
         sentences(
-            "One point for each strategy and setting. "
+            f"The final risk over the limit that {sweep.asymptote} gives, with one point for each "
+            "strategy and setting. "
             "The smaller the spectral gap of the weights, the more slowly estimates mix.",
             sweep.means(),
+            SHIFTED,
             part_shown(len(cells), len(data), "points"),
         ),
         [Panel("", partial(_draw_mixing, sweep, cells))],
@@ -54,9 +61,9 @@ def against_gap(sweep: Sweep) -> Chart | None:
 
 def _draw_mixing(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     axes.axhline(1, color=INK, linewidth=0.7)
-    for strategy, rows in cells.groupby("strategy", sort=False):
-        key = sweep.keys[strategy]
-        look = {"color": key.colour, "marker": key.marker, "s": 26, "linewidth": 0.4}
-        sns.scatterplot(x=rows.spectral_gap, y=rows.ratio, ax=axes, **look)
+    for position, (strategy, rows) in enumerate(groups := cells.groupby("strategy", sort=False)):
+        look = sweep.keys[strategy].points().styled(markeredgecolor="white", markeredgewidth=0.3)
+        shifted = side_by_side(axes, position, len(groups))
+        axes.plot(rows.spectral_gap, rows.ratio, **look, transform=shifted)
     log_axis(axes, "x", "spectral gap", log_limits(cells.spectral_gap))
-    log_axis(axes, "y", f"simulated ÷ {sweep.asymptote}", log_limits(cells.ratio, [0.8, 1.25]))
+    log_axis(axes, "y", f"risk ÷ {sweep.asymptote}", log_limits(cells.ratio, [0.8, 1.25]))

@@ -14,7 +14,6 @@ from ratebench.diffusion.traits import OWN_RULE
 from ratebench.report.figures.axes import positive, thinned
 from ratebench.report.figures.chart import GREY, Chart, LegendKey, Panel
 from ratebench.report.words import (
-    count,
     listing,
     named,
     number,
@@ -66,8 +65,7 @@ def networks(sweep: Sweep) -> Chart | None:
             when(any(map(_knows_noise, shown)), "A node's colour is its gradient noise, Tr R."),
             "A node's area grows with its influence, p; a link's width is its weight, averaged "
             "over both directions. The weights are those of the strategy named, which has the "
-            f"lowest {sweep.risk} there of those with a fixed matrix; weights.csv has every "
-            "matrix.",
+            f"lowest {sweep.risk} there of those with a fixed matrix.",
             when(
                 "noise" in sweep.axes,
                 f"Each has its most uneven noise: {listing(sorted(map(named, profiles)))}.",
@@ -155,7 +153,7 @@ def network(sweep: Sweep, topology: str, noise: str, strategy: str | None) -> Ne
 def _trust(shown: list[NetworkDrawing]) -> str:
     uneven = max(shown, key=_unevenness)
     sizes = span(len(each.nodes) for each in shown)
-    start = f"{count(len(shown), 'network')} of {sizes} nodes."
+    start = f"The {'networks have' if shown[1:] else 'network has'} {sizes} nodes."
     if not all(map(_knows_noise, shown)) and _unevenness(uneven) <= _EVEN:
         return start
     if _unevenness(uneven) <= _EVEN:
@@ -164,15 +162,14 @@ def _trust(shown: list[NetworkDrawing]) -> str:
     noisiest = nodes.loc[nodes.noise_power.idxmax()]
     noise = (
         f"{start} On {named(uneven.topology)}, node {named(noisiest.node)} has "
-        f"{number(_unevenness(uneven))} times the noise of the quietest (calculated from the "
-        "problem, with no sampling error)"
+        f"{number(_unevenness(uneven))} times the noise of the quietest"
     )
     if pd.isna(noisiest.influence):
         return f"{noise}."
     if nodes.influence.max() <= _EVEN * nodes.influence.min():
         return f"{noise}, but {named(uneven.strategy)} gives all nodes the same influence."
     return (
-        f"{noise}; {named(uneven.strategy)} gives it {percent(noisiest.influence)} of the "
+        f"{noise}. {named(uneven.strategy)} gives it {percent(noisiest.influence)} of the "
         f"influence, where an equal share is {percent(1 / len(nodes))}."
     )
 
@@ -213,8 +210,8 @@ def noise_keys(shown: list[NetworkDrawing], scale: LogNorm) -> list[LegendKey]:
     levels = np.linspace(logs.min(), logs.max(), 3)
     typical = nodes.loc[[(logs - level).abs().idxmin() for level in levels]]
     labels = [
-        when(node.variance, f"variance {unpadded(node.variance, 3)}, ")
-        + f"Tr R = {number(node.noise_power)}"
+        when(node.variance, f"added variance {unpadded(node.variance, 3)}, ")
+        + f"gradient noise {number(node.noise_power)}"
         for node in typical.itertuples()
     ]
     colours = dict(zip(labels, noise_colours(scale, typical.noise_power), strict=True))

@@ -52,6 +52,7 @@ def own_optima(sweep: Sweep) -> Chart | None:
         [_OWN_MARK, _COMMON_MARK],
         cells[[*KEY, "msd", *OWN_DEVIATION]],
         rows_height(max(map(len, groups))),
+        table="own_optimum",
     )
 
 

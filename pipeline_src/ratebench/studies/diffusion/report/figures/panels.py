@@ -6,7 +6,14 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import batches, draw_estimate, name_rows, positive, thinned
+from ratebench.report.figures.axes import (
+    batches,
+    draw_estimate,
+    name_rows,
+    positive,
+    side_by_side,
+    thinned,
+)
 from ratebench.report.figures.chart import DASHED, INK, LegendKey, Panel
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -47,13 +54,14 @@ def draw_rows(sweep: Sweep, axes: Axes, cells: pd.DataFrame, estimates: pd.DataF
         zip(cells.strategy, estimates.to_numpy(), strict=True)
     ):
         draw_estimate(axes, row, values, sweep.keys[strategy])
-    name_rows(axes, list(cells.strategy))
+    name_rows(axes, list(cells.strategy), "strategy")
 
 
 def draw_points(sweep: Sweep, axes: Axes, cells: pd.DataFrame, x: str, y: str, theory: str) -> None:
     """Each strategy's column `y` against `x`, as points with bars, on the dashes of `theory`."""
-    for strategy, rows in cells.groupby("strategy", sort=False):
-        key = sweep.keys[strategy]
-        axes.plot(rows[x], positive(rows[theory]), **key.line(DASHED).style)
-        axes.vlines(rows[x], rows[f"{y}_low"], rows[f"{y}_high"], color=key.colour, linewidth=1.2)
-        axes.plot(rows[x], rows[y], **key.points().style)
+    for position, (strategy, rows) in enumerate(groups := cells.groupby("strategy", sort=False)):
+        key, shifted = sweep.keys[strategy], side_by_side(axes, position, len(groups))
+        axes.plot(rows[x], positive(rows[theory]), **key.line(DASHED).style, transform=shifted)
+        ends = rows[[f"{y}_low", f"{y}_high"]].to_numpy(float).T
+        axes.plot([rows[x]] * 2, ends, color=key.colour, linewidth=1.2, transform=shifted)
+        axes.plot(rows[x], rows[y], **key.points().style, transform=shifted)

@@ -11,7 +11,6 @@ from ratebench.report.figures.axes import curve, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import Chart, LegendKey, Panel
 from ratebench.report.ratios import with_interval
 from ratebench.report.words import (
-    capital,
     listing,
     named,
     number,
@@ -36,6 +35,8 @@ from ratebench.studies.diffusion.report.figures.curves import (
 from ratebench.studies.diffusion.report.figures.window import Window, window
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep
 
+QUESTION = "Does it pay for nodes to cooperate, when some are far noisier than others?"
+
 
 def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
     """The chart of the nodes' noise. `cells` are, in order: alone, fusion centre and diffusion."""
@@ -45,13 +46,14 @@ def noise_profile(sweep: Sweep, cells: pd.DataFrame) -> Chart:
     noisy = nodes[networks.is_noisy(nodes)]
     return Chart(
         "figure_1",
-        "Figure 1. How noisy is each node?",
+        "How noisy is each node?",
         f"Variances run from {span(nodes.variance)}. The noisy nodes "
         f"({listing([named(node) for node in noisy.node])}) are {percent(len(noisy) / len(nodes))} "
         f"of the network, and Hastings weights give them {percent(noisy.influence.sum())} of the "
         "influence.",
-        "The paper gives no numbers for its noise profile, true weights or graph: those used here "
-        "are the config's choices. In the network, a node's area grows with its influence and a "
+        "This follows Figure 1 of Towfic, Chen and Sayed. They give no numbers for their noise, "
+        "true weights or graph, so these are the config's choices. "
+        "In the network, a node's area grows with its influence and a "
         "link's width with its weight.",
         [
             Panel("Added noise", partial(_draw_variances, nodes, scale)),
@@ -69,7 +71,9 @@ def _draw_variances(nodes: pd.DataFrame, scale: LogNorm, axes: Axes) -> None:
     axes.bar_label(bars, [unpadded(variance, 3) for variance in nodes.variance], padding=2)
     ticks = thinned(range(len(nodes)), len(nodes) if nodes.node.str.len().max() < 4 else 4)
     axes.set_xticks(ticks, [shortened(nodes.node.iloc[tick], 10) for tick in ticks])
-    axes.set(xlabel="node", ylabel="variance", ylim=(0, 1.15 * nodes.variance.max()))
+    axes.set(
+        xlabel="node", ylabel="variance of the added noise", ylim=(0, 1.15 * nodes.variance.max())
+    )
     axes.grid(False, axis="x")
 
 
@@ -80,17 +84,18 @@ def learning(sweep: Sweep, cells: pd.DataFrame) -> Chart:
     gaps = (cells.theory_asymptotic / _finals(data).theory_approximate.to_numpy() - 1).abs()
     return Chart(
         "figure_2",
-        "Figure 2. Does diffusion beat working alone, and beat a fusion centre?",
+        QUESTION,
         sentences(outcome(sweep, cells), agreement(sweep, cells)),
         sentences(
-            "Excess risk (the regularized KL divergence), averaged over nodes.",
+            "This follows Figure 2 of Towfic, Chen and Sayed. It shows the excess risk (the "
+            "regularized KL divergence), averaged over nodes.",
             sweep.means("bands"),
             RATIO_READING,
             shown.note,
             when(
                 gaps.notna().any(),
-                f"The paper draws its approximations (26) and (27), which lie within "
-                f"{number(100 * gaps.max(), 2)}% of Theorem 1 here and are in the data.",
+                f"The authors draw their approximations (26) and (27), which lie within "
+                f"{number(100 * gaps.max(), 2)}% of Theorem 1 here.",
             ),
         ),
         [Panel("", draw)],
@@ -106,12 +111,12 @@ def _finals(curves: pd.DataFrame) -> pd.DataFrame:
 
 def outcome(sweep: Sweep, cells: pd.DataFrame) -> str:
     alone, centre, diffusion = cells.itertuples()
-    ratios = [with_interval(sweep.ratio(other, diffusion), " times") for other in (alone, centre)]
+    over_alone = " times the risk of nodes that cooperate by diffusion with Hastings weights"
     return (
-        f"After {sweep.length}, nodes that work alone have {ratios[0]} the "
-        "risk of diffusion with Hastings weights, and a fusion centre that weights "
-        "all nodes equally "
-        f"has {ratios[1]} its risk."
+        "Nodes that work alone end with "
+        f"{with_interval(sweep.ratio(alone, diffusion), over_alone)}. "
+        "A fusion centre that weights all nodes equally ends with "
+        f"{with_interval(sweep.ratio(centre, diffusion), ' times the risk of diffusion')}."
     )
 
 
@@ -156,16 +161,16 @@ def each_node(sweep: Sweep, cells: pd.DataFrame) -> Chart | None:
 def _noisiest_node(sweep: Sweep, alone: CellRow, diffusion: CellRow) -> str:
     """The sentence on the noisiest and quietest nodes, whose risks are kept for each seed."""
 
-    def over_quietest(noisy: CellRow, quiet: CellRow) -> str:
+    def over_quietest(noisy: CellRow, quiet: CellRow, words: str) -> str:
         above = sweep.per_seed(noisy, "risk_noisiest")[:, -1]
         below = sweep.per_seed(quiet, "risk_quietest")[:, -1]
-        return with_interval(paired_ratio(above, below, noisy.risk_floor), " times")
+        return with_interval(paired_ratio(above, below, noisy.risk_floor), f" times {words}")
 
     return (
-        f"{capital(sweep.final)}, the noisiest node alone has {over_quietest(alone, alone)} the "
-        f"risk of the quietest; with diffusion, {over_quietest(diffusion, diffusion)}. With "
-        f"diffusion its risk is {over_quietest(diffusion, alone)} what the quietest node reaches "
-        "alone."
+        "With diffusion, the noisiest node ends with "
+        f"{over_quietest(diffusion, diffusion, 'the risk of the quietest')}. Working alone, it "
+        f"ends with {over_quietest(alone, alone, 'the risk of the quietest')}. Its risk with "
+        f"diffusion is {over_quietest(diffusion, alone, 'what the quietest reaches alone')}."
     )
 
 

@@ -1,15 +1,19 @@
 """Final risks across the problems of a study."""
 
 from functools import partial
+from itertools import takewhile
+from typing import cast
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, thinned
+from ratebench.report.figures.axes import SHIFTED, AxisLimits, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import Chart, Panel
-from ratebench.report.ratios import with_intervals
-from ratebench.report.words import listing, named, part_shown, sentences, shortened, when
+from ratebench.report.ratios import with_interval
+from ratebench.report.words import listing, named, part_shown, sentences, shortened, unpadded, when
 from ratebench.studies.diffusion.axes import KEY, SETTING
+from ratebench.studies.diffusion.report import leaders
 from ratebench.studies.diffusion.report.figures.panels import FINITE_LINE, draw_points, keys_in_use
 from ratebench.studies.diffusion.report.sweep import Sweep
 
@@ -25,16 +29,23 @@ def across_problems(sweep: Sweep) -> Chart | None:
         return None
     others = [axis for axis in SETTING if axis != "problem"]
     groups = thinned([rows for _, rows in stable.groupby(others, sort=False)], 6)
-    strategies = thinned(list(stable.strategy.unique()), 8)
+    first, strategies = groups[0], thinned(list(stable.strategy.unique()), 8)
     groups = [rows[rows.strategy.isin(strategies)] for rows in groups]
     cells = pd.concat(groups)
     draw = partial(_draw, sweep, log_limits(cells.risk, cells.risk_high.clip(upper=3 * cells.risk)))
     theory = keys_in_use({FINITE_LINE: cells.theory_finite})
     titles = [axis for axis in sweep.swept if axis != "problem"]
+    correction = _correction(sweep, first)
+    winner = leaders.overall(sweep, first) if first.strategy.nunique() > 1 else ""
     return Chart(
         "problems",
-        "How does each strategy fare as the problem changes?",
-        _answer(sweep, groups[0], titles),
+        "From what heterogeneity does bias correction win?"
+        if correction
+        else "How does each strategy fare as the problem changes?",
+        sentences(
+            correction or sentences(winner, _growth(sweep, first)),
+            when(titles, f"This is on {listing([named(first[axis].iloc[0]) for axis in titles])}."),
+        ),
         sentences(
             f"The final {sweep.full_risk}.",
             when((cells.mu_chosen_by != "").all(), "Each point has its own best step."),
@@ -43,11 +54,13 @@ def across_problems(sweep: Sweep) -> Chart | None:
                 "ζ² is the mean square of the nodes' gradients at the optimum.",
             ),
             sweep.means("bars"),
+            when(len(strategies) > 1, SHIFTED),
             part_shown(len(cells), len(sweep.cells), "results"),
         ),
         [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in groups],
         [*(key.points() for key in sweep.legend(cells)), *theory],
         sweep.cells[[*KEY, *_QUANTITIES, "mu", *_RISKS]],
+        table="ratios" if len(strategies) > 1 else "summary",
     )
 
 
@@ -60,7 +73,38 @@ def _quantity(cells: pd.DataFrame) -> str:
     return ""
 
 
-def _answer(sweep: Sweep, cells: pd.DataFrame, swept: list[str]) -> str:
+def _correction(sweep: Sweep, cells: pd.DataFrame) -> str:
+    """The sentences on where the best strategy with bias correction beats the best without."""
+    gains = {}
+    for level, rows in cells[cells.uses_links].sort_values("rank").groupby("heterogeneity"):
+        sides = [list(rows[rows.corrects_bias == each].itertuples()) for each in (False, True)]
+        if all(sides):
+            gains[float(cast(float, level))] = sweep.ratio(sides[0][0], sides[1][0])
+    if len(gains) < 2 or _quantity(cells) != "heterogeneity":
+        return ""
+    winning = list(takewhile(lambda level: gains[level][1] > 1, reversed(gains)))
+    if not winning:
+        level, gain = list(gains.items())[-1]
+        return (
+            f"Bias correction does not clearly win at the largest heterogeneity tried, "
+            f"ζ² = {unpadded(level, 2)}. It divides the risk there by {with_interval(gain)}."
+        )
+    best = max(winning, key=lambda level: gains[level][0])
+    below = [level for level in gains if level not in winning]
+    return sentences(
+        f"Bias correction wins from ζ² = {unpadded(winning[-1], 2)} up, among the levels tried.",
+        f"At ζ² = {unpadded(best, 2)} it gains most, and divides the risk by "
+        f"{with_interval(gains[best])}.",
+        *(
+            f"At ζ² = {unpadded(level, 2)} it "
+            f"{'loses' if gains[level][2] < 1 else 'makes no clear difference'}."
+            for level in below[-1:]
+        ),
+    )
+
+
+def _growth(sweep: Sweep, cells: pd.DataFrame) -> str:
+    """The sentence on the strategy whose risk changes most from the first problem to the last."""
     ordered = cells.sort_values(name, kind="stable") if (name := _quantity(cells)) else cells
     first, last = ordered.problem.iloc[[0, -1]]
     measurable = cells[cells.risk > cells.risk_floor]
@@ -69,17 +113,17 @@ def _answer(sweep: Sweep, cells: pd.DataFrame, swept: list[str]) -> str:
         for label in (first, last)
     )
     growth = {label: sweep.ratio(after[label], before[label]) for label in after if label in before}
-    labels = sorted(growth, key=lambda label: -growth[label][0])
-    quoted = zip(with_intervals(growth[label] for label in labels), labels, strict=True)
-    factors = [f"{factor} for {named(label)}" for factor, label in quoted]
-    place = when(swept, f" on {listing([named(cells[axis].iloc[0]) for axis in swept])}")
-    if not factors:
+    if not growth:
         return (
             f"No strategy is stable, with a {sweep.risk} above rounding error, on both "
-            f"{named(first)} and {named(last)}{place}."
+            f"{named(first)} and {named(last)}."
         )
-    change = f"the {sweep.risk} {sweep.final} is multiplied by {listing(factors)}"
-    return f"From {named(first)} to {named(last)}{place}, {change}."
+    label = max(growth, key=lambda label: abs(np.log(growth[label][0])))
+    return (
+        f"From {named(first)} to {named(last)}, the {sweep.risk} of {named(label)} "
+        f"{when(len(growth) > 1, 'changes most: it ')}is multiplied by "
+        f"{with_interval(growth[label])}."
+    )
 
 
 def _draw(sweep: Sweep, limits: AxisLimits, cells: pd.DataFrame, axes: Axes) -> None:

@@ -26,7 +26,7 @@ from ratebench.studies.diffusion.report.targets import score_to_reach
 
 LEARNING_CURVES = "Learning curves"
 """The heading on the first screen of curves that are not set beside theory."""
-_THEORIES = {"risk": "theory_finite", "risk_of_mean": "risk_of_mean_theory", "msd": "msd_theory"}
+THEORIES = {"risk": "theory_finite", "risk_of_mean": "risk_of_mean_theory", "msd": "msd_theory"}
 _PANELS, _CURVES = 6, 7
 
 
@@ -41,15 +41,22 @@ class _View:
     target: float
 
 
+def main_quantity(sweep: Sweep) -> str:
+    return sweep.plot.get("y") or _usual_quantity(sweep)
+
+
+def _usual_quantity(sweep: Sweep) -> str:
+    is_scored = sweep.is_federated and sweep.classifies
+    return (
+        "test_score" if is_scored or (sweep.aims_at_target and sweep.target_score > 0) else "risk"
+    )
+
+
 def main_figure(sweep: Sweep) -> tuple[Chart | None, list[str]]:
     """The figure that opens the section, with notes on what `plot` asks for in vain."""
     if not (sweep.is_federated or sweep.recommends or any(sweep.plot.values())):
         return None, []
-    is_scored = sweep.is_federated and sweep.classifies
-    by_default = (
-        "test_score" if is_scored or (sweep.aims_at_target and sweep.target_score > 0) else "risk"
-    )
-    y, across = sweep.plot.get("y") or by_default, chosen(sweep)
+    y, by_default, across = main_quantity(sweep), _usual_quantity(sweep), chosen(sweep)
     if chart := progress(sweep, y, across):
         return chart, []
     if not any(sweep.plot.values()):
@@ -82,14 +89,12 @@ def progress(sweep: Sweep, y: str, across: Across) -> Chart | None:
         target = target if shown.values[0] < target < shown.values[1] else np.nan
     name = leaders.quantity(sweep, column)
     ends = [f"{column}_{end}" for end in ("low", "high") if f"{column}_low" in rows]
-    theory = [_THEORIES[column]] if column in _THEORIES else []
+    theory = [THEORIES[column]] if column in THEORIES else []
     keys = sweep.legend(cells) + [FINITE_LINE] * bool(rows[theory].notna().any(axis=None))
     lacking = listing([named(label) for label in stable.drop(valued.index).problem.unique()])
     return Chart(
         y,
-        "How well do the nodes predict held-out rows?"
-        if y == "test_score"
-        else f"How fast does the {name} fall?",
+        _question(placed, name, y == "test_score"),
         leaders.answer(sweep, placed, column, across),
         sentences(
             _meaning(sweep, column, cells),
@@ -113,6 +118,17 @@ def progress(sweep: Sweep, y: str, across: Across) -> Chart | None:
         rows[
             list(dict.fromkeys([*KEY, "iteration", across.column, column, *ends, *theory]))
         ].assign(estimated=rows.estimated),
+        table="rounds_to_target" if y == "test_score" and target > 0 else "summary",
+    )
+
+
+def _question(cells: pd.DataFrame, name: str, is_score: bool) -> str:
+    if cells.strategy.nunique() > 1:
+        return f"Which strategy reaches the best {name}?"
+    return (
+        "How well do the nodes predict held-out rows?"
+        if is_score
+        else f"How fast does the {name} fall?"
     )
 
 
@@ -163,9 +179,9 @@ def _draw(view: _View, cells: pd.DataFrame, axes: Axes) -> None:
             high = rows[f"{column}_high"].where(values.notna())
             band(axes, rows.x, rows[f"{column}_low"], high, key)
         curve(axes, rows.x, values, key, position)
-        if column in _THEORIES:
-            axes.plot(rows.x, visible(rows[_THEORIES[column]]), **key.line(DASHED).style, zorder=3)
-    shown.across.draw(axes, shown.extent)
+        if column in THEORIES:
+            axes.plot(rows.x, visible(rows[THEORIES[column]]), **key.line(DASHED).style, zorder=3)
+    shown.across.draw([axes], shown.extent)
     _label(view, axes, shown.values)
 
 

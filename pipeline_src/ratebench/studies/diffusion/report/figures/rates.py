@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import log_axis, log_limits, rows_height, thinned
+from ratebench.report.figures.axes import SHIFTED, log_axis, log_limits, rows_height, thinned
 from ratebench.report.figures.chart import DOTTED, GREY, INK, Chart, LegendKey, Panel
-from ratebench.report.ratios import extremes, with_intervals
-from ratebench.report.words import listing, named, part_shown, sentences, span, when, whole
+from ratebench.report.ratios import one_or_span, with_interval
+from ratebench.report.words import named, number, part_shown, sentences, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.figures.panels import (
     FINITE_LINE,
@@ -22,12 +22,8 @@ from ratebench.studies.diffusion.report.sweep import Sweep
 
 FINITE_MARK = LegendKey("finite-time theory", INK, None, "|")
 _IDEAL = LegendKey("N-fold gain", GREY, DOTTED)
-_REGIMES = {"slow": "2λμ < 1", "critical": "2λμ = 1", "fast": "2λμ > 1"}
-_SCHEDULES = {
-    "constant": "the step is constant",
-    "polynomial": "the step decays more slowly than 1/i",
-    "averaged": "iterates are averaged",
-}
+_REGIMES = ["slow", "critical", "fast"]
+_SLOPE = "slope of log risk against log iteration"
 _GAINS = ["gain", "gain_low", "gain_high"]
 _SLOPES = ["slope", "slope_low", "slope_high"]
 
@@ -48,24 +44,23 @@ def gain(sweep: Sweep) -> Chart | None:
         return None
     shown = thinned(families, 6)
     data, first = pd.concat(families), shown[0]
-    largest = first[first.nodes == first.nodes.max()].drop_duplicates("strategy")
-    quoted = zip(with_intervals(largest[_GAINS].to_numpy()), largest.strategy, strict=True)
-    factors = [f"{factor} for {named(strategy)}" for factor, strategy in quoted]
-    shares = data[_GAINS].div(data.nodes, axis=0).to_numpy()
+    largest = first[first.nodes == first.nodes.max()].iloc[0]
+    shares = data[_GAINS].div(data.nodes, axis=0).to_numpy().tolist()
     axes = ["graph", *(axis for axis in sweep.axes if axis != "topology")]
     draw = partial(_draw_gain, sweep, pd.concat(shown))
     return Chart(
         "gain",
         "Do N nodes together learn N times faster than one alone?",
-        f"With N = {whole(largest.nodes.iloc[0])}, "
-        + when(len(families) > 1, f"on {largest.place.iloc[0]}, ")
-        + f"cooperation divides the risk {sweep.final} by {listing(factors)}. "
-        f"Over all sizes the gain is {extremes(shares)} times N.",
+        f"On {whole(largest.nodes)} nodes, {named(largest.strategy)} divides the risk of working "
+        f"alone by {with_interval(list(largest[_GAINS]))}. "
+        + when(len(families) > 1, f"That is on {largest.place}. ")
+        + f"Over all sizes and strategies, the gain is {one_or_span(shares, ' times N')}.",
         sentences(
             f"The risk of nodes that work alone over that of each strategy, "
             f"{sweep.final}. The N-fold gain is a limit: a network that mixes slowly "
             "needs longer to reach it.",
             sweep.means("bars, which pair the seeds,"),
+            when(data.strategy.nunique() > 1, SHIFTED),
             part_shown(len(shown), len(families), "families of networks"),
         ),
         [Panel(" · ".join(rows[axes].iloc[0]), partial(draw, rows)) for rows in shown],
@@ -75,6 +70,7 @@ def gain(sweep: Sweep) -> Chart | None:
             _IDEAL,
         ],
         data.drop(columns=["graph", "place"]),
+        table="summary",
     )
 
 
@@ -125,25 +121,26 @@ def slopes(sweep: Sweep) -> Chart | None:
         return None
     known = cells.dropna(subset="slope_theory")
     cells = cells.iloc[thinned(range(len(cells)), 16)]
-    theorem = cells[cells.regime.isin(list(_REGIMES)) & ~cells.averaged]
+    theorem = cells[cells.regime.isin(_REGIMES) & ~cells.averaged]
     panels = setting_panels([cells], partial(_draw_slopes, sweep))
     if theorem.two_lambda_mu.nunique() > 1:
-        panels.append(Panel("The three regimes of (22)", partial(_draw_regimes, sweep, theorem)))
+        panels.append(Panel("The three regimes", partial(_draw_regimes, sweep, theorem)))
     early = int(known.settled.eq(False).sum())
-    parts = [
-        f"{span(rows.slope)} where {(_REGIMES | _SCHEDULES)[regime]} "
-        f"(theory: {span(rows.slope_theory)})"
-        for regime, rows in known.groupby(known.regime.mask(known.averaged, "averaged"), sort=False)
-    ]
+    steep, flat = (known.loc[pick] for pick in (known.slope.idxmin(), known.slope.idxmax()))
     return Chart(
         "rates",
-        "Does the step size set the rate as theory says?",
-        f"The fitted slope is {listing(parts)}"
-        + when(fitted.setting.nunique() > 1, f", on {cells.place.iloc[0]}")
-        + when(early, f", though the run is too short for {early} of them to have settled")
-        + f". Each is fitted {fitted_window(cells)}.",
+        "Does the step set how fast the risk falls, as theory says?",
         sentences(
-            "Slopes of log risk against log iteration; −1 is the 1/i rate.",
+            "Theory predicts the slope at which the risk falls to within "
+            f"{number((known.slope - known.slope_theory).abs().max(), 2)}.",
+            f"That slope runs from {number(steep.slope)} for {named(steep.strategy)} to "
+            f"{number(flat.slope)} for {named(flat.strategy)}.",
+            when(early, f"The run is too short for {early} of them to have settled."),
+            when(fitted.setting.nunique() > 1, f"This is on {cells.place.iloc[0]}."),
+        ),
+        sentences(
+            f"Slopes of log risk against log iteration, fitted {fitted_window(cells)}.",
+            "A slope of −1 is the 1/i rate.",
             when(
                 len(theorem),
                 "λ is the Hessian's least eigenvalue. At 2λμ = 1 the rate is log(i)/i, a "
@@ -157,6 +154,7 @@ def slopes(sweep: Sweep) -> Chart | None:
         + ([LegendKey("limit, −min(2λμ, 1)", GREY, DOTTED)] if len(panels) > 1 else []),
         fitted[[*KEY, "regime", "two_lambda_mu", *_SLOPES, "slope_theory", "slope_finite"]],
         max(rows_height(len(cells)), (2.9,) if len(panels) > 1 else (0,)),
+        table="slopes",
         showcase="Measured rates",
     )
 
@@ -185,7 +183,7 @@ def theory_marks(sweep: Sweep, asymptotic: pd.Series, finite: pd.Series) -> list
 def _draw_slopes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     draw_theory_marks(sweep, axes, cells.slope_theory, cells.slope_finite)
     draw_rows(sweep, axes, cells, cells[_SLOPES])
-    axes.set_xlabel("slope")
+    axes.set_xlabel(_SLOPE)
 
 
 def _draw_regimes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
@@ -199,5 +197,5 @@ def _draw_regimes(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
         key = sweep.keys[cell.strategy]
         axes.vlines(cell.two_lambda_mu, cell.slope_low, cell.slope_high, color=key.colour, zorder=3)
         axes.plot(cell.two_lambda_mu, cell.slope, **key.points().style)
-    log_axis(axes, "x", "2λμ", limits)
-    axes.set_ylabel("slope")
+    log_axis(axes, "x", "twice the curvature times the step, 2λμ", limits)
+    axes.set_ylabel(_SLOPE)

@@ -5,11 +5,19 @@ from functools import partial
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ratebench.report.figures.axes import AxisLimits, log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import (
+    AxisLimits,
+    log_axis,
+    log_limits,
+    positive,
+    side_by_side,
+    thinned,
+)
 from ratebench.report.figures.chart import DOTTED, INK, Chart, LegendKey
 from ratebench.report.words import (
     count,
     listing,
+    named,
     number,
     part_shown,
     sentences,
@@ -24,6 +32,7 @@ from ratebench.studies.diffusion.report.figures.panels import (
     panel_groups,
     setting_panels,
 )
+from ratebench.studies.diffusion.report.leaders import despite
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 _CHOSEN = LegendKey("chosen", INK, None, "o", hollow=True)
@@ -67,6 +76,7 @@ def step_search(sweep: Sweep) -> Chart | None:
         setting_panels(groups, partial(_draw_search, sweep)),
         [*sweep.legend(cells), _CHOSEN],
         sweep.tables["steps"],
+        table="steps",
     )
 
 
@@ -83,8 +93,9 @@ def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
     if sweep.chosen_for != "risk":
         tried = tried.assign(risk=tried.cost)
     best = tried[tried.chosen]
-    for strategy, rows in tried.groupby("strategy", sort=False):
-        axes.plot(rows.mu, positive(rows.risk), **sweep.keys[str(strategy)].styled(markersize=3))
+    for position, (strategy, rows) in enumerate(tried.groupby("strategy", sort=False)):
+        look = sweep.keys[str(strategy)].styled(markersize=3, markevery=(position, len(cells)))
+        axes.plot(rows.mu, positive(rows.risk), **look)
     ring = _CHOSEN.styled(markersize=9, markerfacecolor="none")
     axes.plot(best.mu, positive(best.risk), **ring)
     near = tried[tried.risk <= _RANGE_SHOWN * best.risk.max()]
@@ -99,7 +110,7 @@ def steady_levels(sweep: Sweep) -> Chart | None:
     if (cells := settled[steps >= 3]).empty:
         return None
     groups = thinned([rows for _, rows in cells.groupby("setting")], 6)
-    shown, lowest = pd.concat(groups), groups[-1].loc[groups[-1].steady_msd_db.idxmin()]
+    shown = pd.concat(groups)
     gaps = [
         f"{number((cells.steady_msd_db - cells[column]).abs().max(), 2)} dB of the {key.label}"
         for key, column in _THEORIES.items()
@@ -110,14 +121,13 @@ def steady_levels(sweep: Sweep) -> Chart | None:
     draw = partial(_draw_levels, sweep, log_limits(shown.mu), (ends.min() - 1, ends.max() + 1))
     return Chart(
         "steady_msd",
-        "Where does each constant step settle?",
+        "Which constant step settles nearest to the optimum?",
         sentences(
-            when(gaps, f"The simulated deviation is within {', and within '.join(gaps)}."),
-            f"On {lowest.place} it is lowest at μ = {unpadded(lowest.mu)}, with "
-            f"{number(lowest.steady_msd_db)} dB.",
+            *(_lowest(sweep, rows) for rows in thinned(groups, 2)),
+            *(f"The simulated deviations are within {gap}." for gap in gaps),
         ),
         sentences(
-            "The mean square deviation (MSD) is a node's squared distance from the optimum, "
+            "The mean square deviation is a node's squared distance from the optimum, "
             "here averaged over the second half of the run. Runs that are still falling there "
             "are left out.",
             when(shown.drift.any(), "Under drift, a small step lags behind the optimum."),
@@ -127,18 +137,36 @@ def steady_levels(sweep: Sweep) -> Chart | None:
         setting_panels(groups, draw),
         [*(key.points() for key in sweep.legend(shown)), *theories],
         settled[[*KEY, "mu", *_LEVELS]],
+        table="steady_msd",
+    )
+
+
+def _lowest(sweep: Sweep, cells: pd.DataFrame) -> str:
+    """The sentence on one setting's best step. Overlapping intervals or equal ends make a tie."""
+    first, *others = cells.sort_values("steady_msd_db", kind="stable").itertuples()
+    tied = [
+        cell
+        for cell in others
+        if cell.steady_msd_db_low <= first.steady_msd_db_high or sweep.ratio(cell, first)[1] <= 1
+    ]
+    step = f"μ = {unpadded(first.mu)}"
+    return (
+        f"On {first.place}, {named(first.strategy)}{when(first.strategy != step, f' ({step})')} "
+        f"settles lowest, at {number(first.steady_msd_db)} dB{despite(tied)}."
     )
 
 
 def _draw_levels(
     sweep: Sweep, steps: AxisLimits, levels: AxisLimits, cells: pd.DataFrame, axes: Axes
 ) -> None:
-    for _, rows in cells.sort_values("mu").groupby(_ONE_METHOD, dropna=False):
+    methods = cells.sort_values("mu").groupby(_ONE_METHOD, dropna=False)
+    for position, (_, rows) in enumerate(methods):
+        shifted = side_by_side(axes, position, methods.ngroups)
         for key, column in _THEORIES.items():
-            axes.plot(rows.mu, rows[column], **key.style)
-    for cell in cells.itertuples():
-        key = sweep.keys[cell.strategy]
-        axes.vlines(cell.mu, cell.steady_msd_db_low, cell.steady_msd_db_high, color=key.colour)
-        axes.plot(cell.mu, cell.steady_msd_db, **key.points().styled(markersize=6))
+            axes.plot(rows.mu, rows[column], **key.style, transform=shifted)
+        for cell in rows.itertuples():
+            key, ends = sweep.keys[cell.strategy], [cell.steady_msd_db_low, cell.steady_msd_db_high]
+            axes.plot([cell.mu] * 2, ends, color=key.colour, transform=shifted)
+            axes.plot(cell.mu, cell.steady_msd_db, **key.points().style, transform=shifted)
     log_axis(axes, "x", "step, μ", steps)
-    axes.set(ylabel="steady MSD (dB)", ylim=levels)
+    axes.set(ylabel="steady mean square deviation (dB)", ylim=levels)

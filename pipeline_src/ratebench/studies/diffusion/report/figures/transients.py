@@ -37,21 +37,28 @@ def transients(sweep: Sweep) -> Chart | None:
     level = LegendKey(f"{unpadded(factor)} times the centre's {sweep.risk}", GREY, DOTTED)
     draw = partial(_draw, sweep, keys, level, factor, limits)
     first = groups[0].iloc[0]
-    times = [
-        f"{count(int(cell.transient_time), usual(sweep).unit)} on {named(cell.topology)}"
-        if pd.notna(cell.transient_time)
-        else f"more than this run on {named(cell.topology)}"
-        for cell in groups[0].sort_values("transient_time").itertuples()
-    ]
+    slowest_first = groups[0].sort_values("transient_time", ascending=False, na_position="first")
+    slowest, *rest = (
+        (
+            named(cell.topology),
+            count(int(cell.transient_time), usual(sweep).unit)
+            if pd.notna(cell.transient_time)
+            else "more than this run",
+        )
+        for cell in thinned(list(slowest_first.itertuples()), 3)
+    )
     return Chart(
         "transient",
         "How long until the network no longer matters?",
-        f"To stay within a factor of {unpadded(factor)} of {named(first.transient_against)}, "
-        f"{named(first.strategy)}{sweep.where(first, but='topology')} takes {listing(times)}.",
+        sentences(
+            f"On {slowest[0]}, {named(first.strategy)}{sweep.where(first, but='topology')} takes "
+            f"{slowest[1]} to stay within a factor of {unpadded(factor)} of the risk of "
+            f"{named(first.transient_against)}.",
+            when(rest, f"It takes {listing([f'{time} on {place}' for place, time in rest])}."),
+        ),
         sentences(
             f"Each network's {sweep.risk} over that of the fusion centre, on the same samples. "
-            "The transient ends where it falls below the dotted line for good; the table of "
-            "transients has the intervals.",
+            "The transient ends where it falls below the dotted line for good.",
             sweep.means(),
             when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
             part_shown(sum(map(len, groups)), len(linked), "curves"),
@@ -59,6 +66,7 @@ def transients(sweep: Sweep) -> Chart | None:
         [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in ratios],
         [*keys.values(), *keys_in_use({FINITE_LINE: data.ratio_theory}), level],
         data,
+        table="transients",
     )
 
 
@@ -85,5 +93,5 @@ def _draw(
         key = keys[str(topology)]
         curve(axes, rows.iteration, rows.ratio, key, position)
         axes.plot(rows.iteration, rows.ratio_theory, **key.line(DASHED).style, zorder=3)
-    usual(sweep).draw(axes, usual(sweep).limits(ratios.iteration))
+    usual(sweep).draw([axes], usual(sweep).limits(ratios.iteration))
     log_axis(axes, "y", f"{sweep.risk} ÷ the fusion centre's", limits)
