@@ -20,6 +20,7 @@ STUDY = {
     "noise": {"flat": {"variances": 1}},
 }
 UNEVEN = {"noise": {"uneven": {"variances": [30] + [1] * 9}}}
+SHORT = {"step": {"mu": 6, "offset": 30}, "iterations": 300}
 CENTRE = {"strategies": {"centre": {"kind": "centralized"}}}
 
 
@@ -50,7 +51,7 @@ def followed(study, note):
         (constant(0.1, 1000) | CENTRE, "steady_state", "too large for the formula"),
         (constant(0.002, 300), "other_steps", "ends before the limit"),
         (constant(0.02, 1000) | UNEVEN, "noisy_nodes", "keeps these nodes apart"),
-        ({"step": {"mu": 2}, "iterations": 300}, "theorem_1", "ends before the limit"),
+        (SHORT, "theorem_1", "ends before the limit"),
         ({"step": {"mu": 2}, "iterations": 1000}, "rate", "still shapes"),
         ({"step": {"mu": 0.3}, "iterations": 5000} | CENTRE, "theorem_1", "give 'centre' a"),
     ],
@@ -65,7 +66,7 @@ def test_following_a_remedy_works(changes, claim, cause):
 
 
 def test_a_long_remedy_says_how_long_it_takes():
-    study = STUDY | {"step": {"mu": 2}, "iterations": 300, "seeds": 64}
+    study = STUDY | SHORT | {"seeds": 64}
     tables = ratebench.run_study(study)
     slow = tables["summary"].assign(theorem_holds_from=2.8e8)
     claims = compute_claims([StudyTables("s", "diffusion", {}, tables | {"summary": slow})])

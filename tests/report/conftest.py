@@ -83,7 +83,7 @@ def scaling_study(run_study):
 @pytest.fixture(scope="session")
 def studies_of_every_kind(run_study, diffusion, scaling_study, awkward_labels, tmp_path_factory):
     """They have refuted, diverged and failed cases."""
-    methods = [*PAPER["strategies"].values(), {"kind": "cta"}]
+    methods = [*PAPER["strategies"].values(), {"kind": "cta", "local_steps": 4}]
     methods.append({"kind": "atc", "step": {"mu": 100, "decay": 0}})
     ring = {"kind": "ring", "nodes": 8}
     sine = {"data": {"dataset": "sine", "rows": 200, "standardize": False}, "alpha": 1e-6}

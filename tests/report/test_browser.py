@@ -238,7 +238,7 @@ def test_the_plot_opens_past_the_overshoot_and_keeps_its_zoom(tab):
 
 def test_the_plot_reads_by_keyboard_and_gives_only_values_that_exist(tab, studies_of_every_kind):
     curves = studies_of_every_kind[0].tables["curves"]
-    own, centre = (curves[curves.strategy == label] for label in curves.strategy.unique()[2:0:-1])
+    own = curves[curves.strategy == "=1+1"]
     area = tab.find(".canvas")
     area.send_keys(Keys.END)
     assert legend(tab)["iteration"] == "1,000"
@@ -246,13 +246,16 @@ def test_the_plot_reads_by_keyboard_and_gives_only_values_that_exist(tab, studie
 
     Select(tab.find("select[name=against]")).select_by_value("bits sent")
     area.send_keys(Keys.END)
-    short, long = sorted([own, centre], key=lambda rows: rows.bits.max())
-    assert legend(tab)[short.strategy.iloc[0]] == "–"
-    while not (read := legend(tab))[long.strategy.iloc[0]].startswith("≈"):
+    assert legend(tab)["_x 日本"] == "–"  # With its local steps, it ends on a quarter of the bits.
+    area.send_keys(Keys.LEFT * 6)
+    for _ in range(6):
+        if (read := legend(tab))["=1+1"].startswith("≈"):
+            break
         area.send_keys(Keys.LEFT)
     bits = float(read["bits sent"].replace(",", ""))
-    expected = np.exp(np.interp(np.log(bits), np.log(long.bits), np.log(long.risk)))
-    assert float(read[long.strategy.iloc[0]][2:]) == pytest.approx(expected, 6e-3)
+    expected = np.exp(np.interp(np.log(bits), np.log(own.bits), np.log(own.risk)))
+    assert float(read["=1+1"].removeprefix("≈")) == pytest.approx(expected, 6e-3)
+    assert bits not in set(own.bits)
 
     Select(tab.find("select[name=show]")).select_by_value("mean square deviation (dB)")
     Select(tab.find("select[name=against]")).select_by_value("iteration")

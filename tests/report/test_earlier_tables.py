@@ -198,8 +198,8 @@ def test_the_tables_outrank_an_edited_config():
     }
     study = read_study(SAMPLES / WIDE / "tables/uneven", "uneven", "diffusion", edited, 0)
     section = section_of(study)
-    assert "steps μ/(i + 10), 60/(i + 10), 0.5/i and 1/(i + 10)" in section.setup
-    assert "5 strategies × 1 network of 3 nodes × 16 seeds, for 30 iterations" in section.setup
+    assert "The step is μ/(i + 10). Another step is 0.5/i." in section.setup
+    assert "3 nodes. Each run lasts 30 iterations. It is repeated with 16 seeds" in section.setup
     assert section.outcomes == "1 unrecovered"
 
 
@@ -220,7 +220,7 @@ def test_tables_of_another_kind_are_refused():
 def test_a_stored_model_gives_the_stored_predictions(studies):
     study = studies[WIDE]["numbers"]
     answer = section_of(study).charts[-1].answer
-    assert f"where the RMSE is {study.tables['selection'].error.min() ** 0.5:.1f}" in answer
+    assert f"The RMSE there is {study.tables['selection'].error.min() ** 0.5:.1f}" in answer
     rows = study.tables["predictions"]
     model = ratebench.load_model(SAMPLES / WIDE / "tables/numbers/model.npz")
     mean, std = model.predict(load_diabetes(scaled=False).data[rows.row], return_std=True)

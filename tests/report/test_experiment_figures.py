@@ -31,8 +31,9 @@ def test_bits(diffusion):
     signs = {"kind": "choco", "gamma": 0.5, "compression": {"kind": "sign"}}
     study = diffusion(**DECAYING, target_risk=0.005, strategies={"full": ATC, "signs": signs})
     chart, bits = chart_of(study, "bits"), study.tables["summary"].bits_to_target
-    assert f"{named('signs')} sends the fewest bits, {number(bits[1])}" in chart.answer
-    assert f"the most, {number(bits[0] / bits[1])} times (95% interval" in chart.answer
+    assert chart.answer.startswith(f"{named('signs')} reaches a risk of 0.00500 on the fewest bits")
+    assert f"bits, {number(bits[1])}." in chart.answer
+    assert f"with {number(bits[0] / bits[1])} times as many (95% interval" in chart.answer
     last = study.tables["curves"].query("iteration == 1000")
     assert list(last.bits) == [1000 * 16 * 4 * 32, 1000 * 16 * (4 + 32)]
     assert_drawn(chart, last.bits, last.risk)
@@ -62,7 +63,7 @@ def test_steady_levels(diffusion):
     strategies = {str(mu): ATC | {"step": {"mu": mu, "decay": 0}} for mu in steps}
     study = diffusion(**SQUARES, strategies=strategies)
     chart, levels = chart_of(study, "steady_msd"), study.tables["summary"].steady_msd_db
-    assert f"lowest at μ = 0.02, with {number(levels[0])} dB" in chart.answer
+    assert f"(μ = 0.02) settles lowest, at {number(levels[0])} dB" in chart.answer
     assert_drawn(chart, steps, levels)
 
 
@@ -72,5 +73,7 @@ def test_transients(diffusion):
     study = diffusion(**DECAYING | UNEVEN, topologies=topologies, strategies=strategies)
     chart, cells = chart_of(study, "transient"), study.tables["summary"]
     own, centre = (cells[cells.strategy == name].set_index("topology") for name in strategies)
-    assert f"{own.transient_time.ring:.0f} iterations on {named('ring')}" in chart.answer
+    assert (
+        f"{named('ring')}, {named('atc')} takes {own.transient_time.ring:.0f} iter" in chart.answer
+    )
     assert_drawn(chart, [1000, 1000], own.risk / centre.risk)

@@ -82,17 +82,18 @@ def test_the_page_speaks_of_rounds_and_says_how_long_they_are(study):
     section, summary = section_of(study), study.tables["summary"]
     best = summary.loc[summary.test_score.idxmax()]
     score = inside(*100 * best[["test_score", "test_score_low", "test_score_high"]])
-    assert unmarked(section.headline).startswith(
-        f"After 20 rounds, {best.strategy} has the highest test accuracy, {score}% ("
-    )
+    start = rf"After 20 rounds, {best.strategy} \(.*?\) has the highest test accuracy, {score}% \("
+    assert re.match(start, unmarked(section.headline))
     assert section.headline.endswith("more gradients in some strategies than in others.")
     assert unmarked(section.setup).endswith(
-        "for 20 rounds. For short, a round is 2 local steps on 2 drawn clients. For long, a round "
-        "is 9 local steps on every client, with 50% stragglers. For ring, a round is 3 local steps "
-        "at every node."
+        "The rows are dealt to the nodes at random. A batch has 4 samples. The network is four, "
+        "with 4 nodes. Each run lasts 20 rounds. It is repeated with 3 seeds. For short, a round "
+        "is 2 local steps on 2 drawn clients. For long, a round is 9 local steps on every client. "
+        "Of the clients, 50% are stragglers. For ring, a round is 3 local steps at every node."
     )
     assert not re.search(r"iteration \d|\d iterations", text_of(section))
-    assert section.explorer.x[0] == "rounds"
+    assert (section.explorer.x[0].column, section.explorer.y[0].target) == ("rounds", 0.7)
+    assert len(section.explorer.x) == 5 and len(section.explorer.y) == 4
 
 
 def test_a_study_of_iterations_is_drawn_from_its_first_round_on(run_study):

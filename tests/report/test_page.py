@@ -170,7 +170,7 @@ def test_a_study_with_no_claims_renders_the_same_twice(run_study, write_page, tm
     first, second = (write_page([study], tmp_path / name / "r.html").read_text() for name in "ab")
     findings = first.split('id="reproduce"')[0]
     assert second.startswith(findings)
-    assert 'id="claims"' not in findings and "The RMSE on 12 held-out rows" in findings
+    assert 'id="claims"' not in findings and "on 12 held-out rows" in findings
 
 
 def test_a_new_report_removes_its_old_files_and_no_others(run_study, write_page, tmp_path):

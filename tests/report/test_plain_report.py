@@ -44,6 +44,8 @@ def studies(diffusion, studies_of_every_kind):
             "levels": {
                 "strategies": CORRECTED,
                 "problems": LEVELS,
+                "problem": SQUARES["problem"] | {"batch": 8},
+                "topologies": {"ring": {"kind": "ring", "nodes": 16}},
                 "step": {"mu": 0.02, "decay": 0},
             },
             "steps": {"strategies": steps},
@@ -102,6 +104,7 @@ def test_every_axis_is_named_and_no_panel_is_empty(shown):
     assert {"comparison", "confusion", "problems", "transient"} <= {name for name, _ in charts}
 
 
+@mpl.rc_context(STYLE)
 def test_each_case_in_regime_is_drawn_on_its_own_row_of_its_claims_figure(studies):
     claims = [each for each in summarise(compute_claims(list(studies.values()))) if each.cases]
     assert {"markov_bound", "finite_time", "compression"} <= {each.first.claim for each in claims}

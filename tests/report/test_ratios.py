@@ -20,7 +20,7 @@ SQUARES = {
 BITS = SQUARES | {"target_risk": 0.004, "strategies": {"full": ATC, "signs": SIGNS}}
 FEW = 6
 """With so few seeds the intervals are Student's, which has a closed form."""
-QUOTED = r"(?:with|by|at|is|runs|takes) ([\d.]+)(?: times[^(]*)? "
+QUOTED = r"(?:with|by|at|is|runs|takes|up to) ([\d.]+)(?: times[^(]*)? "
 QUOTED += r"\((?:95% interval|range over \w+) ([\d.]+) to ([\d.]+)\)"
 
 

@@ -158,7 +158,8 @@ def test_a_target_ranks_by_its_cost_alone(run_study):
     )
     section, best = section_of(study), study.tables["recommendation"].iloc[0]
     assert best.cost == best.bits == study.tables["summary"].bits_to_target.min()
-    assert f"a risk of 0.0200 with {number(best.cost)} bits" in section.headline
+    assert section.question.endswith("to reach a risk of 0.0200?")
+    assert f"the target with {number(best.cost)} bits" in section.headline
     assert section.advice[0].runners_up.columns["Bits"][-1] == "not reached"
     assert not names_of(section) & {"comparison", "ratios", "cost"}
     assert list(study.tables["summary"].strategy) == list(strategies)
@@ -213,6 +214,6 @@ def test_the_report_ranks_no_cost_with_steps_that_were_chosen_for_risk(run_study
     )
     for section, ranks in ((fixed, True), (tuned, False)):
         said = " ".join(chart.answer for chart in (*section.charts, *section.folded_charts))
-        assert [words in said for words in ("fewest bits", "first to reach", "Fewest")] == [
-            ranks
-        ] * 3
+        assert [
+            words in said for words in ("fewest bits", "first to reach", "takes the fewest")
+        ] == [ranks] * 3

@@ -15,5 +15,5 @@ def test_two_solvers_of_one_problem_tie(run_study, dataset):
     assert studies[0].tables["differences"].loc[0, ["wins", "ties", "losses"]].tolist() == [0, 3, 0]
     said = unmarked(section(studies[0]).headline)
     assert "direct and iterative tie for the best" in said
-    assert "no clear difference" in said
+    assert "no clear difference" in section(studies[0]).findings[0]
     assert benchmark.section(studies)[0].headline.startswith("Models tie for the best")

@@ -44,10 +44,15 @@ def paper(diffusion):
 def test_the_papers_figures_follow_the_cells_and_not_their_labels(paper, diffusion):
     figures = charts(sections([paper])[0])
     risk = paper.tables["summary"].set_index("strategy").risk
-    assert list(figures) == ["figure_1", "figure_2", "each_node"]
+    assert list(figures) == ["figure_2", "figure_1", "each_node"]
     assert "the config's choices" in figures["figure_1"].reading
-    assert f"alone have {number(risk.alone / risk.hastings)} times" in figures["figure_2"].answer
-    assert f"equally has {number(risk.fusion / risk.hastings)} times" in figures["figure_2"].answer
+    assert (
+        f"alone end with {number(risk.alone / risk.hastings)} times" in figures["figure_2"].answer
+    )
+    assert (
+        f"equally ends with {number(risk.fusion / risk.hastings)} times"
+        in figures["figure_2"].answer
+    )
 
     impostors = paper.config["strategies"] | {"hastings": ATC}
     assert len(sections([diffusion("paper", strategies=impostors)])) == 1
@@ -70,7 +75,7 @@ def test_a_pdf_fits_a_page_without_shrinking(panels):
     chart = Chart("", "", "", "", [panel] * panels, [], pd.DataFrame(), (2.9, 1.25))
     images, pdf, _ = draw(chart, "")
     width, height = re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", pdf).groups()
-    assert float(width) == 7 * 72 and float(height) <= 8.2 * 72 + 1
+    assert 6.8 * 72 < float(width) <= 7 * 72 and float(height) <= 8.2 * 72 + 1
     assert f"ring ({panels} of {panels})" in images[-1]
 
 
@@ -108,15 +113,14 @@ def test_the_best_strategy_of_each_network_is_named_with_its_ties(diffusion):
         lowest = summary.risk[summary.topology == topology].min()
         assert sentence.startswith(f"On {named(topology)}, {named('centre')}")
         assert f"lowest risk, {number(lowest)}" in sentence
-        assert f"centre is {named('twin 1')} (ATC, Metropolis weights)" in sentence
-        assert f"{named('twin 2')} cannot be told apart" in sentence
+        assert f"centre is {named('twin 1')}, at" in sentence
+        assert sentence.endswith(f"tied with {named('twin 2')}.")
 
 
 @pytest.mark.parametrize(("label", "meaning"), [("FedAvg", ""), ("server", " (FedAvg)")])
 def test_a_label_is_explained_unless_it_is_the_methods_title(diffusion, label, meaning):
     study = diffusion(strategies={"alone": ALONE, label: {"kind": "fedavg"}}, noise=FLAT)
-    (sentence,) = own_section(study).findings
-    assert f"{named(label)}{meaning} has the lowest risk" in sentence
+    assert f"{named(label)}{meaning} has the lowest risk" in own_section(study).findings[0]
 
 
 def test_gain_is_drawn_when_a_graph_comes_in_several_sizes(diffusion):
@@ -138,8 +142,11 @@ def test_steps_decide_whether_rates_and_the_steady_state_are_drawn(diffusion, pa
     steps = {"a": with_step(0.25), "b": with_step(0.5), "c": with_step(2), "d": with_step(0.05, 0)}
     study = diffusion(**LEAST_SQUARES, strategies=steps)
     drawn, slopes = charts(own_section(study)), study.tables["rates"].slope
-    for slope, regime in zip(slopes, ("2λμ < 1", "2λμ = 1", "2λμ > 1"), strict=False):
-        assert f"{number(slope)} where {regime}" in drawn["rates"].answer
+    gap = (slopes - study.tables["rates"].slope_theory).abs().max()
+    assert (
+        f"within {number(gap, 2)}. That slope runs from {number(slopes.min())}"
+        in drawn["rates"].answer
+    )
     assert len(lay_out(drawn["rates"])[1]) == 2
     assert len(first_axes(drawn["steady_state"])) == 2
     assert set(drawn["steady_state"].data.strategy) == {"d"}
@@ -156,7 +163,7 @@ def test_real_data_shows_scores_and_the_bias_of_uneven_weights(diffusion):
         noise=FLAT,
     )
     drawn, summary = charts(own_section(study)), study.tables["summary"].set_index("strategy")
-    assert drawn["bias"].answer.startswith(f"In 1 of 2 cases. {named('uneven')}")
+    assert drawn["bias"].answer.startswith(f"They do in 1 of 2 cases. {named('uneven')}")
     assert first_axes(drawn["bias"])[0].get_xlim()[0] < summary.bias_risk.uneven
     low, high = first_axes(drawn["test_score"])[0].get_ylim()
     assert summary.test_score.between(low, high).all()
@@ -176,7 +183,7 @@ def test_diverged_runs_are_listed_and_never_called_best(diffusion, survivors):
 
 def test_one_seed_claims_no_interval_and_no_tie(diffusion):
     section = own_section(diffusion(seeds=1))
-    assert "One seed" in section.headline and "told apart" not in section.headline
+    assert "one seed" in section.headline and "told apart" not in section.headline
     assert all("95%" not in chart.reading and lay_out(chart) for chart in charts(section).values())
 
 

@@ -145,10 +145,10 @@ def test_a_second_core_pays_from_where_its_interval_stays_above_one(gains, pays)
 
 def test_the_section_opens_with_what_cores_gain_and_when_a_cluster_pays():
     shown = section_of(outcomes_of(amdahl, workers=[2, 6], break_even=False, **CHOLESKY))
-    assert unmarked(shown.lead) == (
-        "On 2 threads, the speedup over one thread is 1.82 (95% interval 1.77 to 1.86) for "
-        "cholesky. A cluster of 2 workers is predicted to beat one thread from about 740 rows for "
-        "cholesky; it never clearly beat as many threads, so at these sizes start one only for "
+    assert unmarked(shown.headline) == (
+        "On 2 threads, cholesky runs 1.82 times as fast as on one thread (95% interval 1.77 to "
+        "1.86). A cluster of 2 workers is predicted to beat one thread from about 740 rows for "
+        "cholesky. It never clearly beat as many threads, so at these sizes start one only for "
         "more cores or memory than one machine has."
     )
 
@@ -156,7 +156,7 @@ def test_the_section_opens_with_what_cores_gain_and_when_a_cluster_pays():
 def test_a_cluster_that_beats_threads_is_said_to():
     times = {"baseline": 1, "threads": 0.9, "cluster": 0.6}
     shown = section_of(outcomes_of(lambda _, side: times[side], workers=2, **CHOLESKY))
-    assert unmarked(shown.headline).endswith("for cholesky it also beat as many threads.")
+    assert unmarked(shown.headline).endswith("For cholesky it also beat as many threads.")
 
 
 def test_the_report_sets_rls_against_the_svm_in_time_and_speedup():
@@ -166,8 +166,8 @@ def test_the_report_sets_rls_against_the_svm_in_time_and_speedup():
 
     settings = {"sizes": [64, 200], "workers": 2, "solvers": ["cg", "svm"], "speedup_size": 9000}
     time, speedup = map(unmarked, section_of(outcomes_of(seconds, **settings)).findings)
-    assert "takes 2 s. RLS's time over the SVM's is 3.00 (range over runs 0.750 to 12)" in time
-    assert "on 2 threads, the SVM's is below that of cg" in speedup
+    assert "cg takes 3.00 times as long as the SVM (range over runs 0.750 to 12)" in time
+    assert "On 2 threads, the SVM's speedup is below that of cg" in speedup
 
 
 @pytest.mark.parametrize("side", ["baseline", "threads", "cluster"])

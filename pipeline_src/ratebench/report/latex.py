@@ -57,7 +57,11 @@ def escape(text: str) -> str:
 def figure(chart: Chart, stem: str, setup: str) -> str:
     """A `figure` around the chart's PDF, with a caption that needs nothing else of the report."""
     caption = sentences(chart.question, chart.answer, chart.reading, setup)
-    caption = escape(unmarked("".join(split_at_keys(caption))))
+    # A word that may be wider than a line can break after every 20 letters.
+    caption = " ".join(
+        r"\hfil\allowbreak\hfilneg{}".join(map(escape, re.findall(".{1,20}", word)))
+        for word in unmarked("".join(split_at_keys(caption))).split()
+    )
     size = r"width=\linewidth,height=0.6\textheight,keepaspectratio"
     return "\n".join(
         [
@@ -87,10 +91,12 @@ def tabular(table: Table) -> str:
         max(map(_length, " ".join([n, *table.columns[n]]).split()), default=0) for n in labels
     )
     spare = max(spare, min(len(labels) * (_GAP + max(longest, default=0)), room * _LABELS_SHARE))
-    wrapped = _shares({name: widths[name] for name in labels}, spare)
+    groups = _with_their_ends(numbers)
+    widest = max((sum(map(widths.__getitem__, group)) for group in groups), default=0)
+    wrapped = _shares({name: widths[name] for name in labels}, min(spare, room - widest))
     left = room - sum(wrapped.get(name, widths[name]) for name in labels)
     parts: list[list[str]] = [[]]
-    for together in _with_their_ends(numbers):
+    for together in groups:
         if parts[-1] and sum(widths[each] for each in (*parts[-1], *together)) > left:
             parts.append([])
         parts[-1] += together

@@ -118,7 +118,7 @@ class _Files:
             for chart in (*each.charts, *each.folded_charts)
         ]
         # These names have no hyphen, so none is that of a study's file.
-        charts += [(chart, chart.name, chart.name, "") for chart in self.evidence.values()]
+        charts += [(c, c.name, c.name, self._setups(c.data.study)) for c in self.evidence.values()]
         images = export.draw_all([(chart, stem) for chart, stem, _, _ in charts], cores)
         self._drawn = {}
         for (chart, stem, anchor, setup), image in zip(charts, images, strict=True):
@@ -130,6 +130,14 @@ class _Files:
             self._drawn[id(chart)] = _Drawn(
                 f"figure-{anchor}", list(map(Markup, panels)), files, lacks_letters
             )
+
+    def _setups(self, studies: pd.Series) -> str:
+        """What some studies ran, for the caption of a claim. More than two would fill a page."""
+        labels = studies.unique()
+        if len(labels) > 2:
+            return f"The cases come from {len(labels)} studies, each with a setting of its own."
+        setups = (self._sections[self.homes[label] - 1].setup for label in labels)
+        return " ".join(f"In {words.named(a)}: {b}" for a, b in zip(labels, setups, strict=True))
 
     def chart(self, chart: Chart) -> _Drawn:
         return self._drawn[id(chart)]

@@ -39,6 +39,8 @@ class Finding:
     """What tells this case from the claim's others in the study."""
     accepted_low: float
     accepted_high: float
+    seeds: int = 0
+    """The seeds that it rests on; 0 for a measurement that has none."""
     basis: str = ""
     """A text that tells two cases apart even if their numbers are equal. claims.csv omits it."""
 

@@ -14,7 +14,7 @@ from ratebench.report.figures.chart import INK, SOLID, Chart, LegendKey, Panel
 from ratebench.report.figures.theme import BLUE, GREEN, RED
 from ratebench.report.overview import MOST_CASES, ClaimSummary
 from ratebench.report.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED
-from ratebench.report.words import count, listing, part_shown, sentences, shortened, when
+from ratebench.report.words import count, listing, part_shown, sentences, shortened, span, when
 
 _LOOKS = {
     CONFIRMED: LegendKey(CONFIRMED, GREEN, SOLID, "o"),
@@ -39,20 +39,23 @@ def evidence(claim: ClaimSummary) -> Chart:
     longest = max(len(label) for _, rows, _ in groups for label, _ in rows)
     spreads = {"interval": "95% intervals", "range": "the ranges of a few runs"}
     bars = [spreads[each] for each in cases.spread[cases.low < cases.high].unique()]
+    seeds = cases.seeds[cases.seeds > 0]
     return Chart(
         claim.first.figure,
         claim.first.statement,
         f"This is confirmed in {claim.count(CONFIRMED):,} of {count(len(claim.cases), 'case')}.",
         sentences(
             "One row for each case, under the name of its study.",
-            when(bars, f"Bars are {listing(bars)}."),
+            when(
+                bars, f"Bars are {listing(bars)}{when(len(seeds), f' over {span(seeds)} seeds')}."
+            ),
             "A case is confirmed if it lies wholly within the accepted range.",
             part_shown(len(cases), len(claim.cases), "cases"),
         ),
         [Panel("", partial(_draw, *group)) for group in groups],
         [
             *(key for verdict, key in _LOOKS.items() if verdict in set(cases.verdict)),
-            *[_PREDICTED] * bool(cases.predicted.notna().any()),
+            *[_PREDICTED] * bool(cases.predicted.fillna(0).any()),
             _ACCEPTED,
         ],
         cases,

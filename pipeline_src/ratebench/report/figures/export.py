@@ -29,7 +29,7 @@ from ratebench.report.figures.chart import Chart, PanelGrid
 from ratebench.report.figures.theme import STYLE
 from ratebench.report.words import printable, shortened
 
-_PAD, _PDF_PAD = 0.08, 0.03  # inches around a panel, and around all that a PDF shows
+_PAD, _PDF_PAD = 0.08, 0.05  # inches around a panel, and around all that a PDF shows
 _RASTER_DPI = 150
 _CJK_FONTS = ("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
 """TrueType fonts for Chinese, Japanese and Korean. A PDF cannot embed OpenType ones as TrueType."""

@@ -37,6 +37,7 @@ STYLE: dict[Any, Any] = {
     "grid.color": "#e8eaee",
     "grid.linewidth": 0.6,
     "text.parse_math": False,  # a label may hold dollar signs
+    "text.hinting": "none",  # or the layout measures text narrower than SVG and PDF set it
     "svg.fonttype": "none",  # text stays text
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }

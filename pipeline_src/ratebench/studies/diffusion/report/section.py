@@ -101,16 +101,17 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         question, headline = curves.question(sweep), curves.agreement(sweep, sweep.cells)
     what_ran, more_on_rounds = setup(sweep)
     topic = "Federated learning" if sweep.cells.has_rounds.any() else "Diffusion"
-    ranks_settings = contest and ends_count and sweep.swept and not advised
+    # A federated study's headline leaves out nodes alone, which have no rounds to be drawn at.
+    says_more = sweep.swept or (sweep.is_federated and not sweep.cells.cooperates.all())
     return Section(
         study=study.label,
         title=study.label,
         topic="Recommendation" if advised else topic,
         question=question,
         headline=sentences(headline, own.answer if own and about_tasks else ""),
-        setup=what_ran,
+        setup=sentences(what_ran, *not_drawn),
         background=BACKGROUND,
-        findings=_findings(sweep, main) if ranks_settings else [],
+        findings=_findings(sweep, main) if says_more and contest and ends_count and not advised else [],
         findings_title="The best in each setting",
         charts=charts,
         folded_charts=[chart for chart, central in candidates if chart and not central],
@@ -120,7 +121,6 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
             *map(_skip, sweep.skipped.itertuples()),
         ],
         notes=[
-            *not_drawn,
             *advice.settings_not_shown(sweep),
             *more_on_rounds,
             *study.tables["notes"].note,

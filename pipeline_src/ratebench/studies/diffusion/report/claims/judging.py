@@ -133,6 +133,7 @@ def finding(
         case=_case(sweep, cells),
         accepted_low=tolerance.least,
         accepted_high=tolerance.most,
+        seeds=int(cells[0].seeds),
         # A share of seeds takes few values, so it is the risks that tell equal cases.
         basis=str([cell.risk for cell in cells]),
     )

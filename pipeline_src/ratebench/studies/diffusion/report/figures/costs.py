@@ -103,7 +103,7 @@ def _draw(
             style = sweep.keys[strategy].points().styled(markersize=6, markeredgecolor="white")
             style["markeredgewidth"] = 0.4
             # A row's points sink with their costs, so that equal ones all show.
-            rise = 0.3 * (costs.rank(method="first") - (len(costs) + 1) / 2) / len(costs)
+            rise = 0.2 * (costs.rank(method="first") - (len(costs) + 1) / 2) / len(costs)
             axes.plot(positive(costs), row + rise, **style)
             if sweep.swept:
                 _label_ends(cells.loc[costs.index[costs > 0]], cells[column], row, axes)
@@ -121,7 +121,7 @@ def _label_ends(cells: pd.DataFrame, all_costs: pd.Series, row: int, axes: Axes)
         return
     everyone = positive(all_costs)
     middle = (everyone.min() * everyone.max()) ** 0.5
-    for cell, rise in ((least, 10), (most, -10)):
+    for cell, rise in ((least, 8), (most, -8)):
         side = "right" if cell[column] > middle else "left"
         look: dict[str, Any] = {"size": 6.5, "color": GREY, "va": "center", "in_layout": False}
         place = cell[column], row

@@ -247,7 +247,7 @@ def draw_network(shown: NetworkDrawing, scale: LogNorm, axes: Axes, labelled: bo
     areas = min(130, 1400 / size + 0.5) * (0.3 + 0.7 * share)
     colours = noise_colours(scale, nodes.noise_power)
     dots = axes.scatter(nodes.x, nodes.y, areas, colours, edgecolors="white", zorder=2)
-    dots.set(linewidth=0.6 if size < 200 else 0, rasterized=as_pixels)
+    dots.set(linewidth=0.6 if size < 200 else 0, rasterized=as_pixels, clip_on=False)
     for name, node in _to_name(nodes).iterrows() if labelled else ():
         axes.annotate(shortened(name, 10), (node.x, node.y), (7, 5), textcoords="offset points")
     axes.margins(0.1)
