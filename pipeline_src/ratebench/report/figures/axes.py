@@ -119,7 +119,7 @@ def draw_estimate(axes: Axes, row: float, values: Sequence[float], key: LegendKe
 
 def side_by_side(axes: Axes, position: int, total: int) -> Transform:
     """The transform that shifts one of several series by a few points, so that equal ones show."""
-    points = (position - (total - 1) / 2) * min(5, 20 / total)
+    points = (position - (total - 1) / 2) * min(4, 12 / total)
     return axes.transData + ScaledTranslation(points / 72, 0, axes.figure.dpi_scale_trans)
 
 

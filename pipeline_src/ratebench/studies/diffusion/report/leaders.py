@@ -64,7 +64,7 @@ def overall(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
     leads = [second.risk / first.risk for first, second, *_ in rankings if is_measurable]
     return sentences(
         f"{when(is_among_peers, 'Without a fusion centre, ')}{listing(names[most])} "
-        f"{'each have' if names[most][1:] else 'has'} the {_best(sweep, column)} "
+        f"{'each have' if names[most][1:] else 'has'} the {best_end(sweep, column)} "
         f"{quantity(sweep, column)}{when(any(each[1:] for each in leaders), ', or a tie for it,')}"
         f" in {share}{when(len(contests) < cells.setting.nunique(), ' with several results')}.",
         *(f"The same holds for {listing(names[n])} in {n:,} of them." for n in fewer[:1]),
@@ -97,7 +97,7 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
     if first.is_centralized and (peers := [cell for cell in ranked if cell.uses_links]):
         lead, behind = "Best without a fusion centre is", peers
     return sentences(
-        f"{capital(start)}, {_described(first)} has the {_best(sweep, column)} {name}"
+        f"{capital(start)}, {_described(first)} has the {best_end(sweep, column)} {name}"
         f"{when(is_part, ' of those drawn')}, {value}{despite(tied)}.",
         *(
             f"{lead} {named(cell.strategy)}, at {_margin(sweep, cell, first, column)}"
@@ -143,7 +143,7 @@ def _rises(sweep: Sweep, column: str) -> bool:
     return column == "test_score" and sweep.measure.rises
 
 
-def _best(sweep: Sweep, column: str) -> str:
+def best_end(sweep: Sweep, column: str) -> str:
     return "highest" if _rises(sweep, column) else "lowest"
 
 

@@ -41,6 +41,8 @@ from ratebench.studies.diffusion.report.sweep import Sweep, risk_of
 from ratebench.studies.diffusion.report.tables import diffusion_tables
 
 _FEW_STRATEGIES = 5
+_FEW_RESULTS = 3
+"""So few results are ranked well enough by their learning curves."""
 
 
 def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
@@ -75,7 +77,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         (own, about_tasks),
         (
             comparison.comparison(sweep) if ends_count else None,
-            not leading or len(keys) > _FEW_STRATEGIES,
+            len(keys) > _FEW_STRATEGIES or (not leading and len(sweep.cells) > _FEW_RESULTS),
         ),
         (None if are_repeated else curves.learning_curves(sweep), True),
         (deviation.steady_state(sweep), not (traffic or swept or about_mixing)),
@@ -111,7 +113,9 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         headline=sentences(headline, own.answer if own and about_tasks else ""),
         setup=sentences(what_ran, *not_drawn),
         background=BACKGROUND,
-        findings=_findings(sweep, main) if says_more and contest and ends_count and not advised else [],
+        findings=_findings(sweep, main)
+        if says_more and contest and ends_count and not advised
+        else [],
         findings_title="The best in each setting",
         charts=charts,
         folded_charts=[chart for chart, central in candidates if chart and not central],

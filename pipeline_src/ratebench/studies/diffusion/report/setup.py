@@ -110,7 +110,8 @@ def _data_in_words(sweep: Sweep) -> str:
 
 
 def _posed(problem: dict[str, Any]) -> str:
-    source = data_name(problem["data"]) if problem["data"] else "synthetic data"
+    size = when(problem.get("dimension"), f" of dimension {problem.get('dimension')}")
+    source = data_name(problem["data"]) if problem["data"] else f"synthetic data{size}"
     penalty = when(problem["regularization"], f" with ρ = {unpadded(problem['regularization'])}")
     return f"{LOSSES[problem['loss']].title} on {source}{penalty}"
 
@@ -145,6 +146,9 @@ def _size_in_words(sweep: Sweep) -> str:
         f"The {'networks are' if networks[1:] else 'network is'} {listing(networks, 6)}, with "
         f"{span(nodes)} node{when(nodes.max() > 1, 's')}.",
         *(f"The {each}." for each in others),
+        when(
+            noise.variance.any(), f"Gradients get added noise of variance {_ends(noise.variance)}."
+        ),
         f"Each run has {sweep.length}. It ends by iteration {sweep.config['iterations']:,}."
         if sweep.limits
         else f"Each run lasts {sweep.length}.",
@@ -152,6 +156,10 @@ def _size_in_words(sweep: Sweep) -> str:
         if sweep.seeds > 1
         else "It has one seed.",
     )
+
+
+def _ends(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(unpadded(end, 3) for end in (values.min(), values.max())))
 
 
 def _rounds_in_words(sweep: Sweep) -> list[str]:

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ratebench.report.figures.axes import (
-    SHIFTED,
     AxisLimits,
     log_axis,
     log_limits,
@@ -62,7 +61,7 @@ def frontier(sweep: Sweep) -> Chart | None:
             f"A line levels off where the {sweep.config['iterations']:,} iterations end first.",
             when((shown.weights == "tuned").any(), "Tuned weights have only the study's budget."),
             sweep.means("bars"),
-            SHIFTED,
+            "Filled points are shifted a little sideways, so that none hides another.",
             part_shown(len(shown), len(stable), "strategies"),
         ),
         setting_panels(groups, partial(_draw, sweep, data, scale, label, limits)),
@@ -113,7 +112,9 @@ def _draw(
         key = sweep.keys[cell.strategy]
         look = key.styled(linestyle=(0, DASHED), linewidth=1.1, markerfacecolor="white")
         shifted = side_by_side(axes, position, len(cells))
-        axes.plot(rows.budget, rows.risk, **look, transform=shifted)
+        # Later markers are smaller, so that equal ones nest.
+        look["markersize"] = 7 - 3.5 * position / len(cells)
+        axes.plot(rows.budget, rows.risk, **look)
         ends = [cell.risk_low, cell.risk_high]
         axes.plot([budget, budget], ends, color=key.colour, zorder=3, transform=shifted)
         axes.plot(budget, cell.risk, **key.points().style, zorder=4, transform=shifted)

@@ -94,7 +94,7 @@ def progress(sweep: Sweep, y: str, across: Across) -> Chart | None:
     lacking = listing([named(label) for label in stable.drop(valued.index).problem.unique()])
     return Chart(
         y,
-        _question(placed, name, y == "test_score"),
+        _question(sweep, placed, column),
         leaders.answer(sweep, placed, column, across),
         sentences(
             _meaning(sweep, column, cells),
@@ -122,9 +122,10 @@ def progress(sweep: Sweep, y: str, across: Across) -> Chart | None:
     )
 
 
-def _question(cells: pd.DataFrame, name: str, is_score: bool) -> str:
+def _question(sweep: Sweep, cells: pd.DataFrame, column: str) -> str:
+    name, is_score = leaders.quantity(sweep, column), column == "test_score"
     if cells.strategy.nunique() > 1:
-        return f"Which strategy reaches the best {name}?"
+        return f"Which strategy reaches the {leaders.best_end(sweep, column)} {name}?"
     return (
         "How well do the nodes predict held-out rows?"
         if is_score
