@@ -1,5 +1,6 @@
 """The tables that earlier releases wrote open whole, and their report says what they lack."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -198,7 +199,9 @@ def test_the_tables_outrank_an_edited_config():
     }
     study = read_study(SAMPLES / WIDE / "tables/uneven", "uneven", "diffusion", edited, 0)
     section = section_of(study)
-    assert "The step is μ/(i + 10). Another step is 0.5/i." in section.setup
+    assert re.search(
+        r"the step is μ/\(i \+ 10\)\. For .*the step is 0.5/i\. Only for", section.setup
+    )
     assert "3 nodes. Each run lasts 30 iterations. It is repeated with 16 seeds" in section.setup
     assert section.outcomes == "1 unrecovered"
 

@@ -87,7 +87,8 @@ def test_the_page_speaks_of_rounds_and_says_how_long_they_are(study):
     assert section.headline.endswith("more gradients in some strategies than in others.")
     assert unmarked(section.setup).endswith(
         "The rows are dealt to the nodes at random. A batch has 4 samples. The network is four, "
-        "with 4 nodes. Each run lasts 20 rounds. It is repeated with 3 seeds. For short, a round "
+        "with 4 nodes. The kind of graph is ring. "
+        "Each run lasts 20 rounds. It is repeated with 3 seeds. For short, a round "
         "is 2 local steps on 2 drawn clients. For long, a round is 9 local steps on every client. "
         "Of the clients, 50% are stragglers. For ring, a round is 3 local steps at every node."
     )

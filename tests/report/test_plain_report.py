@@ -1,6 +1,7 @@
 """What every section owes its reader, checked over studies that between them draw every figure."""
 
 import re
+from dataclasses import replace
 
 import matplotlib as mpl
 import numpy as np
@@ -135,6 +136,21 @@ def test_a_study_of_heterogeneity_says_from_where_correction_wins(studies, shown
     assert shown["levels"].headline.endswith("At ζ² = 0.001 it loses.")
 
 
+def test_no_range_of_wins_is_named_over_a_level_whose_runs_diverged(studies):
+    study, summary = studies["levels"], studies["levels"].tables["summary"]
+    status = summary.status.mask(
+        summary.eval("strategy == 'exact' and problem == '100'"), "diverged"
+    )
+    changed = replace(study, tables=study.tables | {"summary": summary.assign(status=status)})
+    assert "correction wins" not in sections([changed])[0].headline
+
+
+def test_one_seed_in_several_settings_warns_of_chance(diffusion):
+    noise = {"low": {"variances": 1}, "high": {"variances": 9}}
+    study = diffusion(**SQUARES | {"noise": noise}, seeds=1, iterations=20)
+    assert sections([study])[0].headline.endswith("With one seed, that may be chance.")
+
+
 def test_the_best_step_is_named_with_its_tie(shown):
     assert f"dB, though it cannot be told apart from {named('0.0201')}." in shown["steps"].headline
 
@@ -142,7 +158,7 @@ def test_the_best_step_is_named_with_its_tie(shown):
 def test_compression_is_set_beside_its_runner_up(studies, shown):
     _, second, last = studies["bits"].tables["summary"].sort_values("bits_to_target").strategy
     assert f"Next is {named(second)}, with" in shown["bits"].headline
-    assert f"Last is {named(last)}, with" in shown["bits"].headline
+    assert f"Last to get there is {named(last)}, with" in shown["bits"].headline
 
 
 def test_curves_with_no_prediction_are_not_counted_against_the_theory(shown):

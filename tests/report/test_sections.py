@@ -113,7 +113,7 @@ def test_the_best_strategy_of_each_network_is_named_with_its_ties(diffusion):
         lowest = summary.risk[summary.topology == topology].min()
         assert sentence.startswith(f"On {named(topology)}, {named('centre')}")
         assert f"lowest risk, {number(lowest)}" in sentence
-        assert f"centre is {named('twin 1')}, at" in sentence
+        assert f"the links is {named('twin 1')}, at" in sentence
         assert sentence.endswith(f"tied with {named('twin 2')}.")
 
 
@@ -144,7 +144,7 @@ def test_steps_decide_whether_rates_and_the_steady_state_are_drawn(diffusion, pa
     drawn, slopes = charts(own_section(study)), study.tables["rates"].slope
     gap = (slopes - study.tables["rates"].slope_theory).abs().max()
     assert (
-        f"within {number(gap, 2)}. That slope runs from {number(slopes.min())}"
+        f"within {number(gap, 2)}. The fitted slopes run from {number(slopes.min())}"
         in drawn["rates"].answer
     )
     assert len(lay_out(drawn["rates"])[1]) == 2

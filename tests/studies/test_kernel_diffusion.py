@@ -159,3 +159,9 @@ def test_local_steps_are_scored_at_the_ends_of_rounds_and_unfit_ones_are_skipped
     tables = run(strategies=strategies)[1]
     assert tables["curves.csv"].iteration.tolist() == [30, 60, 90]
     assert tables["summary.csv"].status.tolist() == ["ok", "skipped"]
+
+
+def test_a_compressed_message_counts_as_the_numbers_that_its_bits_fill():
+    signs = {"kind": "choco", "gamma": 0.5, "compression": {"kind": "sign"}}
+    _, tables, _ = run(strategies={"signs": signs})
+    assert tables["summary.csv"].numbers_sent.item() == 12 * 100 * (31 + 32) / 32

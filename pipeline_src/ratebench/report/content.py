@@ -73,7 +73,7 @@ class Section:
     question: str
     """What the study asks."""
     headline: str
-    """The answer. The page's list of findings repeats its first two sentences."""
+    """The answer. The page's list of findings repeats it."""
     setup: str
     """What was run. It also ends the caption of each figure for a paper."""
     charts: list[Chart]
@@ -96,10 +96,6 @@ class Section:
         """The count of its runs with no result, as in "2 diverged and 1 failed"."""
         found = Counter(run.outcome for run in self.no_results)
         return listing([f"{amount:,} {outcome}" for outcome, amount in found.items()])
-
-    @property
-    def in_brief(self) -> str:
-        return sentences(*split_sentences(self.headline)[:2])
 
     def unsaid(self, chart: Chart) -> str:
         """A chart's answer, without what the headline just above it says."""

@@ -38,7 +38,7 @@ TERMS = [
     Term("H, G", "H⁻¹G", "The risk's Hessian, and the covariance of the network's gradient."),
     Term("Hastings weights", "Hastings weights", "Weights that give noisy nodes less influence."),
     Term("Heterogeneity, ζ²", "heterogeneity|ζ²", "How much the nodes' data differ."),
-    Term("i", "(?<=[/(])i", "The iteration."),
+    Term("i", r"(?<=[/(])i\b", "The iteration."),
     Term("λ", "λ", "The risk's least curvature at the optimum."),
     Term("Mean square deviation", "mean square deviation", "The squared distance to the optimum."),
     Term("μ", "μ", "The size of a gradient step."),

@@ -62,6 +62,7 @@ def figure(chart: Chart, stem: str, setup: str) -> str:
         r"\hfil\allowbreak\hfilneg{}".join(map(escape, re.findall(".{1,20}", word)))
         for word in unmarked("".join(split_at_keys(caption))).split()
     )
+    label = re.sub(r"\W+", "-", stem).encode("punycode").decode().removesuffix("-")
     size = r"width=\linewidth,height=0.6\textheight,keepaspectratio"
     return "\n".join(
         [
@@ -71,7 +72,7 @@ def figure(chart: Chart, stem: str, setup: str) -> str:
             r"\ifx\CurrentFilePath\empty\else\graphicspath{{\CurrentFilePath/}}\fi",
             rf"\includegraphics[{size}]{{{stem}.pdf}}",
             rf"\caption[{{{escape(chart.question)}}}]{{{caption}}}",
-            rf"\label{{fig:{re.sub('[^A-Za-z0-9_]+', '-', stem)}}}",
+            rf"\label{{fig:{label}}}",
             r"\end{figure}" + "\n",
         ]
     )

@@ -109,7 +109,7 @@ def main_findings(
     """The lines for the terminal: any warnings, the first headline, and the claims' verdicts."""
     lines = [
         *warnings(studies, claims),
-        *(f"{each.title}: {each.in_brief}" for each in sections[:1]),
+        *(f"{each.title}: {each.headline}" for each in sections[:1]),
     ]
     if len(claims):
         refuted = claims.statement[claims.verdict == REFUTED].unique()

@@ -43,13 +43,20 @@ def evidence(claim: ClaimSummary) -> Chart:
     return Chart(
         claim.first.figure,
         claim.first.statement,
-        f"This is confirmed in {claim.count(CONFIRMED):,} of {count(len(claim.cases), 'case')}.",
+        sentences(
+            *(
+                f"It is {verdict} in {claim.count(verdict):,} of {count(len(claim.cases), 'case')}."
+                for verdict in _LOOKS
+                if claim.count(verdict)
+            ),
+            when(not claim.count(REFUTED), "No case refutes it."),
+        ),
         sentences(
             "One row for each case, under the name of its study.",
             when(
                 bars, f"Bars are {listing(bars)}{when(len(seeds), f' over {span(seeds)} seeds')}."
             ),
-            "A case is confirmed if it lies wholly within the accepted range.",
+            "A case is confirmed only if its whole bar lies within the accepted range.",
             part_shown(len(cases), len(claim.cases), "cases"),
         ),
         [Panel("", partial(_draw, *group)) for group in groups],

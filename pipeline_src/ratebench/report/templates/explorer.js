@@ -155,9 +155,10 @@ function explore(fold) {
   }
 
   function point(x) {
-    cursor = x;
-    plot.setCursor({ left: plot.valToPos(x, "x"), top: 1 });
-    plot.setLegend({ idx: plot.data[0].indexOf(x) });
+    const idx = plot.valToIdx(x);
+    cursor = plot.data[0][idx];
+    plot.setCursor({ left: plot.valToPos(cursor, "x"), top: 1 });
+    plot.setLegend({ idx });
   }
 
   area.ondblclick = reset;

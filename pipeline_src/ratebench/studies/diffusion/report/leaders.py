@@ -53,22 +53,32 @@ def overall(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
         return in_setting(
             sweep, (*contests, cells[cells.setting == cells.setting.min()])[0], column
         )
-    is_among_peers = cells.is_centralized.any() and all(c.uses_links.sum() > 1 for c in contests)
-    rankings = [_ranked(sweep, c[c.uses_links] if is_among_peers else c, column) for c in contests]
+    among_peers = cells.is_centralized.any() and all(c.uses_links.sum() > 1 for c in contests)
+    rankings = [_ranked(sweep, c[c.uses_links] if among_peers else c, column) for c in contests]
     leaders = [[each[0], *_tied(sweep, each, column)] for each in rankings]
     wins = Counter(cell.strategy for each in leaders for cell in each)
     most, *fewer = sorted(set(wins.values()), reverse=True)
     names = {n: [named(label) for label in wins if wins[label] == n] for n in wins.values()}
-    share = f"{most:,} of {len(contests):,} settings" if most < len(contests) else "every setting"
+    settings = f"{len(contests):,} settings"
+    settings += when(len(contests) < sweep.cells.setting.nunique(), " with several results")
     is_measurable = column == "risk" and (cells.risk > cells.risk_floor).all()
     leads = [second.risk / first.risk for first, second, *_ in rankings if is_measurable]
     return sentences(
-        f"{when(is_among_peers, 'Without a fusion centre, ')}{listing(names[most])} "
+        f"{when(among_peers, 'Of those that use the links, ')}{listing(names[most])} "
         f"{'each have' if names[most][1:] else 'has'} the {best_end(sweep, column)} "
         f"{quantity(sweep, column)}{when(any(each[1:] for each in leaders), ', or a tie for it,')}"
-        f" in {share}{when(len(contests) < cells.setting.nunique(), ' with several results')}.",
-        *(f"The same holds for {listing(names[n])} in {n:,} of them." for n in fewer[:1]),
+        f" in {f'{most:,} of' if most < len(contests) else 'all'} {settings}.",
+        *(f"That holds for {listing(names[n])} in {n:,} of {settings}." for n in fewer[:1]),
         when(leads and len(wins) == 1, f"The next strategy has {span(leads)} times as much."),
+        _chance(sweep, rankings, column),
+    )
+
+
+def _chance(sweep: Sweep, rankings: list[list[CellRow]], column: str) -> str:
+    """The warning for a lead that has no paired interval."""
+    return when(
+        any(_is_apart(sweep, first, second, column) is None for first, second, *_ in rankings),
+        f"With {'one seed' if sweep.seeds == 1 else 'no paired interval'}, that may be chance.",
     )
 
 
@@ -95,7 +105,7 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
     behind = [cell for cell in ranked[1:] if cell.Index not in {each.Index for each in tied}]
     lead = "Next is"
     if first.is_centralized and (peers := [cell for cell in ranked if cell.uses_links]):
-        lead, behind = "Best without a fusion centre is", peers
+        lead, behind = "Best of those that use the links is", peers
     return sentences(
         f"{capital(start)}, {_described(first)} has the {best_end(sweep, column)} {name}"
         f"{when(is_part, ' of those drawn')}, {value}{despite(tied)}.",
@@ -104,11 +114,7 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
             f"{despite(_tied(sweep, behind, column), ', tied with')}."
             for cell in behind[:1]
         ),
-        when(
-            _is_apart(sweep, first, ranked[1], column) is None,
-            f"With {'one seed' if sweep.seeds == 1 else 'no paired interval'}, "
-            "that order may be chance.",
-        ),
+        _chance(sweep, [ranked], column),
     )
 
 

@@ -1,6 +1,7 @@
 """What a diffusion study ran, in words: its problem, its size, and what a round is."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -63,22 +64,32 @@ def variants(sweep: Sweep) -> list[dict[str, Any]]:
 
 def problem_in_words(sweep: Sweep) -> str:
     posed = listing(list(dict.fromkeys(map(_posed, variants(sweep)))))
-    sizes = defaultdict(list)
-    for step in map(sweep.step, sweep.cells.strategy.unique()):
-        sizes[step_formula(**step | {"mu": None})].append(step)
-    forms = [_steps_in_words(steps) for steps in sizes.values()]
-    keys = {key for keys in sweep.cells.chosen_keys for key in keys.split()}
-    aim = (
-        "the lowest risk"
-        if sweep.chosen_for == "risk"
-        else f"the fewest {sweep.chosen_for} to the target"
-    )
-    what = "μ" if keys == {"step.mu"} else "design"
-    return sentences(
-        f"{posed}.",
-        *(f"{'Another' if at else 'The'} step is {form}." for at, form in enumerate(forms)),
-        when(keys, f"Each strategy's {what} is chosen for {aim}."),
-    )
+    alike = defaultdict(list)
+    for label in sweep.cells.strategy.unique():
+        alike[step_formula(**sweep.step(label) | {"mu": None})].append(label)
+    steps = [
+        capital(when(len(alike) > 1, f"for {_names(labels)}, ") + "the step is ")
+        + f"{_steps_in_words(list(map(sweep.step, labels)))}."
+        for labels in alike.values()
+    ]
+    return sentences(f"{posed}.", *steps, _choice_in_words(sweep))
+
+
+def _names(labels: Iterable[str]) -> str:
+    return listing([named(label) for label in dict.fromkeys(labels)], 8)
+
+
+def _choice_in_words(sweep: Sweep) -> str:
+    """The sentence on what was chosen, and for whom: a contest is unfair if only some are tuned."""
+    chosen = sweep.cells[sweep.cells.chosen_keys != ""]
+    if chosen.empty:
+        return ""
+    aim = f"the fewest {sweep.chosen_for} to the target"
+    aim = f"the lowest {sweep.risk}" if sweep.chosen_for == "risk" else aim
+    what = "μ" if set(chosen.chosen_keys) == {"step.mu"} else "design"
+    if len(chosen) == len(sweep.cells):
+        return f"Each strategy's {what} is chosen for {aim}."
+    return f"Only for {_names(chosen.strategy)} is the {what} chosen, for {aim}."
 
 
 def _steps_in_words(steps: list[dict[str, Any]]) -> str:
@@ -137,6 +148,11 @@ def _size_in_words(sweep: Sweep) -> str:
     cells, noise = sweep.tables["summary"], sweep.tables["noise"]
     nodes = noise.groupby(["topology", "noise", "problem"]).size()
     networks = [named(label) for label in cells.topology.unique()]
+    graphs = sweep.cells[sweep.cells.graph != "file"].drop_duplicates("topology")
+    kinds = list(graphs.graph.str.replace("_", " ").unique())
+    is_plain = all(
+        kind[:5] in label.lower() for kind, label in graphs[["graph", "topology"]].values
+    )
     others = [
         f"{axis.counted[1]} are {listing(list(map(named, cells[axis.column].unique())), 6)}"
         for axis in AXES
@@ -145,6 +161,7 @@ def _size_in_words(sweep: Sweep) -> str:
     return sentences(
         f"The {'networks are' if networks[1:] else 'network is'} {listing(networks, 6)}, with "
         f"{span(nodes)} node{when(nodes.max() > 1, 's')}.",
+        when(not is_plain, f"The kind of graph is {' or '.join(kinds)}."),
         *(f"The {each}." for each in others),
         when(
             noise.variance.any(), f"Gradients get added noise of variance {_ends(noise.variance)}."

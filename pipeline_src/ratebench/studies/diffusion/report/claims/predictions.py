@@ -16,7 +16,12 @@ from ratebench.studies.diffusion.report.claims.judging import (
     in_the_limit,
     within_factor,
 )
-from ratebench.studies.diffusion.report.claims.remedies import lasting, moment, run_longer
+from ratebench.studies.diffusion.report.claims.remedies import (
+    lasting,
+    moment,
+    run_longer,
+    with_step,
+)
 from ratebench.studies.diffusion.report.sweep import Sweep
 
 RATE = Claim(
@@ -136,10 +141,11 @@ def finite_time(sweep: Sweep) -> Iterator[Finding]:
         rows = np.searchsorted(sweep.column("curves", cell, "iteration"), iterations)
         theory = sweep.column("curves", cell, "theory_finite")[rows]
         trusted = iterations >= cell.finite_holds_from
+        gentler = "raise `step.offset`" if cell.decay else with_step([cell], cell.mu / 4)
         regime = Regime(
             bool(trusted.any()),
             "The start still dominates the risk, or the step is near instability; "
-            f"try {lasting(cell, 10 * cell.iteration)}, or a larger `step.offset`.",
+            f"run {lasting(cell, 10 * cell.iteration)}, or {gentler}.",
         )
         if cell.weights == "adaptive":
             regime = Regime(

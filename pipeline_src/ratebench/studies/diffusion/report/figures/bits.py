@@ -10,7 +10,7 @@ from ratebench.intervals import MIN_SEEDS_TO_RESAMPLE
 from ratebench.report.figures.axes import AxisLimits, band, curve, log_axis, log_limits, thinned
 from ratebench.report.figures.chart import DASHED, DOTTED, GREY, Chart, LegendKey
 from ratebench.report.ratios import Ratio, with_interval
-from ratebench.report.words import capital, count, named, number, part_shown, sentences, when
+from ratebench.report.words import capital, listing, named, number, part_shown, sentences, when
 from ratebench.studies.diffusion.report.figures.panels import (
     FINITE_LINE,
     keys_in_use,
@@ -72,6 +72,7 @@ def _answer(sweep: Sweep, cells: pd.DataFrame) -> str:
     goal += when(sweep.swept, f" on {cells.place.iloc[0]}")
     if reached.empty:
         return f"No strategy reaches {goal}."
+    missed = cells.strategy.drop(reached.index)
     least, *others = reached.itertuples()
     tied = [cell for cell in others if _over(cell, least)[1] <= 1]
     behind = [cell for cell in others if not _over(cell, least)[1] <= 1]
@@ -81,11 +82,14 @@ def _answer(sweep: Sweep, cells: pd.DataFrame) -> str:
         *(
             f"{lead} {named(cell.strategy)}, with "
             f"{with_interval(_over(cell, least), ' times as many')}."
-            for lead, cell in zip(("Next is", "Last is"), thinned(behind, 2), strict=False)
+            for lead, cell in zip(
+                ("Next is", "Last to get there is"), thinned(behind, 2), strict=False
+            )
         ),
+        when(others and sweep.seeds == 1, "With one seed, that may be chance."),
         when(
-            len(reached) < len(cells),
-            f"It is not reached by {count(len(cells) - len(reached), 'strategy', 'strategies')}.",
+            len(missed),
+            f"That risk is not reached by {listing(list(map(named, missed)))}.",
         ),
     )
 

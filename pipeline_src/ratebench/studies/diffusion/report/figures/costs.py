@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -53,7 +54,7 @@ def cost_to_target(sweep: Sweep) -> Chart | None:
         f"What does it cost to reach a {sweep.risk} of {number(sweep.target)}?",
         sentences(
             f"{_least(counted, costs[0], several)}.",
-            when(cheapest, f"Without a fusion centre, {cheapest}."),
+            when(cheapest, f"Of those that use the links, {cheapest}."),
             when(missed > 0, f"The target is not reached in {missed:,} of {aiming:,} cases."),
         ),
         sentences(
@@ -82,11 +83,11 @@ def _least(cells: pd.DataFrame, column: str, several: bool) -> str:
     """The words for the cheapest result, and for those whose intervals overlap with its own."""
     first = cells.loc[cells[column].idxmin()]
     # Costs grow in step with each other, so each has the relative interval of the bits.
-    low, high = (
-        cells[column] * (cells[f"bits_to_target_{end}"] / cells.bits_to_target).fillna(1)
-        for end in ("low", "high")
-    )
-    close = (low <= high[first.name]).sum() - 1
+    low = cells[column] * (cells.bits_to_target_low / cells.bits_to_target).fillna(1)
+    high = first[column] * first.bits_to_target_high / (first.bits_to_target or np.nan)
+    if pd.isna(high):  # An interval with only a low end reaches past the run.
+        high = np.inf if first.bits_to_target_low > 0 else first[column]
+    close = (low <= high).sum() - 1
     ties = when(close > 0, f", though it cannot be told apart from {count(close, 'other result')}")
     who = named(first.strategy) + when(several, f" on {first.place}")
     return (

@@ -104,14 +104,14 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
     parts = [
         f"{start} is {one_or_span(_over(rows, column), f' times what {name} predicts')}."
         for start, rows, column, name in (
-            ("The final risk", compared, "theory_finite", "the finite-time theory"),
+            (_whose(compared, cells), compared, "theory_finite", "the finite-time theory"),
             (
-                "While the start dominates, the risk",
+                "In the runs that their start still dominates, the risk",
                 transient,
                 "theory_finite",
                 "the finite-time theory",
             ),
-            ("The final risk", limits, "theory_asymptotic", sweep.asymptote),
+            (_whose(limits, cells), limits, "theory_asymptotic", sweep.asymptote),
         )
         if len(rows)
     ]
@@ -137,6 +137,12 @@ def agreement(sweep: Sweep, cells: pd.DataFrame) -> str:
             stable[list(THEORIES)].isna().all(axis=None),
             "Neither theory applies.",
         ),
+    )
+
+
+def _whose(covered: pd.DataFrame, cells: pd.DataFrame) -> str:
+    return (
+        "The final risk" if len(covered) == len(cells) else "For some of the curves, the final risk"
     )
 
 

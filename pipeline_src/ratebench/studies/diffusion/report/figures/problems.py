@@ -82,6 +82,9 @@ def _correction(sweep: Sweep, cells: pd.DataFrame) -> str:
             gains[float(cast(float, level))] = sweep.ratio(sides[0][0], sides[1][0])
     if len(gains) < 2 or _quantity(cells) != "heterogeneity":
         return ""
+    tried = sweep.cells.merge(cells[[axis for axis in SETTING if axis != "problem"]].head(1))
+    if set(tried.heterogeneity) - set(gains):  # A level with no result may hide a loss.
+        return ""
     winning = list(takewhile(lambda level: gains[level][1] > 1, reversed(gains)))
     if not winning:
         level, gain = list(gains.items())[-1]
@@ -93,8 +96,7 @@ def _correction(sweep: Sweep, cells: pd.DataFrame) -> str:
     below = [level for level in gains if level not in winning]
     return sentences(
         f"Bias correction wins from ζ² = {unpadded(winning[-1], 2)} up, among the levels tried.",
-        f"At ζ² = {unpadded(best, 2)} it gains most, and divides the risk by "
-        f"{with_interval(gains[best])}.",
+        f"At ζ² = {unpadded(best, 2)} it divides the risk by {with_interval(gains[best])}.",
         *(
             f"At ζ² = {unpadded(level, 2)} it "
             f"{'loses' if gains[level][2] < 1 else 'makes no clear difference'}."

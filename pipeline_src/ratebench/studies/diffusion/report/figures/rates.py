@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ratebench.report.figures.axes import SHIFTED, log_axis, log_limits, rows_height, thinned
 from ratebench.report.figures.chart import DOTTED, GREY, INK, Chart, LegendKey, Panel
 from ratebench.report.ratios import one_or_span, with_interval
-from ratebench.report.words import named, number, part_shown, sentences, when, whole
+from ratebench.report.words import count, named, number, part_shown, sentences, when, whole
 from ratebench.studies.diffusion.axes import KEY, SETTING
 from ratebench.studies.diffusion.report.figures.panels import (
     FINITE_LINE,
@@ -133,9 +133,9 @@ def slopes(sweep: Sweep) -> Chart | None:
         sentences(
             "Theory predicts the slope at which the risk falls to within "
             f"{number((known.slope - known.slope_theory).abs().max(), 2)}.",
-            f"That slope runs from {number(steep.slope)} for {named(steep.strategy)} to "
+            f"The fitted slopes run from {number(steep.slope)} for {named(steep.strategy)} to "
             f"{number(flat.slope)} for {named(flat.strategy)}.",
-            when(early, f"The run is too short for {early} of them to have settled."),
+            when(early, f"The run is too short for {count(early, 'slope')} to have settled."),
             when(fitted.setting.nunique() > 1, f"This is on {cells.place.iloc[0]}."),
         ),
         sentences(

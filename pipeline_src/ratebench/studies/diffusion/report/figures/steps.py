@@ -124,7 +124,7 @@ def steady_levels(sweep: Sweep) -> Chart | None:
         "Which constant step settles nearest to the optimum?",
         sentences(
             *(_lowest(sweep, rows) for rows in thinned(groups, 2)),
-            *(f"The simulated deviations are within {gap}." for gap in gaps),
+            when(gaps, f"The simulation is within {', and within '.join(gaps)}."),
         ),
         sentences(
             "The mean square deviation is a node's squared distance from the optimum, "
