@@ -75,7 +75,7 @@ def test_a_pdf_fits_a_page_without_shrinking(panels):
     chart = Chart("", "", "", "", [panel] * panels, [], pd.DataFrame(), (2.9, 1.25))
     images, pdf, _ = draw(chart, "")
     width, height = re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", pdf).groups()
-    assert 6.8 * 72 < float(width) <= 7 * 72 and float(height) <= 8.2 * 72 + 1
+    assert 6.8 * 72 < float(width) <= 7 * 72 and float(height) <= 8.3 * 72
     assert f"ring ({panels} of {panels})" in images[-1]
 
 

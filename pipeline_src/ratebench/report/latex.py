@@ -56,14 +56,18 @@ def escape(text: str) -> str:
 
 def figure(chart: Chart, stem: str, setup: str) -> str:
     """A `figure` around the chart's PDF, with a caption that needs nothing else of the report."""
-    caption = sentences(chart.question, chart.answer, chart.reading, setup)
+    text = unmarked(
+        "".join(split_at_keys(sentences(chart.question, chart.answer, chart.reading, setup)))
+    )
     # A word that may be wider than a line can break after every 20 letters.
     caption = " ".join(
         r"\hfil\allowbreak\hfilneg{}".join(map(escape, re.findall(".{1,20}", word)))
-        for word in unmarked("".join(split_at_keys(caption))).split()
+        for word in text.split()
     )
+    # The picture leaves its caption room on the page.
+    height = np.clip(0.9 - _length(text) / _LINE / _LINES_ON_A_PAGE, 0.2, 0.7)
     label = re.sub(r"\W+", "-", stem).encode("punycode").decode().removesuffix("-")
-    size = r"width=\linewidth,height=0.6\textheight,keepaspectratio"
+    size = rf"width=\linewidth,height={height:.2f}\textheight,keepaspectratio"
     return "\n".join(
         [
             r"% Needs \usepackage{graphicx}, and the PDF beside this file.",

@@ -29,7 +29,7 @@ from ratebench.report.figures.chart import Chart, PanelGrid
 from ratebench.report.figures.theme import STYLE
 from ratebench.report.words import printable, shortened
 
-_PAD, _PDF_PAD = 0.08, 0.05  # inches around a panel, and around all that a PDF shows
+_PAD, _PDF_PAD = 0.08, 0.04  # inches around a panel, and around all that a PDF shows
 _RASTER_DPI = 150
 _CJK_FONTS = ("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
 """TrueType fonts for Chinese, Japanese and Korean. A PDF cannot embed OpenType ones as TrueType."""
@@ -100,15 +100,17 @@ def _style() -> Iterator[list[warnings.WarningMessage]]:
 
 def _drawn_extent(figure: Figure) -> Bbox:
     """The extent in inches of all that is drawn. A network's axes are far larger than it is."""
-    boxes = [each.get_window_extent() for each in figure.legends]
+    # Text would otherwise be measured by the renderer of the last SVG, at another resolution.
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [each.get_window_extent(renderer) for each in figure.legends]
     for part in figure.subfigs:
-        boxes += [title.get_window_extent() for title in part.texts]
+        boxes += [title.get_window_extent(renderer) for title in part.texts]
         for axes in part.axes:
             if axes.axison:
-                boxes.append(cast(Bbox, axes.get_tightbbox()))
+                boxes.append(cast(Bbox, axes.get_tightbbox(renderer)))
             elif axes.has_data():
                 boxes.append(axes.dataLim.transformed(axes.transData).padded(0.16 * figure.dpi))
-                boxes += [name.get_window_extent() for name in axes.texts]
+                boxes += [name.get_window_extent(renderer) for name in axes.texts]
     return Bbox.union(boxes).transformed(figure.dpi_scale_trans.inverted())
 
 
