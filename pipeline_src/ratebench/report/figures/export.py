@@ -175,7 +175,7 @@ def _add_legend(figure: Figure, chart: Chart) -> None:
     if not chart.keys:
         return
     labels = [shortened(key.label, 48) for key in chart.keys]
-    entry_inches = 0.65 + 0.065 * max(map(len, labels))
+    entry_inches = 0.6 + 0.06 * max(map(len, labels))
     figure.legend(
         [Line2D([], [], **key.style) for key in chart.keys],
         labels,

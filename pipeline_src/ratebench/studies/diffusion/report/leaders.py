@@ -61,13 +61,14 @@ def overall(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
     names = {n: [named(label) for label in wins if wins[label] == n] for n in wins.values()}
     settings = f"{len(contests):,} settings"
     settings += when(len(contests) < sweep.cells.setting.nunique(), " with several results")
+    share = f"{most:,} of {settings}" if most < len(contests) else f"all {settings}"
     is_measurable = column == "risk" and (cells.risk > cells.risk_floor).all()
     leads = [second.risk / first.risk for first, second, *_ in rankings if is_measurable]
     return sentences(
         f"{when(among_peers, 'Of those that use the links, ')}{listing(names[most])} "
         f"{'each have' if names[most][1:] else 'has'} the {best_end(sweep, column)} "
         f"{quantity(sweep, column)}{when(any(each[1:] for each in leaders), ', or a tie for it,')}"
-        f" in {f'{most:,} of' if most < len(contests) else 'all'} {settings}.",
+        f" in {share.replace('all 2 ', 'both ')}.",
         *(f"That holds for {listing(names[n])} in {n:,} of {settings}." for n in fewer[:1]),
         when(leads and len(wins) == 1, f"The next strategy has {span(leads)} times as much."),
         _chance(sweep, rankings, column),

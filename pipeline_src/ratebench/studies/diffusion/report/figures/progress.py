@@ -124,6 +124,8 @@ def progress(sweep: Sweep, y: str, across: Across) -> Chart | None:
 
 def _question(sweep: Sweep, cells: pd.DataFrame, column: str) -> str:
     name, is_score = leaders.quantity(sweep, column), column == "test_score"
+    if cells.strategy.nunique() > 1 and sweep.aims_at_target:
+        return "Which strategy reaches the target first?"
     if cells.strategy.nunique() > 1:
         return f"Which strategy reaches the {leaders.best_end(sweep, column)} {name}?"
     return (

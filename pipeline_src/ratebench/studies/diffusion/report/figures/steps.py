@@ -94,7 +94,8 @@ def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
         tried = tried.assign(risk=tried.cost)
     best = tried[tried.chosen]
     for position, (strategy, rows) in enumerate(tried.groupby("strategy", sort=False)):
-        look = sweep.keys[str(strategy)].styled(markersize=3, markevery=(position, len(cells)))
+        # Later markers are smaller, so that equal ones nest.
+        look = sweep.keys[str(strategy)].styled(markersize=5.5 - 3.5 * position / len(cells))
         axes.plot(rows.mu, positive(rows.risk), **look)
     ring = _CHOSEN.styled(markersize=9, markerfacecolor="none")
     axes.plot(best.mu, positive(best.risk), **ring)
