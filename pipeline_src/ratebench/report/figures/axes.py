@@ -123,6 +123,11 @@ def side_by_side(axes: Axes, position: int, total: int) -> Transform:
     return axes.transData + ScaledTranslation(points / 72, 0, axes.figure.dpi_scale_trans)
 
 
+def nested(position: int, total: int) -> float:
+    """The marker size of one of several series. Later ones are smaller, so that equal ones show."""
+    return 6.5 - 3.5 * position / total
+
+
 def name_rows(axes: Axes, labels: Sequence[str], noun: str) -> None:
     axes.set_yticks(range(len(labels)), [shortened(label, 24) for label in labels])
     axes.set(ylim=(len(labels) - 0.4, -0.6), ylabel=noun)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ratebench.report.figures.axes import log_axis, log_limits, positive, thinned
+from ratebench.report.figures.axes import log_axis, log_limits, nested, positive, thinned
 from ratebench.report.figures.chart import INK, Chart, LegendKey, Panel
 from ratebench.report.figures.scores import MEASURES, Measure
 from ratebench.report.figures.theme import series_key
@@ -95,11 +95,11 @@ def _draw(
     # An axis cannot show a score such as 1e200, so that is drawn in a unit of its own.
     power = int(np.log10(np.nan_to_num(everything.score.max()) or 1) / 50) * 50
     unit, name = 10.0**power, measure.name + when(power, f" ÷ {power_of_ten(power)}")
-    for line, key in zip(lines, keys, strict=True):
+    for position, (line, key) in enumerate(zip(lines, keys, strict=True)):
         rows = line[line.kernel == kernel]
         x = rows[along].clip(lower=limits[0])
         y = rows.score if measure.rises else positive(rows.score / unit)
-        axes.plot(x, y, **key.style)
+        axes.plot(x, y, **key.styled(markersize=nested(position, len(lines))))
         ring = _SELECTED.styled(markersize=11, markerfacecolor="none")
         axes.plot(x[rows.selected], y[rows.selected], **ring)
     log_axis(axes, "x", label, limits)

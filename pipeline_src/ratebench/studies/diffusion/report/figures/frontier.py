@@ -11,6 +11,7 @@ from ratebench.report.figures.axes import (
     AxisLimits,
     log_axis,
     log_limits,
+    nested,
     positive,
     side_by_side,
     thinned,
@@ -112,8 +113,7 @@ def _draw(
         key = sweep.keys[cell.strategy]
         look = key.styled(linestyle=(0, DASHED), linewidth=1.1, markerfacecolor="white")
         shifted = side_by_side(axes, position, len(cells))
-        # Later markers are smaller, so that equal ones nest.
-        look["markersize"] = 7 - 3.5 * position / len(cells)
+        look["markersize"] = nested(position, len(cells))
         axes.plot(rows.budget, rows.risk, **look)
         ends = [cell.risk_low, cell.risk_high]
         axes.plot([budget, budget], ends, color=key.colour, zorder=3, transform=shifted)

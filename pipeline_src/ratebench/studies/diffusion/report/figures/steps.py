@@ -9,6 +9,7 @@ from ratebench.report.figures.axes import (
     AxisLimits,
     log_axis,
     log_limits,
+    nested,
     positive,
     side_by_side,
     thinned,
@@ -94,8 +95,7 @@ def _draw_search(sweep: Sweep, cells: pd.DataFrame, axes: Axes) -> None:
         tried = tried.assign(risk=tried.cost)
     best = tried[tried.chosen]
     for position, (strategy, rows) in enumerate(tried.groupby("strategy", sort=False)):
-        # Later markers are smaller, so that equal ones nest.
-        look = sweep.keys[str(strategy)].styled(markersize=5.5 - 3.5 * position / len(cells))
+        look = sweep.keys[str(strategy)].styled(markersize=nested(position, len(cells)))
         axes.plot(rows.mu, positive(rows.risk), **look)
     ring = _CHOSEN.styled(markersize=9, markerfacecolor="none")
     axes.plot(best.mu, positive(best.risk), **ring)

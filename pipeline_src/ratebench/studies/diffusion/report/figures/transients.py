@@ -32,7 +32,7 @@ def transients(sweep: Sweep) -> Chart | None:
     groups = thinned([rows for _, rows in found], _PANELS)
     ratios = [_ratios(sweep, rows) for rows in groups]
     data, factor = pd.concat(ratios), sweep.config["transient_factor"]
-    limits = log_limits(data.ratio.clip(0.3, _HIGHEST), [1, 1.2 * factor])
+    limits = log_limits(data.ratio.clip(1 / _HIGHEST, _HIGHEST), [1, 1.2 * factor])
     titles = ["strategy", *(axis for axis in sweep.swept if axis != "topology")]
     level = LegendKey(f"{unpadded(factor)} times the centre's {sweep.risk}", GREY, DOTTED)
     draw = partial(_draw, sweep, keys, level, factor, limits)
@@ -60,7 +60,7 @@ def transients(sweep: Sweep) -> Chart | None:
             f"Each network's {sweep.risk} over that of the fusion centre, on the same samples. "
             "The transient ends where it falls below the dotted line for good.",
             sweep.means(),
-            when(data.ratio.max() > _HIGHEST, "Larger ratios are cut off."),
+            when(not data.ratio.dropna().between(*limits).all(), "Extreme ratios are cut off."),
             part_shown(sum(map(len, groups)), len(linked), "curves"),
         ),
         [Panel(" · ".join(rows[titles].iloc[0]), partial(draw, rows)) for rows in ratios],
