@@ -4,6 +4,7 @@ import copy
 import re
 import unicodedata
 
+import numpy as np
 import pytest
 import ratebench
 from ratebench.report.inputs import StudyTables
@@ -21,6 +22,7 @@ STUDY = {
 }
 UNEVEN = {"noise": {"uneven": {"variances": [30] + [1] * 9}}}
 SHORT = {"step": {"mu": 6, "offset": 30}, "iterations": 300}
+APART = {"problem": STUDY["problem"] | {"heterogeneity": 1, "batch": 8}}
 CENTRE = {"strategies": {"centre": {"kind": "centralized"}}}
 
 
@@ -51,6 +53,7 @@ def followed(study, note):
         (constant(0.1, 1000) | CENTRE, "steady_state", "too large for the formula"),
         (constant(0.002, 300), "other_steps", "ends before the limit"),
         (constant(0.02, 1000) | UNEVEN, "noisy_nodes", "keeps these nodes apart"),
+        (constant(0.02, 300) | APART, "noisy_nodes", "keeps these nodes apart"),
         (SHORT, "theorem_1", "ends before the limit"),
         ({"step": {"mu": 2}, "iterations": 1000}, "rate", "still shapes"),
         ({"step": {"mu": 0.3}, "iterations": 5000} | CENTRE, "theorem_1", "give 'centre' a"),
@@ -63,6 +66,14 @@ def test_following_a_remedy_works(changes, claim, cause):
         "confirmed",
         "inconclusive",
     )
+
+
+def test_a_remedy_for_a_long_run_does_not_overflow():
+    tables = ratebench.run_study(STUDY | SHORT)
+    long = tables["summary"].assign(iteration=np.int32(300_000_000), theorem_holds_from=np.nan)
+    claims = compute_claims([StudyTables("s", "diffusion", {}, tables | {"summary": long})])
+    note = claims.note[claims.claim == "theorem_1"].item()
+    assert "3,000,000,000 `iterations`, which is more than a study may have" in note
 
 
 def test_a_long_remedy_says_how_long_it_takes():

@@ -24,6 +24,7 @@ from ratebench.studies.diffusion.report.claims.remedies import (
     lasting,
     run_longer,
     settle,
+    small_step_gap,
     with_step,
 )
 from ratebench.studies.diffusion.report.sweep import CellRow, Sweep, risk_of
@@ -185,7 +186,9 @@ def noisy_nodes(sweep: Sweep) -> Iterator[Finding]:
         noisy, quiet = (sweep.per_seed(cell, f"risk_{end}") for end in ("noisiest", "quietest"))
         why = f"These nodes have not yet met; {run_longer([cell], margin=2)}."
         if cell.decay == 0:
-            why = f"The step keeps these nodes apart; {settle([cell], abs(apart - 1))}."
+            # Where the nodes' disagreement is most of their risks, it hides how far apart they are.
+            gap = max(small_step_gap(cell), abs(apart - 1))
+            why = f"The step keeps these nodes apart; {settle([cell], gap)}."
         yield finding(
             sweep,
             NOISY_NODES,

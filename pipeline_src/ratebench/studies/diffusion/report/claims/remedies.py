@@ -74,7 +74,7 @@ def settle(cells: Sequence[CellRow], gap: float) -> str:
     risk = min(cell.theory_asymptotic for cell in cells) * mu / first.mu
     # The start fades as exp(−2λμi).
     fading = first.two_lambda_mu * mu / first.mu
-    needed = 2 * np.log(max(first.starting_risk / (_START_LEFT * risk), np.e)) / fading
+    needed = 2 * np.log1p(first.starting_risk / (_START_LEFT * risk)) / fading
     parts = [with_step(cells, mu)] * bool(mu != first.mu or first.mu_chosen_by)
     if not (parts and needed <= first.iteration):
         longer = np.fmax(needed, 2 * first.iteration)
