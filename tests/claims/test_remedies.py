@@ -68,12 +68,14 @@ def test_following_a_remedy_works(changes, claim, cause):
     )
 
 
-def test_a_remedy_for_a_long_run_does_not_overflow():
+def test_a_very_long_run_has_its_iterations_right():
     tables = ratebench.run_study(STUDY | SHORT)
-    long = tables["summary"].assign(iteration=np.int32(300_000_000), theorem_holds_from=np.nan)
+    long = tables["summary"].assign(iteration=300_000_000, theorem_holds_from=np.nan)
     claims = compute_claims([StudyTables("s", "diffusion", {}, tables | {"summary": long})])
     note = claims.note[claims.claim == "theorem_1"].item()
     assert "3,000,000,000 `iterations`, which is more than a study may have" in note
+    subjects = (each.query("claim == 'finite_time'").subject for each in (claims, tables["claims"]))
+    assert next(subjects).item() == next(subjects).item()
 
 
 def test_a_long_remedy_says_how_long_it_takes():

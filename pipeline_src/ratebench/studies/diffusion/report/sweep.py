@@ -94,7 +94,6 @@ class Sweep:
         cells = cells.astype(
             dict.fromkeys(cells.select_dtypes("Int64"), int) | dict.fromkeys(_TRUTHS, bool)
         ).copy()
-        cells["iteration"] = cells.iteration.astype("int64")  # Remedies multiply it.
         for trait in TRAITS:
             cells[trait] = [getattr(METHODS[kind], trait) for kind in cells.kind]
         for column, at_round_end in _AT_ROUND_END.items():

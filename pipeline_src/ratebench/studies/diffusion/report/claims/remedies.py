@@ -42,7 +42,8 @@ def moment(cell: CellRow, iteration: int) -> str:
 
 
 def _in_own_unit(cell: CellRow, iterations: float) -> float:
-    return max(iterations * (cell.asked_rounds or cell.iteration) // cell.iteration, 1)
+    # As a float, since the tables' 32-bit iterations would overflow in the product.
+    return max(float(iterations) * (cell.asked_rounds or cell.iteration) // cell.iteration, 1)
 
 
 def _two_digits(value: float) -> float:
