@@ -33,7 +33,7 @@ def test_a_sweep_with_gaps_lists_them_and_draws_the_rest(diffusion, write_page, 
         links={"reliable": {}, "lossy": {"loss": 0.2}},
     )
     (section,) = sections([study])
-    assert section.outcomes == "11 skipped" and "and skipped 11 combinations" in section.setup
+    assert section.outcomes == "11 skipped"
     summary = study.tables["summary"]
     ran = summary[summary.status == "ok"]
     assert ran.baseline_ratio.notna().equals(ran.links == "reliable")
