@@ -38,8 +38,9 @@ def explorer(sweep: Sweep) -> Explorer:
         for column, (label, scale, target) in labels.items()
         if column == "risk" or np.isfinite(data[column].astype(float)).any()
     ]
-    x.sort(key=lambda each: each.column != across.chosen(sweep).column)
-    y.sort(key=lambda each: each.column != main_quantity(sweep).removesuffix("_db"))
+    first_x, first_y = across.chosen(sweep).column, main_quantity(sweep).removesuffix("_db")
+    x.sort(key=lambda each: each.column != first_x)
+    y.sort(key=lambda each: each.column != first_y)
     return Explorer(data, "strategy", sweep.keys, sweep.swept, x, y)
 
 

@@ -94,14 +94,14 @@ def in_setting(sweep: Sweep, cells: pd.DataFrame, column: str = "risk") -> str:
     first, time = ranked[0], sweep.final if column in ("risk", "msd") else sweep.last
     start = f"On {first.place}{when(sweep.is_federated, f' {time}')}" if sweep.swept else time
     name = quantity(sweep, column).replace(sweep.risk, risk_of(first))
-    value = _value(sweep, first, column)
     if len(ranked) == 1:
+        value = _value(sweep, first, column)
         return f"{capital(start)}, the {name} of {named(first.strategy)} is {value}."
     # A strategy that a figure cannot show may be better than all that it does show.
     rivals = sweep.cells[sweep.cells.stable & (sweep.cells.setting == first.setting)]
     is_part = _ranked(sweep, rivals, column)[0].strategy != first.strategy
-    if column == "risk":  # The interval that matters is that of the margin.
-        value = number(first.risk)
+    # For a risk, the interval that matters is that of the margin.
+    value = number(first.risk) if column == "risk" else _value(sweep, first, column)
     tied = _tied(sweep, ranked, column)
     behind = [cell for cell in ranked[1:] if cell.Index not in {each.Index for each in tied}]
     lead = "Next is"

@@ -90,7 +90,6 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
     ]
     if advised:  # Its first screen is about the answer, and not about how well theory predicts.
         candidates[2:] = [(c and replace(c, showcase=""), central) for c, central in candidates[2:]]
-    charts = [chart for chart, central in candidates if chart and central]
     stable = sweep.cells[sweep.cells.stable]
     contest = sweep.cells.strategy.nunique() > 1 and not stable.empty
     if advised:
@@ -117,7 +116,7 @@ def section(study: StudyTables, keys: dict[str, LegendKey]) -> Section:
         if says_more and contest and ends_count and not advised
         else [],
         findings_title="The best in each setting",
-        charts=charts,
+        charts=[chart for chart, central in candidates if chart and central],
         folded_charts=[chart for chart, central in candidates if chart and not central],
         tables=diffusion_tables(sweep),
         no_results=[

@@ -184,8 +184,9 @@ def noisy_nodes(sweep: Sweep) -> Iterator[Finding]:
         predicted = sweep.column("nodes", cell, "theory_finite").reshape(cell.nodes, -1)[:, -1]
         apart = quotient(predicted[power.argmax()], predicted[power.argmin()])
         noisy, quiet = (sweep.per_seed(cell, f"risk_{end}") for end in ("noisiest", "quietest"))
-        why = f"These nodes have not yet met; {run_longer([cell], margin=2)}."
-        if cell.decay == 0:
+        if cell.decay:
+            why = f"These nodes have not yet met; {run_longer([cell], margin=2)}."
+        else:
             # Where the nodes' disagreement is most of their risks, it hides how far apart they are.
             gap = max(small_step_gap(cell), abs(apart - 1))
             why = f"The step keeps these nodes apart; {settle([cell], gap)}."

@@ -70,13 +70,13 @@ def in_the_limit(*cells: CellRow) -> Regime:
             )
     if not short:
         return all_of([cell.limit_reached for cell in cells], "")
-    cause, remedy = "The run ends before the limit is reached", run_longer(short, margin=2)
-    if cells[0].decay == 0:
-        gap = max(map(small_step_gap, short))
-        remedy = settle(cells, gap)
-        if gap > 0.1 or all(pd.notna(cell.steady_msd_db) for cell in short):
-            cause = "The step is too large for the formula, which is for small ones"
-    return Regime(False, f"{cause}; {remedy}.")
+    cause = "The run ends before the limit is reached"
+    if cells[0].decay:
+        return Regime(False, f"{cause}; {run_longer(short, margin=2)}.")
+    gap = max(map(small_step_gap, short))
+    if gap > 0.1 or all(pd.notna(cell.steady_msd_db) for cell in short):
+        cause = "The step is too large for the formula, which is for small ones"
+    return Regime(False, f"{cause}; {settle(cells, gap)}.")
 
 
 def all_of(conditions: Sequence[Any], otherwise: str) -> Regime:
